@@ -1,0 +1,18 @@
+"""The failures that a user can act on. The commands show them as one line."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A setting, file or position can't be used. The message names the cause."""
+
+
+class DivergedError(ArithmeticError):
+    """Training no longer produces finite numbers."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A hint to append to a message, or nothing if no known word is close."""
+    close = get_close_matches(word.lower(), list(known), n=1, cutoff=0.7)
+    return f" (did you mean {close[0]}?)" if close else ""

@@ -1,0 +1,84 @@
+"""The base of every group of settings: immutable, validated, and forgiving about spelling."""
+
+from collections.abc import Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from c4ppo.errors import InputError, suggestion
+
+T = TypeVar("T")
+
+
+def _whole_number(value: Any) -> Any:
+    """Read `1e6` as a count, and refuse `true`, which Python would take for 1."""
+    if isinstance(value, bool):
+        raise ValueError("input should be a whole number")
+    try:
+        number = Decimal(value) if isinstance(value, str) else None
+    except InvalidOperation:
+        return value
+    if number is not None and number.is_finite() and number.adjusted() < 20:
+        return int(number) if number == int(number) else float(number)
+    return value
+
+
+def _none_by_name(value: Any) -> Any:
+    """Neither TOML nor a command line has a null, so both write `none`."""
+    return None if isinstance(value, str) and value.lower() == "none" else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Whole = Annotated[int, BeforeValidator(_whole_number), Field(ge=0, lt=2**63)]
+Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=1, lt=2**63)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0, le=1e30)]
+NonNegative = Annotated[float, Field(ge=0, le=1e30)]
+Maybe = Annotated[T | None, BeforeValidator(_none_by_name)]
+Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+
+
+def choices(annotation: Any) -> tuple[str, ...]:
+    """The words that a setting's type allows, if it names any."""
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return tuple(word for part in get_args(annotation) for word in choices(part))
+
+
+def normalize_keys(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Letter case, and `-` against `_`, make no difference to a setting's name."""
+    normalized: dict[str, Any] = {}
+    for key, value in values.items():
+        name = key.lower().replace("-", "_")
+        if name in normalized:
+            raise InputError(f"{name} is set twice")
+        normalized[name] = value
+    return normalized
+
+
+class Settings(BaseModel):
+    """Each field's docstring is its line of help. A bad value raises a one-line `InputError`."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    def __init__(self, **values: Any) -> None:
+        fields = type(self).model_fields
+        for name, value in values.items():
+            if name not in fields:
+                raise InputError(f"unknown setting {name!r}{suggestion(name, fields)}")
+            if isinstance(value, str) and value.lower() in choices(fields[name].annotation):
+                values[name] = value.lower()
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = first["msg"].removeprefix("Value error, ")
+            if first["loc"]:
+                cause = f"{first['loc'][0]} = {first['input']!r}: {cause[0].lower()}{cause[1:]}"
+            raise InputError(cause) from None

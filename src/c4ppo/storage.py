@@ -1,0 +1,103 @@
+"""Versioned files, written atomically and read without running code.
+
+Weights, archives and checkpoints share one container: a safetensors file whose metadata holds
+a JSON tree, in which `{"$tensor": key}` stands for a tensor. See docs/formats.md.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from c4ppo.errors import InputError
+
+Tree = dict[str, Any]
+"""JSON data with tensors among its leaves."""
+
+VERSIONS = {"weights": 1, "archive": 1, "checkpoint": 1, "config": 1, "metrics": 1, "games": 1}
+MAX_TEXT_BYTES = 256 * 2**20
+
+
+def check_version(kind: str, version: object, source: object) -> None:
+    if type(version) is not int or version < 1:
+        raise InputError(f"{source} has no valid format version, so it is not c4ppo's {kind} file")
+    if version > VERSIONS[kind]:
+        raise InputError(
+            f"{source} is in a newer {kind} format (version {version}; this c4ppo reads up to "
+            f"{VERSIONS[kind]}). Upgrade c4ppo to open it"
+        )
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path` in one step: a kill or a full disk leaves what was there before."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8") from None
+
+
+def save_tree(path: Path, kind: str, tree: Tree) -> None:
+    tensors: dict[str, Tensor] = {}
+
+    def extract(node: Any, key: str) -> Any:
+        if isinstance(node, Tensor):
+            tensors[key] = node.detach().cpu().clone(memory_format=torch.contiguous_format)
+            return {"$tensor": key}
+        if isinstance(node, dict):
+            return {name: extract(child, f"{key}/{name}") for name, child in node.items()}
+        if isinstance(node, list | tuple):
+            return [extract(child, f"{key}/{index}") for index, child in enumerate(node)]
+        return node
+
+    header = {"format": kind, "format_version": VERSIONS[kind], "content": extract(tree, kind)}
+    write_atomically(path, safetensors.torch.save(tensors, {"c4ppo": json.dumps(header)}))
+
+
+@contextmanager
+def open_tree(path: Path, kind: str) -> Iterator[Tree]:
+    """The tree in a file. If it lacks what the block looks for, the file is called damaged."""
+    if not path.is_file():
+        raise InputError(f"there is no {kind} file at {path}")
+    content = path.read_bytes()  # in one read, since a live run may replace the file
+    try:
+        tensors = safetensors.torch.load(content)
+    except safetensors.SafetensorError:
+        cause = "truncated or damaged" if b'"c4ppo"' in content[:64] else "empty or not c4ppo's"
+        raise InputError(f"{path} can't be read as {kind}: the file is {cause}") from None
+    metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    if "c4ppo" not in metadata.get("__metadata__", {}):
+        raise InputError(f"{path} is another program's safetensors file, not c4ppo's {kind}")
+    try:
+        header = json.loads(
+            metadata["__metadata__"]["c4ppo"],
+            object_hook=lambda node: tensors[node["$tensor"]] if "$tensor" in node else node,
+        )
+        if header["format"] != kind:
+            raise InputError(f"{path} holds c4ppo's {header['format']}, not its {kind}")
+        check_version(kind, header["format_version"], path)
+        yield header["content"]
+    except (KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from error
