@@ -1,0 +1,1 @@
+"""The rules: a batch of games, its three backends and its wrappers."""

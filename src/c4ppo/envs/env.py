@@ -1,0 +1,135 @@
+"""A batch of games: a backend with the wrappers on."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from c4ppo.envs import wrappers
+from c4ppo.envs.game import NO_MOVE, Boards, Game
+from c4ppo.envs.openings import OpeningSupply
+from c4ppo.envs.seating import Seating
+from c4ppo.errors import InputError
+from c4ppo.seeding import seeded
+from c4ppo.storage import Tree
+
+IllegalMoves = Literal["mask", "skip", "forfeit"]
+_COUNTS = ("illegal_moves", "first_seat_games", "sequence_wins")
+
+
+class Env:
+    """Games that step together. A finished game stays on its board until it is reset.
+
+    Attributes:
+        moves: Each game's moves so far, its opening included, padded with -1.
+        length: How many moves each game has.
+        over: Which games have ended.
+        counts: Running totals: `illegal_moves` that were skipped or forfeited; and in
+            `c4-dominant`, the learner's `first_seat_games`, and its `sequence_wins` among them.
+        generator: The source of all chance in these games, the players' included.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        boards: Boards,
+        num_envs: int,
+        openings: OpeningSupply,
+        illegal_moves: IllegalMoves,
+        generator: torch.Generator,
+    ) -> None:
+        self.game, self.num_envs, self.illegal_moves = game, num_envs, illegal_moves
+        self.generator, self.device = generator, generator.device
+        self.boards, self._openings = boards, openings
+        self.moves = torch.full((num_envs, game.max_moves + 1), NO_MOVE, device=self.device)
+        self.length = torch.zeros(num_envs, dtype=torch.long, device=self.device)
+        self.over = torch.zeros(num_envs, dtype=torch.bool, device=self.device)
+        self.counts = dict.fromkeys(_COUNTS, self.length.new_zeros(()))
+        self.seating = Seating(num_envs, self.device)
+        self.reset()
+
+    @property
+    def seat(self) -> Tensor:
+        """Who is to move on each board: 0 or 1."""
+        return self.length % 2
+
+    def observe(self, seat: Tensor | None = None) -> Tensor:
+        """Each board as `seat` sees it: by default, the player to move."""
+        seat = self.seat if seat is None else seat
+        return wrappers.add_agent_indicator(self.boards.observe(seat), seat)
+
+    def legal(self) -> Tensor:
+        return self.boards.legal()
+
+    def reseed(self, seed: int) -> None:
+        self.generator.set_state(seeded(seed, self.device).get_state())
+        self._openings.discard()
+
+    def reset(self, which: Tensor | None = None, openings: Tensor | None = None) -> None:
+        """Start new games.
+
+        Args:
+            which: A mask of the boards to reset. By default, all of them.
+            openings: Legal moves to start each of those from, padded with -1.
+        """
+        index = (torch.ones_like(self.over) if which is None else which).nonzero()[:, 0]
+        if openings is None:
+            openings = self._openings.take(len(index))
+        self.boards.restart(index, openings)
+        self.moves[index] = NO_MOVE
+        self.moves[index, : openings.shape[1]] = openings
+        self.length = self.length.index_copy(0, index, (openings != NO_MOVE).sum(1))
+        self.over = self.over.index_fill(0, index, False)
+        self.seating.vacate(index)
+
+    def step(self, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """Make one move in each unfinished game.
+
+        Returns:
+            The mover's result (+1, 0 or -1), and whether this move ended the game.
+        """
+        actions, forfeited = self._referee(actions)
+        results, ended = self.boards.play(actions)
+        self.moves.scatter_(1, self.length[:, None], actions[:, None])
+        moved = actions != NO_MOVE
+        self.length = self.length + moved
+        results, ended = results.masked_fill(forfeited, -1), ended | forfeited
+        if sequence := self.game.dominant_sequence:
+            planted = moved & wrappers.completes_sequence(self.moves, self.length, sequence)
+            results, ended = results.masked_fill(planted, 1), ended | planted
+            self._count("first_seat_games", ended & self.seating.learner_has(0))
+            self._count("sequence_wins", planted & self.seating.learner_has(0))
+        self.over = self.over | ended
+        return results, ended
+
+    def state_dict(self) -> Tree:
+        """Moves stand for positions, so the state is the same whatever the backend."""
+        return {
+            "moves": self.moves,
+            "over": self.over,
+            "counts": self.counts,
+            "openings": self._openings.state_dict(),
+            "generator": self.generator.get_state(),
+        }
+
+    def load_state_dict(self, state: Tree) -> None:
+        self.reset(openings=state["moves"].to(self.device))
+        self.over = state["over"].to(self.device)
+        self.counts = {name: count.to(self.device) for name, count in state["counts"].items()}
+        self._openings.load_state_dict(state["openings"])
+        self.generator.set_state(state["generator"])
+
+    def _referee(self, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """The moves that reach the boards, and which games are forfeited instead."""
+        legal = self.legal()
+        illegal = ~self.over & ~wrappers.is_legal(actions, legal)
+        if self.illegal_moves == "mask" and illegal.any():
+            raise InputError(f"a player chose the illegal action {int(actions[illegal][0])}")
+        self._count("illegal_moves", illegal)
+        if self.illegal_moves == "skip":
+            actions = wrappers.skip_illegal_moves(actions, legal, self.generator)
+            illegal = torch.zeros_like(illegal)
+        return actions.masked_fill(self.over | illegal, NO_MOVE), illegal
+
+    def _count(self, name: str, events: Tensor) -> None:
+        self.counts = self.counts | {name: self.counts[name] + events.sum()}

@@ -1,0 +1,69 @@
+"""Which game is played, and what every backend must provide to play it."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Protocol
+
+from torch import Tensor
+
+from c4ppo.envs.bitboard import CELLS, COLUMNS, ROWS
+from c4ppo.errors import InputError
+from c4ppo.storage import Tree
+
+NO_MOVE = -1
+
+
+@dataclass(frozen=True)
+class Game:
+    """A game for two players who take turns. Seat 0 moves first."""
+
+    name: str
+    openspiel_name: str | None
+    """The OpenSpiel game with this board and these moves. A user's own game has none."""
+    board_shape: tuple[int, ...]
+    num_actions: int
+    max_moves: int
+    dominant_sequence: tuple[int, ...] = ()
+
+    @property
+    def observation_size(self) -> int:
+        return prod(self.board_shape) + 2
+
+    def shares_board(self, other: "Game") -> bool:
+        """Whether a network for one game can read the other: `c4` and `c4-dominant` do."""
+        sizes = (self.board_shape, self.num_actions) == (other.board_shape, other.num_actions)
+        return sizes and self.openspiel_name == other.openspiel_name
+
+    @classmethod
+    def from_tree(cls, tree: Tree) -> "Game":
+        tuples: Tree = {key: tuple(tree[key]) for key in ("board_shape", "dominant_sequence")}
+        return cls(**tree | tuples)
+
+
+CONNECT_FOUR = Game("c4", "connect_four", (3, ROWS, COLUMNS), COLUMNS, CELLS)
+DOMINANT = replace(CONNECT_FOUR, name="c4-dominant", dominant_sequence=(1, 2, 6))
+
+
+def require_connect_four(game: Game, who: str) -> None:
+    if game != CONNECT_FOUR:
+        raise InputError(f"{who} knows the rules of c4 only, not those of {game.name}")
+
+
+class Boards(Protocol):
+    """A backend: the bare rules for a batch of boards. `Env` adds everything else."""
+
+    def restart(self, which: Tensor, moves: Tensor) -> None:
+        """Put the boards at the indices `which` where `moves`, padded with `NO_MOVE`, lead."""
+
+    def play(self, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """Make a legal move, or `NO_MOVE`, on each board.
+
+        Returns:
+            The mover's result (+1, 0 or -1), and whether this move ended the game.
+        """
+
+    def legal(self) -> Tensor:
+        """The legal moves, (boards, actions). Meaningless once a game is over."""
+
+    def observe(self, seat: Tensor) -> Tensor:
+        """Each board as the given seat sees it, flat and in float32."""

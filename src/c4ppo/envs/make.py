@@ -1,0 +1,169 @@
+"""Making environments. OpenSpiel and PettingZoo are imported only where they are asked for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Literal, get_args
+
+import torch
+
+from c4ppo.envs.bitboard import COLUMNS, ROWS
+from c4ppo.envs.env import Env, IllegalMoves
+from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Boards, Game
+from c4ppo.envs.openings import OpeningSupply
+from c4ppo.envs.serial import SerialBoards
+from c4ppo.envs.torch_backend import TorchBoards
+from c4ppo.errors import InputError
+from c4ppo.seeding import derive_seed, seeded
+
+if TYPE_CHECKING:
+    from pettingzoo import AECEnv
+
+Backend = Literal["torch", "openspiel", "pettingzoo"]
+_OPENINGS_PER_BOARD = 8
+
+
+def find_game(env_id: str | Game, dominant_sequence: Sequence[int] | None = None) -> Game:
+    if isinstance(env_id, Game):
+        game = env_id
+    elif known := {g.name: g for g in (CONNECT_FOUR, DOMINANT)}.get(env_id.lower()):
+        game = known
+    else:
+        from c4ppo.envs.openspiel_backend import describe
+
+        game = describe(env_id)
+    if dominant_sequence is None:
+        return game
+    sequence = tuple(dominant_sequence)
+    if game.name != DOMINANT.name:
+        raise InputError(f"dominant_sequence is for {DOMINANT.name}, not for {game.name}")
+    playable = all(move in range(COLUMNS) and sequence.count(move) <= ROWS for move in sequence)
+    if not playable or not 0 < len(sequence) <= game.max_moves // 2:
+        raise InputError("dominant_sequence must be 1 to 21 moves that fit on the board")
+    return replace(game, dominant_sequence=sequence)
+
+
+def choose_backend(game: Game, backend: Backend | None) -> Backend:
+    """The one asked for, or else the fastest that has the game."""
+    if game.openspiel_name is None:
+        raise InputError(f"{game.name} is your own game: pass the function that makes it")
+    backend = backend or ("torch" if game.shares_board(CONNECT_FOUR) else "openspiel")
+    if backend not in get_args(Backend):
+        raise InputError(f"unknown backend {backend!r}: use {', '.join(get_args(Backend))}")
+    if backend == "torch" and not game.shares_board(CONNECT_FOUR):
+        raise InputError(f"the torch backend has c4 only: use openspiel for {game.name}")
+    return backend
+
+
+def make_boards(
+    game: Game, count: int, device: torch.device, backend: Backend | None = None
+) -> Boards:
+    backend = choose_backend(game, backend)
+    if backend == "torch":
+        return TorchBoards(count, device)
+    if backend == "openspiel":
+        from c4ppo.envs.openspiel_backend import openspiel_boards
+
+        return SerialBoards(openspiel_boards(game, count), device)
+    from c4ppo.envs.pettingzoo_backend import shimmy_env
+
+    return _aec_boards(partial(shimmy_env, game), count, device, seed=0)
+
+
+def _aec_boards(
+    new_aec_env: Callable[[], "AECEnv"], count: int, device: torch.device, seed: int
+) -> Boards:
+    from c4ppo.envs.pettingzoo_backend import AecBoard
+
+    seeds = [derive_seed(seed, index) % 2**31 for index in range(count)]
+    return SerialBoards([AecBoard(new_aec_env(), seed) for seed in seeds], device)
+
+
+def make_env(
+    env_id: "str | Game | Callable[[], AECEnv]" = "c4",
+    num_envs: int = 1,
+    *,
+    backend: Backend | None = None,
+    seed: int | None = None,
+    device: torch.device | str = "cpu",
+    opening_moves: int = 0,
+    illegal_moves: IllegalMoves = "mask",
+    dominant_sequence: Sequence[int] | None = None,
+) -> Env:
+    """A batch of games.
+
+    Args:
+        env_id: `c4`, `c4-dominant`, an OpenSpiel game such as `tic_tac_toe`, or a function that
+            makes a PettingZoo AEC environment.
+        num_envs: How many boards.
+        backend: By default, the fastest that has the game.
+        seed: Fixes the openings, and every move that is drawn in these games.
+        device: Where the tensors live.
+        opening_moves: Each game starts after 0 to this many random moves. Not in `c4-dominant`.
+        illegal_moves: `mask` hides them from the learner, `skip` plays a random legal move in
+            their place, and `forfeit` loses the game.
+        dominant_sequence: The winning columns of `c4-dominant`, 0-6.
+    """
+    if num_envs < 1 or opening_moves < 0:
+        raise InputError("num_envs must be at least 1, and opening_moves at least 0")
+    if illegal_moves not in get_args(IllegalMoves):
+        raise InputError(f"illegal_moves must be mask, skip or forfeit, not {illegal_moves!r}")
+    generator = seeded(seed, device)
+    scratch: Callable[[int], Boards]
+    if callable(env_id):
+        from c4ppo.envs.pettingzoo_backend import describe
+
+        if backend not in (None, "pettingzoo") or dominant_sequence is not None:
+            raise InputError("an AEC environment takes no other backend or dominant_sequence")
+        game = describe(env_id())
+        scratch = partial(
+            _aec_boards, env_id, device=generator.device, seed=generator.initial_seed()
+        )
+        boards = scratch(num_envs)
+    else:
+        game = find_game(env_id, dominant_sequence)
+        scratch = partial(make_boards, game, device=generator.device)
+        boards = make_boards(game, num_envs, generator.device, backend)
+    longest = 0 if game.dominant_sequence else min(opening_moves, game.max_moves)
+    openings = OpeningSupply(scratch, longest, _OPENINGS_PER_BOARD * num_envs, generator)
+    return Env(game, boards, num_envs, openings, illegal_moves, generator)
+
+
+def make_aec_env(
+    env_id: str = "c4",
+    *,
+    seed: int | None = None,
+    opening_moves: int = 0,
+    illegal_moves: IllegalMoves = "skip",
+    dominant_sequence: Sequence[int] | None = None,
+) -> "AECEnv":
+    """One PettingZoo AEC environment with the wrappers on. The arguments are `make_env`'s."""
+    from c4ppo.envs.aec_view import AecView
+
+    batch = make_env(
+        env_id,
+        backend="pettingzoo",
+        seed=seed,
+        opening_moves=opening_moves,
+        illegal_moves=illegal_moves,
+        dominant_sequence=dominant_sequence,
+    )
+    return AecView(batch)
+
+
+def as_env(env: "Env | AECEnv") -> Env:
+    """A batch as it is, or an AEC environment as a batch of one that lives as long as it does."""
+    if isinstance(env, Env):
+        return env
+    from c4ppo.envs.aec_view import AecView
+
+    if isinstance(env, AecView):
+        return env.batch
+    # Through `vars`, since a wrapper would forward the look-up to the environment inside it.
+    if "_c4ppo_batch" not in vars(env):
+        vars(env)["_c4ppo_batch"] = make_env(lambda: env)
+    return vars(env)["_c4ppo_batch"]
+
+
+def game_of(env: "Env | Game | AECEnv") -> Game:
+    return env if isinstance(env, Game) else as_env(env).game

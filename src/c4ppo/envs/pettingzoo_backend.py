@@ -1,0 +1,89 @@
+"""PettingZoo AEC environments: OpenSpiel's through shimmy and supersuit, or a user's own."""
+
+from typing import Any
+
+import numpy as np
+import pyspiel
+import supersuit
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+from pettingzoo import AECEnv
+from shimmy.openspiel_compatibility import OpenSpielCompatibilityV0
+
+from c4ppo.envs.game import Game
+from c4ppo.errors import InputError
+
+GAME_KEY = "c4ppo_game"
+"""Set in the metadata of `make_aec_env`'s environments, whose observations have the indicator."""
+MAX_MOVES = 1000
+
+
+class _Shimmy(OpenSpielCompatibilityV0):
+    def observe(self, agent: str) -> np.ndarray:
+        """Read the state itself, since shimmy's copy lacks the move that ended the game."""
+        tensor = self.game_state.observation_tensor(self.agent_name_id_mapping[agent])
+        return np.reshape(tensor, self.observation_space(agent).shape or ())
+
+
+def shimmy_env(game: Game) -> AECEnv:
+    # Given a loaded game instead of a name and a config, shimmy drops its parameters on reset.
+    parameters = pyspiel.game_parameters_from_string(game.openspiel_name)
+    env = _Shimmy(game_name=parameters.pop("name"), config=parameters)
+    return supersuit.flatten_v0(supersuit.dtype_v0(env, np.float32))
+
+
+def describe(env: AECEnv) -> Game:
+    metadata = getattr(env, "metadata", {})
+    if GAME_KEY in metadata:
+        return metadata[GAME_KEY]
+    name = metadata.get("name", type(env).__name__)
+    if not isinstance(env, AECEnv) or len(env.possible_agents) != 2:
+        raise InputError(f"{name} is not a PettingZoo AEC environment for two players")
+    agent = env.possible_agents[0]
+    observations, actions = env.observation_space(agent), env.action_space(agent)
+    if isinstance(observations, spaces.Dict):
+        observations = observations["observation"]
+    if not observations.shape or not isinstance(actions, spaces.Discrete):
+        raise InputError(f"{name} needs arrays for observations and a Discrete action space")
+    return Game(name, None, tuple(observations.shape), int(actions.n), MAX_MOVES)
+
+
+class AecBoard:
+    def __init__(self, env: AECEnv, seed: int) -> None:
+        self._env = env
+        self._has_indicator = GAME_KEY in getattr(env, "metadata", {})
+        env.reset(seed=seed)
+        self.restart()
+
+    def restart(self) -> None:
+        self._env.reset()
+        first = self._env.agent_selection
+        self._seats = sorted(self._env.possible_agents, key=lambda agent: agent != first)
+        self._moves = 0
+
+    def play(self, action: int) -> float | None:
+        env, mover = self._env, self._env.agent_selection
+        env.step(action)
+        self._moves += 1
+        if env.terminations[mover] or env.truncations[mover]:
+            # Not `last()`: it shows one player only, and shimmy doubles the other's reward.
+            return env.rewards[mover] - env.rewards[self._seats[self._moves % 2]]
+        if env.agent_selection == mover:
+            raise InputError(f"c4ppo can't play {env}, whose turns do not alternate")
+        if self._moves >= MAX_MOVES:
+            raise InputError(f"a game of {env} passed the limit of {MAX_MOVES} moves")
+        return None
+
+    def legal(self) -> ArrayLike:
+        agent = self._env.agent_selection
+        source: Any = self._env.infos[agent]
+        if "action_mask" not in source:
+            source = self._env.observe(agent)
+        if isinstance(source, dict) and "action_mask" in source:
+            return source["action_mask"]
+        return np.ones(self._env.action_space(agent).n)
+
+    def observe(self, seat: int) -> ArrayLike:
+        view = self._env.observe(self._seats[seat])
+        view = view["observation"] if isinstance(view, dict) else view
+        return view[:-2] if self._has_indicator else view

@@ -1,0 +1,31 @@
+"""Connect Four on bitboards, with all boards stepped at once on any device."""
+
+import torch
+from torch import Tensor
+
+from c4ppo.envs import bitboard
+from c4ppo.envs.bitboard import Board
+
+
+class TorchBoards:
+    def __init__(self, count: int, device: torch.device) -> None:
+        self._board = Board(*torch.zeros(2, count, dtype=torch.long, device=device))
+        self._seat = torch.zeros(count, dtype=torch.long, device=device)
+
+    def restart(self, which: Tensor, moves: Tensor) -> None:
+        self._board.mover[which], self._board.waiter[which] = bitboard.from_moves(moves)
+        self._seat[which] = (moves >= 0).sum(1) % 2
+
+    def play(self, actions: Tensor) -> tuple[Tensor, Tensor]:
+        moving = actions >= 0
+        after = bitboard.play(self._board, actions.clamp(min=0))
+        self._board = Board(*(a.where(moving, b) for a, b in zip(after, self._board, strict=True)))
+        self._seat = self._seat ^ moving
+        won = moving & bitboard.has_four(after.waiter)
+        return won.float(), won | (moving & bitboard.is_full(after))
+
+    def legal(self) -> Tensor:
+        return bitboard.legal_moves(self._board)
+
+    def observe(self, seat: Tensor) -> Tensor:
+        return bitboard.to_planes(self._board, self._seat)  # both seats see the same planes

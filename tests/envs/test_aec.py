@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from pettingzoo import AECEnv
+from pettingzoo.test import api_test, seed_test
+from pettingzoo.utils import OrderEnforcingWrapper
+
+from c4ppo import Agent, make_aec_env, make_env, match, rollout, update_model
+from tests.helpers import scripted_agent
+
+
+class Nim(AECEnv):
+    """A user's own game, with Dict observations: take 1 or 2 of 4 sticks; the last one wins."""
+
+    def __init__(self):
+        self.metadata, self.possible_agents = {"name": "nim"}, ["north", "south"]
+
+    def observation_space(self, agent):
+        return spaces.Dict(observation=spaces.Box(0, 1, (5,)), action_mask=spaces.MultiBinary(2))
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.agent_selection, self.sticks = ["north", "south"], "south", 4
+        self.terminations = self.truncations = dict.fromkeys(self.agents, False)
+        self.infos = {agent: {} for agent in self.agents}
+
+    def observe(self, agent):
+        return {"observation": np.eye(5)[self.sticks], "action_mask": np.arange(2) < self.sticks}
+
+    def step(self, action):
+        self.sticks -= action + 1
+        mover, over = self.agent_selection, self.sticks == 0
+        self.rewards = {agent: over * (1 if agent == mover else -1) for agent in self.agents}
+        self.terminations = dict.fromkeys(self.agents, over)
+        self.agent_selection = "north" if mover == "south" else "south"
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("game", ["c4", "c4-dominant", "tic_tac_toe"])
+def test_pettingzoos_own_checks_pass(game):
+    api_test(make_aec_env(game), num_cycles=100)
+    seed_test(lambda: make_aec_env(game, opening_moves=4), num_cycles=50)
+
+
+def test_usual_loop_pays_each_player_once_and_shows_the_last_stone():
+    env, moves, totals = make_aec_env(), iter([0, 1, 0, 1, 0, 1, 0]), {}
+    env.reset()
+    for agent in env.agent_iter():
+        obs, reward, over, _, _ = env.last()
+        totals[agent] = totals.get(agent, 0) + reward
+        env.step(None if over else next(moves))
+    assert totals == {"player_0": 1, "player_1": -1}
+    assert obs[:84].sum() == 7
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, OrderEnforcingWrapper])
+def test_rollout_takes_one_aec_environment_and_goes_on_with_it(wrap):
+    env, agent = wrap(make_aec_env()), scripted_agent("1212121")
+    assert rollout(env, agent).rewards.tolist() == [0, 0, 0, 0, 0, -1, 1]
+    rollout(env, agent, num_steps=3)
+    assert rollout(env, agent, num_steps=1).obs[0, :84].sum() == 3
+
+
+def test_users_own_game_is_learned_through_the_same_collector():
+    env = make_env(Nim, 64, seed=0)
+    agent = Agent(env)
+    optimizer = torch.optim.Adam(agent.parameters(), 1e-3)
+    for _ in range(15):
+        update_model(agent, optimizer, rollout(env, agent), num_minibatches=2)
+    assert match(agent, "random", 100, env_id=Nim, opening_moves=0).as_first.wins == 50
+    assert rollout(Nim(), agent).rewards[-1] == 1

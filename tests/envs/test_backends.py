@@ -1,0 +1,103 @@
+import pyspiel
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from c4ppo import make_env
+from c4ppo.envs import bitboard
+from c4ppo.envs.wrappers import random_legal_moves
+from c4ppo.errors import InputError
+from c4ppo.evaluation.notation import read_moves
+from tests.helpers import BACKENDS, DRAWN_GAME
+
+
+def play_side_by_side(a, b):
+    """Random games on both, compared at every move. Returns the last movers' results."""
+    generator, results = torch.Generator().manual_seed(0), torch.zeros(a.num_envs)
+    while not a.over.all():
+        assert torch.equal(a.legal()[~a.over], b.legal()[~b.over])
+        actions = random_legal_moves(a.legal(), generator)
+        ours, theirs = a.step(actions), b.step(actions)
+        assert all(map(torch.equal, ours, theirs))
+        assert torch.equal(a.observe(), b.observe())
+        results += ours[0]
+    return results
+
+
+@pytest.mark.parametrize(("backend", "games"), [("openspiel", 3000), ("pettingzoo", 1000)])
+def test_backends_agree_move_for_move_draws_included(backend, games):
+    envs = [make_env("c4", games, backend=b, seed=1, opening_moves=8) for b in ("torch", backend)]
+    results = play_side_by_side(*envs)
+    assert (results == 0).any() and (results == 1).any()
+
+
+@pytest.mark.parametrize("game", ["tic_tac_toe", "connect_four(rows=5,columns=6)"])
+def test_other_games_agree_and_keep_their_parameters_across_resets(game):
+    envs = [make_env(game, 20, backend=b, seed=1, opening_moves=2) for b in BACKENDS[1:]]
+    for _ in range(2):
+        play_side_by_side(*envs)
+        for env in envs:
+            env.reset()
+    assert envs[1].observe().shape == (20, 29 if game == "tic_tac_toe" else 92)
+
+
+@given(st.lists(st.integers(0, 1000), min_size=42, max_size=42))
+def test_bitboard_rules_equal_openspiels(choices):
+    state = pyspiel.load_game("connect_four").new_initial_state()
+    board = bitboard.from_moves(torch.empty(1, 0, dtype=torch.long))
+    for ply, choice in enumerate(choices):
+        legal = state.legal_actions()
+        assert bitboard.legal_moves(board)[0].nonzero()[:, 0].tolist() == legal
+        wins = [move for move in legal if state.child(move).player_return(ply % 2) == 1]
+        assert bitboard.winning_moves(board)[0].nonzero()[:, 0].tolist() == wins
+        move = legal[choice % len(legal)]
+        state.apply_action(move)
+        board = bitboard.play(board, torch.tensor([move]))
+        assert board == bitboard.from_moves(torch.tensor([[*state.history(), -1]]))
+        planes = bitboard.to_planes(board, torch.tensor([(ply + 1) % 2]))
+        assert planes[0].tolist() == state.observation_tensor(0)
+        assert (bitboard.has_four(board.waiter) | bitboard.is_full(board)) == state.is_terminal()
+        if state.is_terminal():
+            break
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_observation_is_three_planes_and_whose_it_is(backend):
+    env = make_env(backend=backend)
+    for move in read_moves("443"):
+        env.step(torch.tensor([move]))
+    obs = env.observe()[0]
+    assert obs.dtype == torch.float32
+    assert obs[:84].nonzero()[:, 0].tolist() == [2, 3, 42 + 7 + 3]
+    assert obs[84:126].sum() == 39
+    assert obs[126:].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_full_board_is_a_draw(backend):
+    env = make_env(backend=backend)
+    steps = [env.step(torch.tensor([move])) for move in read_moves(DRAWN_GAME)]
+    assert [(float(r), bool(e)) for r, e in steps] == [(0, False)] * 41 + [(0, True)]
+
+
+@pytest.mark.parametrize(
+    ("game", "cause"),
+    [
+        ("tic_tac_to", "did you mean tic_tac_toe"),
+        ("kuhn_poker", "has chance"),
+        ("matrix_rps", "simultaneous"),
+        ("dots_and_boxes", "do not alternate"),
+        ("connect_four(row=5)", "did you mean rows"),
+        ("connect_four(rows=five)", "a value like 6"),
+        ("connect_four(rows=0)", "from 1 to 100"),
+    ],
+)
+def test_unsuitable_game_is_refused_quietly(game, cause, capfd):
+    with pytest.raises(InputError, match=cause):
+        make_env(game)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_connect_four_by_its_openspiel_name_is_c4():
+    assert make_env("connect_four(rows=6)").game.name == "c4"
