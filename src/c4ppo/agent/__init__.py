@@ -1,0 +1,1 @@
+"""The agent: its networks, their features and the masked distribution."""

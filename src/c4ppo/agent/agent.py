@@ -1,0 +1,173 @@
+"""`Agent`: a network, the game it is for, and its weights file."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from c4ppo.agent import distribution
+from c4ppo.agent.networks import NETWORKS, choose_network
+from c4ppo.envs.bitboard import COLUMNS
+from c4ppo.envs.env import Env
+from c4ppo.envs.game import CONNECT_FOUR, Game
+from c4ppo.envs.make import game_of
+from c4ppo.errors import DivergedError, InputError
+from c4ppo.storage import Tree, open_tree, save_tree
+
+if TYPE_CHECKING:
+    from pettingzoo import AECEnv
+
+WEIGHTS_FILE = "agent.safetensors"
+_OWN_NETWORK = "own"
+
+
+class Prediction(NamedTuple):
+    log_probs: Tensor
+    """(batch, actions), with all the probability on legal moves."""
+    values: Tensor
+    """The mover's expected result, (batch,)."""
+    raw_logits: Tensor
+
+
+def _identity(obs: Tensor) -> Tensor:
+    return obs
+
+
+class Agent(nn.Module):
+    """A policy and a value function for one game.
+
+    Args:
+        env: A batch of games or an AEC environment.
+        network: `lines`, `mlp`, `resnet`, or a module of your own: see docs/python.md.
+    """
+
+    def __init__(self, env: "Env | Game | AECEnv", network: str | nn.Module | None = None) -> None:
+        super().__init__()
+        self.game = game_of(env)
+        if isinstance(network, nn.Module):
+            self.network_name, self.network = _OWN_NETWORK, network
+        else:
+            self.network_name = choose_network(self.game, network)
+            self.network = NETWORKS[self.network_name](self.game)
+        if isinstance(env, Env):
+            self.to(env.device)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters(), torch.empty(0)).device
+
+    @property
+    def features(self) -> Callable[[Tensor], Tensor]:
+        """The network's parameter-free first stage. Agents with equal ones share its result."""
+        features = getattr(self.network, "features", _identity)
+        # A layer that happens to be called `features` has to stay inside the gradient.
+        return _identity if isinstance(features, nn.Module) else features
+
+    def forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
+        logits, values = self.network(features)
+        if logits.shape != action_mask.shape or values.numel() != len(logits):
+            raise InputError(
+                f"the network must return logits {tuple(action_mask.shape)} and one value a row, "
+                f"not {tuple(logits.shape)} and {tuple(values.shape)}"
+            )
+        log_probs = distribution.masked_log_probs(logits, action_mask)
+        return Prediction(log_probs, values.reshape(-1).float(), logits)
+
+    def predict(self, obs: Tensor, action_mask: Tensor | None = None) -> Prediction:
+        """For a batch of observations. On Connect Four a missing mask is read off the board."""
+        if action_mask is None and self.game.shares_board(CONNECT_FOUR):
+            action_mask = obs[:, -2 - COLUMNS : -2] > 0  # the top row of the empty cells
+        elif action_mask is None:
+            action_mask = obs.new_ones(len(obs), self.game.num_actions, dtype=torch.bool)
+        return self(self.features(obs), action_mask)
+
+    def get_value(self, obs: Tensor | ArrayLike) -> Tensor:
+        """The mover's expected result: a scalar for one observation, (batch,) for a batch."""
+        batch, shape = self._as_batch(obs)
+        return self.predict(batch).values.view(shape)
+
+    def get_action_and_value(
+        self,
+        obs: Tensor | ArrayLike,
+        action: Tensor | ArrayLike | None = None,
+        action_mask: Tensor | ArrayLike | None = None,
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """Draw a move, or judge `action`, for one observation or a batch.
+
+        Returns:
+            `(action, logprob, entropy, value, logits)`. The logits are masked and normalized.
+        """
+        batch, shape = self._as_batch(obs)
+        mask = None
+        if action_mask is not None:
+            mask = torch.as_tensor(action_mask, device=self.device).bool().reshape(len(batch), -1)
+        log_probs, values, _ = self.predict(batch, mask)
+        if action is None:
+            action = distribution.sample(log_probs.exp())
+        actions = torch.as_tensor(action, device=self.device).long().reshape(-1)
+        return (
+            actions.view(shape),
+            distribution.pick(log_probs, actions).view(shape),
+            distribution.entropy(log_probs).view(shape),
+            values.view(shape),
+            log_probs.view(*shape, -1),
+        )
+
+    def check_plays(self, game: Game) -> None:
+        if not self.game.shares_board(game):
+            raise InputError(f"these weights are for {self.game.name}, not for {game.name}")
+
+    def frozen(self) -> "Agent":
+        """A copy that shares no tensor with this agent, and that takes no gradient."""
+        snapshot = copy.deepcopy(self).requires_grad_(False).eval()
+        snapshot.zero_grad()
+        return snapshot
+
+    def to_tree(self) -> Tree:
+        weights = self.network.state_dict()
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise DivergedError("the weights are not finite, so they were not saved")
+        return {"game": asdict(self.game), "network": self.network_name, "weights": weights}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, network: nn.Module | None = None) -> "Agent":
+        if tree["network"] == _OWN_NETWORK and network is None:
+            raise InputError(
+                "these weights are for a network of your own: "
+                "load them from Python, with network=YourNetwork()"
+            )
+        with torch.random.fork_rng(devices=[]):  # loading must not move the global generator
+            agent = cls(
+                Game.from_tree(tree["game"]), tree["network"] if network is None else network
+            )
+        try:
+            agent.network.load_state_dict(tree["weights"])
+        except RuntimeError as error:
+            detail = str(error).splitlines()[-1].strip()
+            raise InputError(f"the weights do not fit the network: {detail}") from None
+        return agent
+
+    def save(self, path: str | PathLike[str]) -> None:
+        save_tree(Path(path), "weights", self.to_tree())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], network: nn.Module | None = None) -> "Agent":
+        """From a weights file or a run folder. For a network of your own, pass a new one."""
+        file = Path(path, WEIGHTS_FILE) if Path(path).is_dir() else Path(path)
+        with open_tree(file, "weights") as tree:
+            return cls.from_tree(tree, network)
+
+    def _as_batch(self, obs: Tensor | ArrayLike) -> tuple[Tensor, torch.Size]:
+        obs = torch.as_tensor(obs, dtype=torch.float32, device=self.device)
+        if obs.shape[-1:] != (self.game.observation_size,):
+            raise InputError(
+                f"an observation of {self.game.name} has {self.game.observation_size} values, "
+                f"but this has the shape {tuple(obs.shape)}"
+            )
+        return obs.reshape(-1, obs.shape[-1]), obs.shape[:-1]

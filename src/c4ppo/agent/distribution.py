@@ -1,0 +1,32 @@
+"""From a network's raw logits to a valid distribution over the legal moves."""
+
+import torch
+from torch import Tensor
+
+LOGIT_LIMIT = 1e4
+MASKED = -1e9
+"""Finite, unlike -inf, so that `p * log p` is 0 and a row with no legal move has no NaN."""
+
+
+def masked_log_probs(logits: Tensor, mask: Tensor) -> Tensor:
+    """Sanitize, mask and normalize. Masking comes last, so no repair can revive a move."""
+    sane = logits.float().nan_to_num(nan=0.0).clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
+    return sane.masked_fill(~mask, MASKED).log_softmax(-1)
+
+
+def count_repairs(logits: Tensor) -> Tensor:
+    """How many logits `masked_log_probs` has to replace or clamp."""
+    return (~(logits.detach().abs() <= LOGIT_LIMIT)).sum()
+
+
+def entropy(log_probs: Tensor) -> Tensor:
+    return -(log_probs.exp() * log_probs).sum(-1)
+
+
+def sample(probabilities: Tensor, generator: torch.Generator | None = None) -> Tensor:
+    return torch.multinomial(probabilities, 1, generator=generator)[:, 0]
+
+
+def pick(table: Tensor, actions: Tensor) -> Tensor:
+    """Each row's entry for its action: (rows, actions) and (rows,) give (rows,)."""
+    return table.gather(1, actions[:, None])[:, 0]
