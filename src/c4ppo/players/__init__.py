@@ -1,0 +1,1 @@
+"""Anything that picks moves for a batch of games."""

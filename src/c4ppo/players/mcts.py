@@ -1,0 +1,50 @@
+"""OpenSpiel's Monte Carlo tree search, with random playouts and no network."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from c4ppo.envs.game import NO_MOVE
+from c4ppo.errors import InputError
+from c4ppo.players.player import Turn
+
+MAX_SIMULATIONS = 1_000_000
+
+
+@dataclass(frozen=True)
+class MctsPlayer:
+    """Returns moves alone: how likely its playouts were to pick each one is not known."""
+
+    simulations: int
+
+    def __call__(self, turn: Turn) -> Tensor:
+        import pyspiel
+
+        if turn.game.openspiel_name is None or turn.game.dominant_sequence:
+            raise InputError(
+                f"mcts knows OpenSpiel's games only, not the rules of {turn.game.name}"
+            )
+        rules = pyspiel.load_game(turn.game.openspiel_name)
+        seed = int(torch.randint(2**31, (), generator=turn.generator, device=turn.obs.device))
+        bot = pyspiel.MCTSBot(
+            rules,
+            pyspiel.RandomRolloutEvaluator(1, seed),
+            uct_c=2.0,
+            max_simulations=self.simulations,
+            max_memory_mb=1000,
+            solve=True,
+            seed=seed,
+            verbose=False,
+        )
+        choices = []
+        for moves in turn.moves.tolist():
+            state = rules.new_initial_state()
+            for move in moves:
+                if move != NO_MOVE:
+                    state.apply_action(move)
+            choices.append(bot.step(state))
+        return turn.moves.new_tensor(choices)
+
+    def __str__(self) -> str:
+        return f"mcts:{self.simulations}"

@@ -1,0 +1,95 @@
+"""The one interface through which rollouts, matches and the league ask for moves."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from c4ppo.agent.agent import Agent
+from c4ppo.envs import bitboard
+from c4ppo.envs.env import Env
+from c4ppo.envs.game import Game
+from c4ppo.errors import InputError
+
+
+@dataclass
+class Turn:
+    """A batch of unfinished games, each from the side of its player to move."""
+
+    game: Game
+    obs: Tensor
+    """(games, observation size)."""
+    action_mask: Tensor
+    """The legal moves, (games, actions)."""
+    moves: Tensor
+    """The moves so far, padded with -1, (games, any)."""
+    generator: torch.Generator
+    """A player that needs chance draws it from here, so that games can be repeated."""
+    _features: dict[object, Tensor] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, env: Env) -> "Turn":
+        return cls(env.game, env.observe(), env.legal(), env.moves, env.generator)
+
+    def __len__(self) -> int:
+        return len(self.obs)
+
+    def select(self, rows: Tensor) -> "Turn":
+        features = {key: table.index_select(0, rows) for key, table in self._features.items()}
+        obs, mask, moves = (
+            x.index_select(0, rows) for x in (self.obs, self.action_mask, self.moves)
+        )
+        return Turn(self.game, obs, mask, moves, self.generator, features)
+
+    def features(self, agent: Agent) -> Tensor:
+        """Computed once for all the agents whose networks have the same `features`."""
+        if agent.features not in self._features:
+            self._features[agent.features] = agent.features(self.obs)
+        return self._features[agent.features]
+
+    def bitboards(self) -> bitboard.Board:
+        return bitboard.from_moves(self.moves)
+
+
+Player = Callable[[Turn], Tensor]
+"""Returns each action's probability, (games, actions), or just its moves, (games,)."""
+
+
+def uniform_over(chosen: Tensor) -> Tensor:
+    return chosen / chosen.sum(1, keepdim=True)
+
+
+def top_move(scores: Tensor) -> Tensor:
+    """All the probability on each row's highest score."""
+    return F.one_hot(scores.argmax(1), scores.shape[1]).float()
+
+
+@torch.no_grad()
+def ask(player: Player, turn: Turn) -> tuple[Tensor, bool]:
+    """A player's probabilities, and whether it told them, as opposed to only its moves."""
+    answer, shape = torch.as_tensor(player(turn), device=turn.obs.device), turn.action_mask.shape
+    if answer.shape == shape:
+        totals = answer.sum(1, keepdim=True)
+        if answer.min() >= 0 and totals.min() > 0 and totals.max() < torch.inf:
+            return (answer / totals).float(), True
+    are_moves = answer.shape == shape[:1] and not answer.is_floating_point()
+    if are_moves and answer.min() >= 0 and answer.max() < shape[1]:
+        return F.one_hot(answer.long(), shape[1]).float(), False
+    raise InputError(
+        f"a player must return {shape[0]} moves from 0 to {shape[1] - 1}, or probabilities of "
+        f"the shape {tuple(shape)}, but {player!r} returned something else"
+    )
+
+
+def ask_each(players: Mapping[int, Player], who: Tensor, turn: Turn) -> tuple[Tensor, Tensor]:
+    """`ask` each player about the games where `who` holds its key. Other rows are left at 0."""
+    probabilities = turn.obs.new_zeros(turn.action_mask.shape)
+    told = torch.zeros_like(who, dtype=torch.bool)
+    keys, counts = who.unique(return_counts=True)
+    groups = who.argsort(stable=True).split(counts.tolist())
+    for key, rows in zip(keys.tolist(), groups, strict=True):
+        if key in players:
+            probabilities[rows], told[rows] = ask(players[key], turn.select(rows))
+    return probabilities, told

@@ -1,0 +1,53 @@
+"""Players that do not look ahead."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from c4ppo.agent.agent import Agent
+from c4ppo.envs import bitboard
+from c4ppo.envs.game import CONNECT_FOUR
+from c4ppo.errors import InputError
+from c4ppo.players.player import Turn, top_move, uniform_over
+
+
+@dataclass(frozen=True)
+class RandomPlayer:
+    def __call__(self, turn: Turn) -> Tensor:
+        return uniform_over(turn.action_mask)
+
+    def __str__(self) -> str:
+        return "random"
+
+
+@dataclass(frozen=True)
+class GreedyPlayer:
+    """Makes four if it can, else blocks four if it can, else plays at random."""
+
+    def __call__(self, turn: Turn) -> Tensor:
+        if not turn.game.shares_board(CONNECT_FOUR):
+            raise InputError(f"greedy plays on the board of c4, not {turn.game.name}")
+        board = turn.bitboards()
+        blocks, wins = bitboard.blocking_moves(board), bitboard.winning_moves(board)
+        urgency = turn.action_mask.long().masked_fill(blocks, 2).masked_fill(wins, 3)
+        return uniform_over(urgency == urgency.amax(1, keepdim=True))
+
+    def __str__(self) -> str:
+        return "greedy"
+
+
+@dataclass(frozen=True)
+class NetworkPlayer:
+    """An agent's top move or, with `sample`, its whole policy."""
+
+    agent: Agent
+    sample: bool = False
+
+    def __call__(self, turn: Turn) -> Tensor:
+        self.agent.check_plays(turn.game)
+        features, device = turn.features(self.agent), self.agent.device
+        log_probs = self.agent(features.to(device), turn.action_mask.to(device)).log_probs
+        return log_probs.exp() if self.sample else top_move(log_probs)
+
+    def __str__(self) -> str:
+        return "sample:network" if self.sample else "network"
