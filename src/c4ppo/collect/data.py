@@ -1,0 +1,103 @@
+"""`RolloutData`: the moves of many games, one row each."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+NO_ROW = -1
+
+
+@dataclass
+class RolloutData:
+    """Tensors with one row for each move, by either side, in the order of play."""
+
+    episode: Tensor
+    """The game's number. A game that spans two rollouts has the same number in both."""
+    agent_id: Tensor
+    """The mover's seat: 0 or 1."""
+    obs: Tensor
+    action_masks: Tensor
+    """The moves that the mover could choose from."""
+    actions: Tensor
+    """The chosen move, even where the environment played another in its place."""
+    rewards: Tensor
+    """The mover's own: the loser's last move carries -1."""
+    dones: Tensor
+    """Whether this was the mover's last move of the game."""
+    logprobs: Tensor
+    values: Tensor
+    """The learner's estimate of the position, for whoever moved."""
+    logits: Tensor
+    """The mover's policy, masked and normalized."""
+    opponent_id: Tensor
+    """-1 in self-play. Opponents count from 0, in the order in which the batch met them."""
+    is_learner: Tensor
+    next_row: Tensor
+    """The row of the same player's next move in this game, or -1."""
+    bootstrap: Tensor
+    """Where the rollout stopped before that next move, the value that stands in for it."""
+    awaits_reply: Tensor
+    """The rollout stopped before another player's reply, so this move can't be judged."""
+    features: Tensor
+    """The learner's `features(obs)`."""
+    feature_function: object = field(default=None, repr=False)
+    source: object = field(default_factory=object, repr=False)
+    """Stands for the batch of games, within which `episode` is unique."""
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    @property
+    def trainable(self) -> Tensor:
+        """The rows that enter the loss."""
+        return self.is_learner & ~self.awaits_reply
+
+    @property
+    def next_obs(self) -> Tensor:
+        """What the same player sees at its next move, or zeros where no row holds that."""
+        return self.obs[self.next_row] * (self.next_row != NO_ROW)[:, None]
+
+    def to_dict(self) -> dict[str, Tensor]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+
+    def to(self, device: torch.device | str) -> "RolloutData":
+        return replace(self, **{name: rows.to(device) for name, rows in self.to_dict().items()})
+
+    def combine(self, *others: "RolloutData") -> "RolloutData":
+        """`a.combine(b, c)` or `RolloutData.combine([a, b, c])`: one after the other.
+
+        Games from another batch are renumbered, so that no two games share an `episode`.
+        """
+        parts: list[RolloutData] = [*(self if isinstance(self, Iterable) else [self]), *others]
+        first_episodes, episodes = {}, 0
+        for source in dict.fromkeys(part.source for part in parts):
+            first_episodes[source] = episodes
+            episodes += 1 + max(int(p.episode.max()) for p in parts if p.source is source)
+        tables, rows = [], 0
+        for part in parts:
+            links = torch.where(part.next_row == NO_ROW, NO_ROW, part.next_row + rows)
+            episode = part.episode + first_episodes[part.source]
+            tables.append(part.to_dict() | {"next_row": links, "episode": episode})
+            rows += len(part)
+        function = parts[0].feature_function
+        if any(part.feature_function != function for part in parts):
+            function, tables = None, [table | {"features": table["obs"]} for table in tables]
+        return RolloutData(
+            **{name: torch.cat([table[name] for table in tables]) for name in tables[0]},
+            feature_function=function,
+            source=parts[0].source if len(first_episodes) == 1 else object(),
+        )
+
+    def split_by_episode(self) -> list["RolloutData"]:
+        """One `RolloutData` for each game, in the order of their numbers."""
+        sizes = self.episode.unique(return_counts=True)[1].tolist()
+        return [self._take(rows) for rows in self.episode.argsort(stable=True).split(sizes)]
+
+    def _take(self, rows: Tensor) -> "RolloutData":
+        """Rows in rising order, which must include every row that they link to."""
+        table = {name: column[rows] for name, column in self.to_dict().items()}
+        links = table["next_row"]
+        table["next_row"] = torch.where(links == NO_ROW, NO_ROW, torch.searchsorted(rows, links))
+        return replace(self, **table)

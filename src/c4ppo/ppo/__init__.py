@@ -1,0 +1,1 @@
+"""The learner: advantages, losses, the update and the optimizer."""

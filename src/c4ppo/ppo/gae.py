@@ -1,0 +1,40 @@
+"""Generalized advantage estimation along each player's own moves."""
+
+import torch
+from torch import Tensor
+
+from c4ppo.collect.data import NO_ROW, RolloutData
+
+
+def discounted_sums(terms: Tensor, next_row: Tensor, discount: float) -> Tensor:
+    """Solve `x[i] = terms[i] + discount * x[next_row[i]]`, where a link of -1 adds nothing.
+
+    Each pass doubles how far every link reaches, so the passes grow with the logarithm of the
+    number of rows, and need no look at the data.
+    """
+    weights = discount * (next_row != NO_ROW).to(terms.dtype)
+    links = next_row.clamp(min=0)
+    for _ in range(len(terms).bit_length()):
+        terms = terms + torch.where(weights > 0, weights * terms[links], 0)
+        weights, links = weights * weights[links], links[links]
+    return terms
+
+
+def compute_gae(
+    data: RolloutData, gamma: float = 1.0, gae_lambda: float = 0.7
+) -> tuple[Tensor, Tensor]:
+    """Each row's advantage and value target, (rows,) each.
+
+    With `'` for the same player's next move in the same game:
+
+        delta = reward + gamma * value' - value
+        advantage = delta + gamma * gae_lambda * advantage'
+
+    A move that awaits its reply has no advantage, and lends only its value to earlier moves.
+    """
+    next_values = torch.where(data.next_row == NO_ROW, data.bootstrap, data.values[data.next_row])
+    deltas = data.rewards + gamma * next_values.masked_fill(data.dones, 0) - data.values
+    deltas = deltas.masked_fill(data.awaits_reply, 0)
+    links = data.next_row.masked_fill(data.dones, NO_ROW)
+    advantages = discounted_sums(deltas, links, gamma * gae_lambda)
+    return advantages, advantages + data.values

@@ -1,0 +1,43 @@
+"""The terms of PPO's loss. Unless a docstring says otherwise, every argument is (rows,)."""
+
+import torch
+from torch import Tensor
+
+
+def normalize(advantages: Tensor) -> Tensor:
+    """To mean 0 and deviation 1. The population's deviation is defined for one row too."""
+    return (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+
+
+def policy_loss(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
+    """`-mean(min(ratio * A, clamp(ratio, 1 - clip, 1 + clip) * A))`."""
+    return -torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages).mean()
+
+
+def value_loss(values: Tensor, old_values: Tensor, targets: Tensor, clip: float | None) -> Tensor:
+    """Half the mean squared error. With `clip`, moving further than that earns nothing more."""
+    errors = (values - targets).square()
+    if clip is not None:
+        clipped = old_values + (values - old_values).clamp(-clip, clip)
+        errors = errors.maximum((clipped - targets).square())
+    return 0.5 * errors.mean()
+
+
+def bounded_divergence(log_probs: Tensor, references: Tensor) -> Tensor:
+    """The mean of `KL / (1 + KL)`, in 0..1, from a policy to each reference policy.
+
+    Without the bound, a policy could gain without limit from one move that a reference shuns.
+
+    Args:
+        log_probs: (rows, actions). An illegal move has probability 0, so it adds nothing.
+        references: (rows, references, actions), under the same masks.
+    """
+    own = log_probs[:, None]
+    divergence = (own.exp() * (own - references)).sum(-1)
+    return (divergence / (1 + divergence)).mean()
+
+
+def explained_variance(values: Tensor, targets: Tensor) -> Tensor:
+    """1 for perfect values, and 0 for a constant or where the targets do not vary."""
+    spread = targets.var(correction=0)
+    return torch.where(spread > 0, 1 - (targets - values).var(correction=0) / spread, 0)

@@ -1,0 +1,58 @@
+"""One optimizer with a Muon group, for the hidden matrices, and an Adam group for the rest."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_MOMENTUM = 0.95
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+_ADAM_RMS = 0.2
+"""The usual size of Adam's steps. Muon's are scaled to it, so one learning rate serves both."""
+
+
+def orthogonalize(matrix: Tensor, steps: int = 5) -> Tensor:
+    """Move every singular value to about 1, by Newton-Schulz iteration.
+
+    It works in float32. `torch.optim.Muon` uses bfloat16, which many CPUs only emulate.
+    """
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalize(matrix.T, steps).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(steps):
+        gram = matrix @ matrix.T
+        polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
+    return matrix
+
+
+class MuonAdam(torch.optim.Adam):
+    """With `muon=False` it is plain Adam."""
+
+    def __init__(self, network: nn.Module, lr: float, *, muon: bool = True) -> None:
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
+        for name, weight in network.named_parameters():
+            hidden_matrix = weight.ndim >= 2 and "_head." not in name
+            (matrices if muon and hidden_matrix else others).append(weight)
+        groups = [{"params": matrices, "muon": True}, {"params": others, "muon": False}]
+        super().__init__(groups, lr=lr, eps=1e-5, fused=True)
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> Any:  # type: ignore[override]
+        muon_group = self.param_groups[0]
+        for weight in muon_group["params"]:
+            if weight.grad is not None:
+                self._muon_step(weight, weight.grad, muon_group["lr"])
+                weight.grad = None  # so that Adam passes over it
+        return super().step()
+
+    def _muon_step(self, weight: Tensor, gradient: Tensor, lr: float) -> None:
+        state = self.state[weight]
+        if not state:  # Adam expects a step count in every state that it loads
+            state.update(momentum=torch.zeros_like(weight), step=weight.new_zeros(()))
+        state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
+        direction = orthogonalize(gradient.lerp(state["momentum"], _MOMENTUM).flatten(1))
+        size = lr * _ADAM_RMS * max(direction.shape) ** 0.5
+        weight.sub_(direction.reshape_as(weight), alpha=size)
