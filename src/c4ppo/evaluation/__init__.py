@@ -1,0 +1,1 @@
+"""Measuring strength: matches, solved positions and game records."""

@@ -1,0 +1,198 @@
+"""Paired matches: every random opening is played twice, with the seats swapped."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+from torch import Tensor
+
+from c4ppo.agent import distribution
+from c4ppo.envs.env import Env
+from c4ppo.envs.game import CONNECT_FOUR, NO_MOVE, Game
+from c4ppo.envs.make import find_game, make_env
+from c4ppo.envs.openings import random_openings
+from c4ppo.errors import InputError
+from c4ppo.evaluation.intervals import mean_interval
+from c4ppo.players.grammar import PlayerLike, agent_of, as_player
+from c4ppo.players.player import Player, Turn, ask_each, uniform_over
+from c4ppo.seeding import derive_seed
+
+if TYPE_CHECKING:
+    from pettingzoo import AECEnv
+
+MAX_GAMES = 1_000_000
+_PAIRS_AT_ONCE = 2048
+Progress = Callable[[int], object]
+"""Told how many more games, or positions, are done."""
+
+
+class Tally(NamedTuple):
+    wins: int
+    draws: int
+    losses: int
+
+    @classmethod
+    def of(cls, results: Tensor) -> "Tally":
+        return cls(*(int((results == result).sum()) for result in (1, 0, -1)))
+
+    @property
+    def games(self) -> int:
+        return sum(self)
+
+    @property
+    def score(self) -> float:
+        """A win counts 1 and a draw a half."""
+        return (self.wins + self.draws / 2) / self.games
+
+
+class Games(NamedTuple):
+    """Finished games. Rows `2i` and `2i + 1` are a pair, with side A first and then second."""
+
+    moves: Tensor
+    """(games, any), padded with -1."""
+    probabilities: Tensor
+    """Of each move, as it was chosen; NaN where its player did not tell."""
+    opening_lengths: Tensor
+    results: Tensor
+    """Side A's: +1, 0 or -1."""
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    """All from side A."""
+
+    wins: int
+    draws: int
+    losses: int
+    score: float
+    interval: tuple[float, float]
+    """95%, with each pair of games as one sample."""
+    distinct_games: int
+    as_first: Tally
+    as_second: Tally
+    game: Game = field(repr=False)
+    games: Games = field(repr=False)
+
+
+def match(
+    a: PlayerLike,
+    b: PlayerLike,
+    games: int = 1000,
+    *,
+    env_id: "str | Game | Callable[[], AECEnv] | None" = None,
+    opening_moves: int | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> MatchResult:
+    """Play A against B. An agent plays its top move.
+
+    Args:
+        a: An agent, a name such as `minimax:4` or a run folder, or a function of your own.
+        b: The same.
+        games: An even number, since games come in pairs.
+        env_id: As for `make_env`. By default the networks' game, or else `c4`.
+        opening_moves: How many random moves start each pair. By default 4 in `c4`.
+        seed: Fixes the openings and the players' draws.
+        progress: Called with the number of games that have just ended.
+    """
+    check_games(games)
+    players = [as_player(a), as_player(b)]
+    source = env_id or game_of_players(players)
+    parts = []
+    for start in range(0, games // 2, _PAIRS_AT_ONCE):
+        pairs, part_seed = min(_PAIRS_AT_ONCE, games // 2 - start), derive_seed(seed, start)
+        parts += play_pairings(
+            source, [(players[0], players[1])], pairs, opening_moves, part_seed, progress
+        )
+    played = Games(*(torch.cat(columns) for columns in zip(*parts, strict=True)))
+    tally = Tally.of(played.results)
+    return MatchResult(
+        *tally,
+        score=tally.score,
+        interval=mean_interval((played.results.view(-1, 2).mean(1) + 1) / 2),
+        distinct_games=len({moves.tobytes() for moves in played.moves.numpy()}),
+        as_first=Tally.of(played.results[0::2]),
+        as_second=Tally.of(played.results[1::2]),
+        game=make_env(source).game if callable(source) else find_game(source),
+        games=played,
+    )
+
+
+def check_games(games: int) -> None:
+    if games % 2 or not 2 <= games <= MAX_GAMES:
+        raise InputError(
+            f"games come in pairs: give an even number from 2 to {MAX_GAMES:,}, not {games}"
+        )
+
+
+def game_of_players(players: Sequence[Player]) -> Game:
+    games = {agent.game for player in players if (agent := agent_of(player))}
+    if len(games) > 1:
+        names = " and ".join(sorted(game.name for game in games))
+        raise InputError(f"the players' weights are for different games: {names}")
+    return games.pop() if games else CONNECT_FOUR
+
+
+def match_opening_moves(game: Game, asked: int | None) -> int:
+    """By default enough that deterministic players meet in many games, but too few to decide."""
+    if asked is None:
+        return 0 if game.dominant_sequence else min(4, game.max_moves // 4)
+    if asked and game.dominant_sequence:
+        raise InputError(f"{game.name} always starts from the empty board")
+    if not 0 <= asked < game.max_moves:
+        raise InputError(f"opening_moves must be from 0 to {game.max_moves - 1}, not {asked}")
+    return asked
+
+
+def play_pairings(
+    env_id: "str | Game | Callable[[], AECEnv]",
+    pairings: Sequence[tuple[Player, Player]],
+    pairs: int,
+    opening_moves: int | None,
+    seed: int,
+    progress: Progress | None = None,
+) -> list[Games]:
+    """Play several matches at once, each from the same `pairs` openings."""
+    env = make_env(env_id, 2 * pairs * len(pairings), seed=seed)
+    lengths = torch.full((pairs,), match_opening_moves(env.game, opening_moves))
+    scratch = make_env(env_id, pairs, seed=seed).boards
+    openings = random_openings(scratch, lengths, env.generator)
+    openings = openings.repeat_interleave(2, 0).repeat(len(pairings), 1)
+
+    players: list[Player] = []
+    for player in (player for pairing in pairings for player in pairing):
+        if player not in players:
+            players.append(player)
+    sides = torch.tensor([[players.index(player) for player in pairing] for pairing in pairings])
+    seated = torch.stack([sides, sides.flip(1)], 1).repeat_interleave(pairs, 0).flatten(0, 1)
+    probabilities, results = _play_out(env, players, seated, openings, progress)
+    results[1::2] *= -1
+    played = Games(env.moves.short(), probabilities, (openings != NO_MOVE).sum(1), results)
+    return [Games(*part) for part in zip(*(c.split(2 * pairs) for c in played), strict=True)]
+
+
+def _play_out(
+    env: Env, players: list[Player], seated: Tensor, openings: Tensor, progress: Progress | None
+) -> tuple[Tensor, Tensor]:
+    """Each move's probability, and the first player's results. `seated` indexes `players`."""
+    probabilities = torch.full(env.moves.shape, torch.nan)
+    results = torch.zeros(env.num_envs)
+    planned = torch.full_like(env.moves, NO_MOVE)
+    planned[:, : openings.shape[1]] = openings
+    for ply, actions in enumerate(planned.T.contiguous()):
+        if env.over.all():
+            break
+        probabilities[:, ply] = uniform_over(env.legal()).amax(1)  # right for an opening's moves
+        if len(rows := (~env.over & (actions == NO_MOVE)).nonzero()[:, 0]):
+            who, turn = seated[rows, ply % 2], Turn.of(env).select(rows)
+            policy, told = ask_each(dict(enumerate(players)), who, turn)
+            actions[rows] = distribution.sample(policy, env.generator)
+            probabilities[rows, ply] = distribution.pick(policy, actions[rows]).where(
+                told, torch.nan
+            )
+        movers_results, ended = env.step(actions)
+        results += (-1) ** ply * movers_results
+        if progress:
+            progress(int(ended.sum()))
+    return probabilities, results

@@ -1,0 +1,83 @@
+import json
+
+import pytest
+import torch
+
+from c4ppo import match
+from c4ppo.errors import InputError
+from c4ppo.evaluation import matches
+from c4ppo.evaluation.intervals import mean_interval
+from c4ppo.evaluation.records import check_can_record, write_record
+from tests.helpers import leftmost, rightmost
+
+
+def test_deterministic_players_meet_in_paired_openings_with_seats_swapped():
+    result = match(leftmost, rightmost, 200)
+    moves = result.games.moves
+    assert torch.equal(moves[0::2, :4], moves[1::2, :4])
+    assert (moves[0::2, 4] == 0).all() and (moves[1::2, 4] == 6).all()
+    assert result.distinct_games > 180
+    assert match(leftmost, rightmost, 200, opening_moves=0).distinct_games == 2
+
+
+def test_results_are_counted_from_side_a_and_by_seat():
+    even = match(leftmost, rightmost, 10, opening_moves=0)
+    assert (even.as_first, even.as_second, even.score) == ((5, 0, 0), (0, 0, 5), 0.5)
+    assert match("greedy", "random", 200).score > 0.8 > 0.2 > match("random", "greedy", 200).score
+    drawn = match("mcts:500", "mcts:500", 6, env_id="tic_tac_toe", opening_moves=0)
+    assert (drawn.wins, drawn.draws, drawn.losses, drawn.score) == (0, 6, 0, 0.5)
+
+
+def test_long_match_is_played_in_parts_with_openings_of_their_own(monkeypatch):
+    monkeypatch.setattr(matches, "_PAIRS_AT_ONCE", 10)
+    ended = []
+    result = match(leftmost, rightmost, 66, progress=ended.append)
+    assert sum(ended) == len(result.games.results) == 66
+    assert result.distinct_games > 60
+
+
+def test_interval_respects_the_pairing():
+    # Each pair is split, so the seat explains all; unpaired, this would be 0.45 to 0.55.
+    low, high = match(leftmost, leftmost, 400).interval
+    assert 0.485 < low < 0.5 < high < 0.515
+
+
+def test_interval_keeps_a_width_at_the_ends():
+    assert mean_interval(torch.ones(50)) == pytest.approx((0.915, 1), abs=0.001)
+    assert mean_interval(torch.zeros(50)) == pytest.approx((0, 0.085), abs=0.001)
+
+
+@pytest.mark.parametrize("chances", [[0.3, 0.4, 0.3], [0, 0.04, 0.96], [0.02, 0.96, 0.02]])
+def test_interval_covers_the_truth(chances):
+    truth = chances[1] / 2 + chances[2]
+    draws = torch.multinomial(torch.tensor(chances).expand(1000, -1), 100, replacement=True) / 2
+    assert sum(low <= truth <= high for low, high in map(mean_interval, draws)) >= 930
+
+
+def test_odd_number_of_games_is_refused():
+    with pytest.raises(InputError, match="even number"):
+        match("random", "random", 7)
+
+
+def test_record_holds_each_moves_real_probability(tmp_path):
+    path = tmp_path / "games.jsonl"
+    write_record(path, match("greedy", leftmost, 40, opening_moves=2), ("a", "b"))
+    games = [json.loads(line) for line in path.read_text().splitlines()]
+    assert [game["pair"] for game in games[:4]] == [0, 0, 1, 1]
+    assert [game["players"] for game in games[:2]] == [["a", "b"], ["b", "a"]]
+    for game in games:
+        chances, seat = game["probabilities"], game["seat_of_a"]
+        assert game["opening_length"] == 2 and len(chances) == len(game["moves"])
+        assert [*chances[:2], chances[2 + seat]] == pytest.approx([1 / 7] * 3)
+        assert set(chances[3 - seat :: 2]) == {None}
+        if game["result"]:
+            assert game["result"] == (1 if len(game["moves"]) % 2 else -1)
+        if game["result"] == (-1) ** seat:
+            assert chances[-1] >= 1 / 3  # greedy takes one of its few wins
+    check_can_record(path)
+
+
+def test_record_never_replaces_another_kind_of_file(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="not a game record"):
+        check_can_record(tmp_path / "notes")

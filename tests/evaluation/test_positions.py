@@ -1,0 +1,105 @@
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from c4ppo import load_player, make_env
+from c4ppo.errors import InputError
+from c4ppo.evaluation.mistakes import assess
+from c4ppo.evaluation.notation import write_moves
+from c4ppo.evaluation.positions import read_positions, with_scores
+from c4ppo.players.simple import NetworkPlayer
+from tests.helpers import DRAWN_GAME, leftmost, scripted_agent
+
+
+def read(text):
+    Path("p.txt").write_bytes(text.encode())
+    return read_positions(Path("p.txt"))
+
+
+def written(positions):
+    return [write_moves(moves) for moves in positions.moves.tolist()]
+
+
+@given(
+    st.integers(0, 999),
+    st.sampled_from(["", " ", ",", ", "]),
+    st.sampled_from(["\n", "\r\n", "\r", "\n\n", "  # why\n"]),
+    st.sampled_from(["", "\ufeff", "moves\n", "# 4444444\n", "Test set 1\n\nPosition,score\n"]),
+    st.sampled_from(["", "\t-3", ";0"]),
+)
+def test_positions_read_the_same_however_they_are_saved(seed, gap, end, head, score):
+    env = make_env(num_envs=5, seed=seed, opening_moves=40)
+    games = ["4453", *(write_moves(moves) or "4" for moves in env.moves.tolist())]
+    assert written(read(head + "".join(gap.join(game) + score + end for game in games))) == games
+
+
+@given(st.text(alphabet='12345678 ,;\t\n"#x-.aé\0', max_size=40))
+def test_any_text_is_read_or_refused_with_its_file(text):
+    try:
+        assert len(read(text)) > 0
+    except InputError as error:
+        assert str(error).startswith("p.txt")
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";", " "])
+def test_scores_and_sets_are_read_with_any_separator(separator):
+    lines = ["set moves 1 2 3 4 5 6 7", "a 111111 X 1 0 -1 2 3 4", "b 4 1 1 1 1 1 1 1"]
+    positions = read("\n".join(lines).replace(" ", separator))
+    assert (positions.sets, written(positions)) == (["a", "b"], ["111111", "4"])
+    assert positions.scores == [(-99, 1, 0, -1, 2, 3, 4), (1,) * 7]
+
+
+def test_two_columns_are_moves_and_a_score_and_the_solver_adds_the_rest():
+    positions = read("121212 18\n4 -1\n4 1\n")
+    assert written(positions) == ["121212", "4", "4"]
+    assert with_scores(positions, lambda _: None).scores[0][0] == 18
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("4483", "'8' at move 3 of 4483 is not a column from 1 to 7"),
+        ("3302", "0-based, add 1 to each move: 4413"),
+        ("124444444", "column 4 is full at move 9 of 124444444"),
+        ("12121213", "move 8 of 12121213 comes after the game has ended"),
+        ("1212121", "the game is over"),
+        (DRAWN_GAME, "the game is over"),
+        ("44 53", "'53' is not a score"),
+        ("4453 1 2", "1 score or 7, not 2"),
+        ("4453 x 1 1 1 1 1 1", "column 1 has room"),
+        ("four", "'f' at move 1"),
+        ("1" * 2000, "longer than 1000"),
+    ],
+)
+def test_bad_position_is_reported_with_its_line(line, cause):
+    with pytest.raises(InputError, match=f"p.txt, line 4: .*{cause}"):
+        read(f"moves\n\n4453\n{line}\n44\n")
+
+
+def test_mistake_worsens_the_outcome_and_the_rate_is_the_mean_over_sets():
+    positions = read(
+        "a 4 1 5 0 0 0 0 0\n"  # a slower win is no mistake
+        "a 3 0 5 0 0 0 0 0\n"
+        "a 2 -9 -1 -1 -1 -1 -1 -1\n"  # nor is a faster loss
+        "b 55 -1 0 0 0 0 0 0\n"
+    )
+    found = assess(leftmost, positions)
+    assert found.by_set == pytest.approx({"a": 1 / 3, "b": 1})
+    assert found.mistake_rate == pytest.approx(2 / 3)
+    assert found.interval[0] < found.mistake_rate < found.interval[1]
+    assert assess(load_player("random"), positions).by_set["b"] == pytest.approx(1 / 7)
+
+
+def test_missed_wins_blocks_and_values_are_counted_where_they_are_tested():
+    positions = with_scores(read("121212\n212121\n44556\n727261"), lambda _: None)
+    found = assess(NetworkPlayer(scripted_agent("1" * 8, value=0.5)), positions)
+    assert (found.missed_wins, found.missed_blocks) == (0.5, None)
+    best = torch.tensor(positions.scores).amax(1).sign()
+    assert found.value_accuracy == (best == 1).float().mean()
+    assert found.value_error == (best - 0.5).square().mean()
+    must_block = with_scores(read("14142\n41414"), lambda _: None)
+    must_block.scores[1] = (-5, -5, -5, 0, -5, -5, -5)
+    assert assess(leftmost, must_block).missed_blocks == 1
