@@ -1,0 +1,168 @@
+"""`Archive`: frozen, named policies with their payoffs and ratings."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from c4ppo.agent.agent import Agent
+from c4ppo.envs.env import Env
+from c4ppo.envs.game import CONNECT_FOUR, Game
+from c4ppo.envs.make import game_of
+from c4ppo.errors import InputError, suggestion
+from c4ppo.evaluation.matches import Tally, check_games, play_pairings
+from c4ppo.league.payoffs import Payoffs
+from c4ppo.league.rating import OpenSkillRating
+from c4ppo.players import grammar
+from c4ppo.players.grammar import ARCHIVE_FILE, PlayerLike, as_player
+from c4ppo.players.lineup import Lineup
+from c4ppo.players.player import Player
+from c4ppo.seeding import seeded
+from c4ppo.storage import Tree, open_tree, save_tree
+
+if TYPE_CHECKING:
+    from pettingzoo import AECEnv
+
+Pairing = tuple[str, str]
+_GAMES_AT_ONCE = 8192
+
+
+class Archive:
+    """Snapshots of agents, and fixed players to measure them by, in the order of their entry.
+
+    Args:
+        env: Whose game they play. By default, `c4`.
+        rating: Holds the payoffs and the ratings. By default, a new one.
+    """
+
+    def __init__(
+        self, env: "Env | Game | AECEnv" = CONNECT_FOUR, rating: OpenSkillRating | None = None
+    ) -> None:
+        self.game, self.rating = game_of(env), rating or OpenSkillRating()
+        self._policies: dict[str, Agent | Player] = {}
+
+    def __len__(self) -> int:
+        return len(self._policies)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._policies)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._policies
+
+    def __getitem__(self, name: str) -> Agent | Player:
+        if name not in self:
+            raise InputError(f"the archive has no policy {name!r}{suggestion(name, self)}")
+        return self._policies[name]
+
+    @property
+    def snapshots(self) -> list[str]:
+        """The names of those that were added as agents, oldest first."""
+        return [name for name, policy in self._policies.items() if isinstance(policy, Agent)]
+
+    @property
+    def payoffs(self) -> Payoffs:
+        return self.rating.payoffs
+
+    def add(self, name: str, policy: PlayerLike, *, mu: float | None = None) -> None:
+        """Add a frozen copy of an agent, or a fixed player. `mu` is a first guess at its rating."""
+        entry = policy.frozen() if isinstance(policy, Agent) else as_player(policy)
+        if agent := grammar.agent_of(as_player(entry)):
+            agent.check_plays(self.game)
+        self.rating.add_policy(name, mu)
+        self._policies[name] = entry
+
+    def remove(self, name: str, *, keep_evidence: bool = True) -> None:
+        self.rating.remove_policy(name, keep_evidence=keep_evidence)
+        del self._policies[name]
+
+    def sample(
+        self,
+        count: int = 4,
+        weights: Sequence[float] | Tensor | None = None,
+        *,
+        seed: int | None = None,
+    ) -> Lineup:
+        """Draw opponents from the snapshots, with replacement. `weights` has one for each."""
+        names = self.snapshots
+        if not names:
+            raise InputError("the archive has no snapshot to draw: add an agent first")
+        chances = torch.ones(len(names)) if weights is None else torch.as_tensor(weights).double()
+        if chances.shape != (len(names),) or chances.min() < 0 or not 0 < chances.sum() < torch.inf:
+            raise InputError(
+                f"matchmaking needs {len(names)} weights of 0 or more, one for each snapshot, "
+                f"that are not all 0; it gave {chances.tolist()}"
+            )
+        draws = torch.multinomial(chances, count, replacement=True, generator=seeded(seed))
+        drawn, times = draws.unique(return_counts=True)
+        return Lineup([self[names[index]] for index in drawn], times.tolist())
+
+    def compare(
+        self, pairings: Sequence[Pairing], games: int = 100, *, seed: int = 0
+    ) -> list[Tally]:
+        """Play each pairing from the same openings, and record nothing.
+
+        Snapshots play their top moves. In a game without openings they sample instead, or each
+        match would be two games over and over.
+        """
+        check_games(games)
+        sample, step = bool(self.game.dominant_sequence), max(1, _GAMES_AT_ONCE // games)
+        sides = [
+            (as_player(self[a], sample=sample), as_player(self[b], sample=sample))
+            for a, b in pairings
+        ]
+        return [
+            Tally.of(played.results)
+            for start in range(0, len(sides), step)
+            for played in play_pairings(
+                self.game, sides[start : start + step], games // 2, None, seed
+            )
+        ]
+
+    def play(
+        self, pairings: Sequence[Pairing], games: int = 100, *, seed: int | None = None
+    ) -> list[Tally]:
+        """`compare` from fresh openings, and enter the results in the payoffs and ratings."""
+        results = self.compare(pairings, games, seed=seeded(seed).initial_seed())
+        for (a, b), result in zip(pairings, results, strict=True):
+            self.rating.record(a, b, *result)
+        return results
+
+    def to_tree(self) -> Tree:
+        return {
+            "game": asdict(self.game),
+            "players": {name: grammar.player_to_tree(as_player(self[name])) for name in self},
+            "snapshots": self.snapshots,
+            "rating": self.rating.to_tree(),
+        }
+
+    @classmethod
+    def from_tree(cls, tree: Tree, network: nn.Module | None = None) -> "Archive":
+        archive = cls(Game.from_tree(tree["game"]), OpenSkillRating.from_tree(tree["rating"]))
+        for name, stored in tree["players"].items():
+            if name in tree["snapshots"]:
+                archive._policies[name] = Agent.from_tree(
+                    stored["agent"], copy.deepcopy(network)
+                ).frozen()
+            else:
+                archive._policies[name] = grammar.player_from_tree(stored)
+        return archive
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """To a file, or into a folder that exists."""
+        save_tree(_file(path), "archive", self.to_tree())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], network: nn.Module | None = None) -> "Archive":
+        """From a file or a run folder. For snapshots of a network of your own, pass a new one."""
+        with open_tree(_file(path), "archive") as tree:
+            return cls.from_tree(tree, network)
+
+
+def _file(path: str | PathLike[str]) -> Path:
+    return Path(path, ARCHIVE_FILE) if Path(path).is_dir() else Path(path)

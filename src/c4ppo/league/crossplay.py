@@ -1,0 +1,62 @@
+"""Several runs' archives, played against each other and rated together."""
+
+from collections.abc import Mapping
+
+from c4ppo.errors import InputError
+from c4ppo.evaluation.matches import Progress
+from c4ppo.league.archive import Archive
+from c4ppo.league.rating import OpenSkillRating
+from c4ppo.league.scheduling import telling_rivals
+from c4ppo.players.grammar import agent_of, as_player
+from c4ppo.seeding import derive_seed, seeded
+
+MAX_POLICIES = 2000
+
+
+def merge(archives: Mapping[str, Archive]) -> tuple[Archive, dict[str, str]]:
+    """One archive of `RUN@NAME`s with all their payoffs, and the run that each came from.
+
+    A player without a network, such as `random`, is the same in every run, and keeps its name.
+    """
+    first = next(iter(archives.values()))
+    if sum(map(len, archives.values())) > MAX_POLICIES:
+        raise InputError(f"these runs have more than the limit of {MAX_POLICIES:,} policies")
+    if len(archives) == 1:
+        return first, {}
+    merged = Archive(first.game, OpenSkillRating(anchor_mu=first.rating.anchor_mu))
+    origins = {}
+    for run, archive in archives.items():
+        if archive.game != first.game:
+            raise InputError(f"{run} plays another game ({archive.game.name}) than the first run")
+        renamed = {}
+        for name in archive:
+            player = as_player(archive[name])
+            renamed[name] = f"{run}@{name}" if agent_of(player) else str(player)
+            if renamed[name] not in merged:
+                merged.add(renamed[name], archive[name])
+                origins[renamed[name]] = run if agent_of(player) else renamed[name]
+        for a, b, tally in archive.payoffs:
+            if renamed[a] != renamed[b]:
+                merged.rating.record(renamed[a], renamed[b], *tally)
+    if "random" in merged:
+        merged.rating.set_anchor("random")
+    return merged, origins
+
+
+def cross_play(
+    archive: Archive,
+    origins: Mapping[str, str],
+    rounds: int,
+    games: int,
+    seed: int,
+    progress: Progress,
+) -> None:
+    """Each round, every policy plays one telling match, outside its own run if there are more."""
+    for number in range(rounds):
+        generator, pairings = seeded(derive_seed(seed, "pairings", number)), set()
+        for name in archive:
+            strangers = [n for n in archive if origins.get(n, n) != origins.get(name, name)]
+            for rival in telling_rivals(archive, name, strangers, 1, generator):
+                pairings.add((min(name, rival), max(name, rival)))
+        archive.play(sorted(pairings), games, seed=derive_seed(seed, "games", number))
+        progress(1)

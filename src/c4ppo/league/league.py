@@ -1,0 +1,177 @@
+"""The league of one training run: it picks opponents, rates the learner and keeps the archive."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from c4ppo.agent.agent import Agent
+from c4ppo.evaluation.matches import Tally
+from c4ppo.league.admission import Candidate, most_redundant
+from c4ppo.league.archive import Archive
+from c4ppo.league.matchmaking import MATCHMAKERS, Standings
+from c4ppo.league.profiles import PANEL_SIZE, Outcomes, measure_profiles, novelty
+from c4ppo.league.rating import OpenSkillRating
+from c4ppo.league.scheduling import second_look, telling_rivals
+from c4ppo.league.settings import LeagueSettings
+from c4ppo.players import grammar
+from c4ppo.players.lineup import Lineup
+from c4ppo.players.player import Player
+from c4ppo.players.simple import NetworkPlayer
+from c4ppo.seeding import derive_seed, seeded
+from c4ppo.storage import Tree
+
+_STATE = ("reviews", "learner_scores", "panel", "profiles")
+
+
+def snapshot_name(global_step: int) -> str:
+    return f"step-{global_step}"
+
+
+@dataclass
+class League:
+    settings: LeagueSettings
+    seed: int
+    archive: Archive
+    reviews: int = 0
+    learner_scores: dict[str, float] = field(default_factory=dict)
+    """Against each snapshot, at the last review."""
+    panel: list[str] = field(default_factory=list)
+    profiles: Outcomes = field(default_factory=dict)
+
+    @classmethod
+    def found(cls, agent: Agent, settings: LeagueSettings, seed: int) -> "League":
+        """A league of the random player, the fixed players and the untrained agent."""
+        rating = OpenSkillRating(settings.mu, settings.anchor_mu, settings.sigma)
+        archive, initial = Archive(agent.game, rating), snapshot_name(0)
+        anchor = initial if settings.anchor == "initial" else "random"
+        fixed = ["random", *settings.opponents, *settings.reference_players]
+        for name, policy in ({name: name for name in fixed} | {initial: agent}).items():
+            archive.add(name, policy, mu=settings.anchor_mu if name == anchor else None)
+        rating.set_anchor(anchor)
+        # Playing now also shows at once if a fixed player can't play this game.
+        pairings = [(name, initial) for name in archive if name != initial]
+        archive.play(pairings, 2 * settings.n_eval_matches, seed=derive_seed(seed, "founding"))
+        return cls(settings, seed, archive, panel=["random", initial])
+
+    def is_due(self, update: int) -> bool:
+        """At each interval, and at 1, 2, 4... before the first, while the learner gains fastest."""
+        interval = self.settings.league_interval
+        return update % interval == 0 or (update < interval and update.bit_count() == 1)
+
+    @cached_property
+    def rivals(self) -> Lineup:
+        """The snapshots that the learner meets until its next review."""
+        names, rule = self.archive.snapshots, self.settings.matchmaking
+        own = torch.tensor([self.learner_scores.get(name, 0.5) for name in names])
+        standings = Standings(names, own, self.archive.rating.score_matrix(names)[0])
+        weights = (rule if callable(rule) else MATCHMAKERS[rule])(standings)
+        seed = derive_seed(self.seed, "rivals", self.reviews)
+        return self.archive.sample(self.settings.active_opponents, weights, seed=seed)
+
+    def lineup(self) -> Lineup:
+        settings = self.settings
+        others = 1 - settings.self_play_share
+        fixed = others * settings.opponents_share if settings.opponents else 0
+        players = [None, *self.rivals.players, *(self.archive[name] for name in settings.opponents)]
+        shares = [settings.self_play_share, *((others - fixed) * w for w in self.rivals.weights)]
+        shares += [fixed / len(settings.opponents) for _ in settings.opponents]
+        return Lineup(players, shares)
+
+    def references(self) -> list[Agent]:
+        """The agents that the novelty loss pushes away from."""
+        return [player.agent for player in self.rivals.players if isinstance(player, NetworkPlayer)]
+
+    def review(self, agent: Agent, global_step: int) -> dict[str, Any]:
+        """Rate the learner, and archive it if the rule admits it. Returns the metrics."""
+        name, archive = snapshot_name(global_step), self.archive
+        results = self._play_rating_matches(name, agent)
+        candidate = self._judge(name)
+        sigma = archive.rating.ratings[name].sigma
+        if admitted := self._admits(candidate):
+            self._make_room(name)
+        else:
+            archive.remove(name, keep_evidence=False)
+        self.reviews += 1
+        vars(self).pop("rivals", None)
+        total = Tally(*map(sum, zip(*results.values(), strict=True)))
+        metrics = {
+            "candidate": name,
+            "results": {rival: list(tally) for rival, tally in results.items()},
+            "win_rate": total.wins / total.games,
+            "draw_rate": total.draws / total.games,
+            "loss_rate": total.losses / total.games,
+            "rating": candidate.rating,
+            "sigma": sigma,
+            "score": candidate.score,
+            "profile": candidate.profile,
+            "novelty": candidate.novelty,
+            "admitted": admitted,
+            "size": len(archive.snapshots),
+        }
+        return {f"league/{key}": value for key, value in metrics.items() if value is not None}
+
+    def to_tree(self) -> Tree:
+        return {"archive": self.archive.to_tree()} | {key: getattr(self, key) for key in _STATE}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, settings: LeagueSettings, seed: int) -> "League":
+        archive = Archive.from_tree(tree["archive"])
+        return cls(settings, seed, archive, **{key: tree[key] for key in _STATE})
+
+    def pack_opponent(self, player: Player) -> Tree:
+        """By name, unless it has retired and is only finishing its games."""
+        for name in self.archive:
+            if player == grammar.as_player(self.archive[name], sample=True):
+                return {"name": name}
+        return grammar.player_to_tree(player)
+
+    def unpack_opponent(self, tree: Tree) -> Player:
+        if "name" in tree:
+            return grammar.as_player(self.archive[tree["name"]], sample=True)
+        return grammar.player_from_tree(tree)
+
+    def _play_rating_matches(self, name: str, agent: Agent) -> dict[str, Tally]:
+        """The newest snapshot is always met, and stands in for the learner in picking the rest."""
+        archive, seed = self.archive, derive_seed(self.seed, "review", self.reviews)
+        generator, newest = seeded(derive_seed(seed)), archive.snapshots[-1]
+        others = self.settings.rating_opponents - 1
+        rivals = [newest, *telling_rivals(archive, newest, list(archive), others, generator)]
+        pairings = [*((name, rival) for rival in rivals), second_look(archive, generator)]
+        archive.add(name, agent)
+        results = archive.play(pairings, 2 * self.settings.n_eval_matches, seed=seed)
+        return dict(zip(rivals, results[:-1], strict=True))
+
+    def _judge(self, name: str) -> Candidate:
+        archive, names = self.archive, self.archive.snapshots
+        scores = archive.rating.score_matrix(names)[0][-1, :-1]
+        self.learner_scores = dict(zip(names[:-1], scores.tolist(), strict=True))
+        profile = newness = None
+        if self.settings.admission not in ("interval", "win-rate"):
+            seed = derive_seed(self.seed, "profiles")
+            self.profiles = measure_profiles(archive, names, self.panel, self.profiles, seed)
+            table = torch.tensor([list(self.profiles[other].values()) for other in names])
+            profile = self.profiles[name]
+            newness = float(novelty(table[-1], table[:-1], self.settings.novelty_neighbours))
+        rating = archive.rating.ratings[name].mu
+        return Candidate(name, rating, float(scores.mean()), float(scores[-1]), profile, newness)
+
+    def _admits(self, candidate: Candidate) -> bool:
+        settings = self.settings
+        if callable(settings.admission):
+            return bool(settings.admission(candidate))
+        if settings.admission == "win-rate":
+            return candidate.score_against_newest >= settings.win_rate_threshold
+        if settings.admission == "novelty":
+            new_enough = (candidate.novelty or 0) >= settings.novelty_threshold
+            return new_enough and candidate.score >= settings.mc_threshold
+        return True
+
+    def _make_room(self, newcomer: str) -> None:
+        archive = self.archive
+        if len(archive.snapshots) > self.settings.archive_size:
+            archive.remove(most_redundant(archive, archive.snapshots))
+        self.panel = [name for name in self.panel if name in archive] + [newcomer]
+        if len(self.panel) > PANEL_SIZE:
+            self.panel.remove(most_redundant(archive, self.panel))

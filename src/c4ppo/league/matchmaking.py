@@ -1,0 +1,43 @@
+"""Whom the learner meets. A rule gives each archived snapshot a weight."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from c4ppo.league.metagame import nash_mixture
+
+
+class Standings(NamedTuple):
+    """What a rule may go by. Scores are in 0..1, and predicted where a pair has not met."""
+
+    names: list[str]
+    """The snapshots, oldest first."""
+    learner_scores: Tensor
+    """The learner's against each, when it was last rated, (snapshots,)."""
+    scores: Tensor
+    """Each row's against each column, (snapshots, snapshots)."""
+
+
+Matchmaker = Callable[[Standings], Tensor | Sequence[float]]
+
+
+def latest(standings: Standings) -> Tensor:
+    return torch.eye(len(standings.names))[-1]
+
+
+def uniform(standings: Standings) -> Tensor:
+    return torch.ones(len(standings.names))
+
+
+def pfsp(standings: Standings) -> Tensor:
+    """Prioritized fictitious self-play. The floor serves a learner that always beats them all."""
+    return (1 - standings.learner_scores).square() + 1e-6
+
+
+def nash(standings: Standings) -> Tensor:
+    return nash_mixture(standings.scores)
+
+
+MATCHMAKERS: dict[str, Matchmaker] = {rule.__name__: rule for rule in (latest, uniform, pfsp, nash)}

@@ -1,0 +1,56 @@
+"""The league's settings."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from c4ppo.league.admission import Candidate
+from c4ppo.league.matchmaking import Matchmaker
+from c4ppo.league.rating import MAX_SIGMA, MU, SIGMA
+from c4ppo.settings import Count, Settings, Several, Share
+
+Rating = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+
+class LeagueSettings(Settings):
+    """The league"""
+
+    self_play_share: Share = 0.8
+    """The share of games in which the learner has both seats."""
+    matchmaking: Literal["latest", "uniform", "pfsp", "nash"] | Matchmaker = "pfsp"
+    """Which archived snapshots the learner meets in the other games."""
+    active_opponents: Annotated[Count, Field(le=64)] = 4
+    """How many snapshots are drawn at a time. More of them batch less well."""
+    opponents: Several[str] = ()
+    """Fixed players to train against, such as greedy or another run."""
+    opponents_share: Share = 0.5
+    """Their share of the games that are not self-play."""
+    reference_players: Several[str] = ()
+    """Fixed players to rate but not train against, so that runs compare."""
+    league_interval: Count = 16
+    """Updates from one rating of the learner to the next."""
+    rating_opponents: Annotated[Count, Field(le=64)] = 4
+    """How many matches the learner plays each time that it is rated."""
+    n_eval_matches: Annotated[Count, Field(le=10_000)] = 64
+    """Pairs of games in each rating match."""
+    admission: Literal["interval", "win-rate", "novelty"] | Callable[[Candidate], bool] = "interval"
+    """Which of the rated learners enter the archive."""
+    win_rate_threshold: Share = 0.55
+    """For win-rate admission, the least score against the newest snapshot."""
+    mc_threshold: Share = 0.5
+    """For novelty admission, the minimal criterion: the least score against the archive."""
+    novelty_threshold: Share = 0.15
+    """For novelty admission, the least novelty."""
+    novelty_neighbours: Count = 1
+    """How many of the nearest profiles novelty averages over."""
+    archive_size: Annotated[Count, Field(ge=2, le=1000)] = 32
+    """The most snapshots to keep."""
+    anchor: Literal["random", "initial"] = "random"
+    """Whose rating is fixed: the random player's, or the untrained network's."""
+    anchor_mu: Rating = MU
+    """The anchor's rating."""
+    mu: Rating = MU
+    """What a policy's rating is believed to be before it has played."""
+    sigma: Annotated[float, Field(ge=0.01, le=MAX_SIGMA)] = SIGMA
+    """How unsure that belief is, in Elo."""

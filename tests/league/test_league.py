@@ -1,0 +1,157 @@
+from collections import Counter
+
+import pytest
+import torch
+
+from c4ppo import Agent, Archive, make_env, rollout, update_model
+from c4ppo.errors import InputError
+from c4ppo.league import league as league_module
+from c4ppo.league.admission import most_redundant
+from c4ppo.league.league import League
+from c4ppo.league.settings import LeagueSettings
+from tests.helpers import Linear, leftmost, turn_at, weights
+
+
+def untrained(game="c4"):
+    return Agent(make_env(game), Linear())
+
+
+def found(agent=None, **settings):
+    return League.found(agent or untrained(), LeagueSettings(**{"n_eval_matches": 8} | settings), 0)
+
+
+@pytest.fixture
+def trained(smoke_run):
+    return Agent.load(smoke_run)
+
+
+def test_archived_policy_is_unchanged_by_further_updates():
+    env, agent, archive, obs = make_env(num_envs=8), untrained(), Archive(), turn_at("44").obs
+    archive.add("old", agent)
+    before = agent.get_value(obs)
+    update_model(agent, torch.optim.SGD(agent.parameters(), 1), rollout(env, agent))
+    assert archive["old"].get_value(obs) == before != agent.get_value(obs)
+
+
+def test_archive_saves_and_loads_whole():
+    archive = Archive()
+    for name, policy in {"a": untrained(), "b": untrained(), "m": "minimax:2"}.items():
+        archive.add(name, policy)
+    archive.rating.set_anchor("m")
+    archive.play([("a", "b"), ("m", "a")], 10)
+    archive.save("league")
+    loaded = Archive.load("league", Linear())
+    assert (list(loaded), loaded.snapshots, loaded["m"]) == (
+        ["a", "b", "m"],
+        ["a", "b"],
+        archive["m"],
+    )
+    assert all(torch.equal(weights(loaded[n]), weights(archive[n])) for n in "ab")
+    assert list(loaded.payoffs) == list(archive.payoffs)
+    assert loaded.rating.stats == archive.rating.stats
+    archive.add("mine", leftmost)
+    with pytest.raises(InputError, match="can't be saved"):
+        archive.save("league")
+
+
+def test_archive_grows_to_its_size_and_each_review_costs_the_same(monkeypatch):
+    league, matches, play = (
+        found(archive_size=4, rating_opponents=2, anchor="initial"),
+        [],
+        Archive.play,
+    )
+
+    def counting(archive, pairings, *args, **kwargs):
+        matches.append(len(pairings))
+        return play(archive, pairings, *args, **kwargs)
+
+    monkeypatch.setattr(Archive, "play", counting)
+    sizes = [league.review(untrained(), step)["league/size"] for step in range(1, 8)]
+    assert sizes == [2, 3, 4, 4, 4, 4, 4]
+    assert matches == [3] * 7
+    assert {"random", "step-0", "step-7"} < set(league.archive) == set(league.archive.rating.stats)
+
+
+def test_win_rate_counts_only_the_learners_wins(trained):
+    strong, weak = found().review(trained, 1), found(trained).review(untrained(), 1)
+    assert strong["league/win_rate"] > 0.8 > 0.5 > weak["league/win_rate"]
+    wins, draws, losses = torch.tensor(list(weak["league/results"].values())).sum(0).tolist()
+    assert [32 * weak[f"league/{k}_rate"] for k in ("win", "draw", "loss")] == [wins, draws, losses]
+
+
+@pytest.mark.parametrize("game", ["c4", "c4-dominant"])
+def test_clone_is_refused_as_not_new(game):
+    agent = untrained(game)
+    league = found(agent, admission="novelty", mc_threshold=0)
+    for step in range(1, 9):
+        metrics = league.review(agent, step)
+        assert not metrics["league/admitted"] and metrics["league/novelty"] < 0.15
+    assert league.archive.snapshots == ["step-0"]
+    assert not league.archive.payoffs.games("step-8")
+
+
+def test_novelty_search_needs_both_a_new_profile_and_the_minimal_score(trained):
+    assert found(admission="novelty").review(trained, 1)["league/admitted"]
+    assert not found(admission="novelty", novelty_threshold=0.9).review(trained, 1)[
+        "league/admitted"
+    ]
+    weak = found(trained, admission="novelty").review(untrained(), 1)
+    assert weak["league/novelty"] > 0.15 and weak["league/score"] < 0.5
+    assert not weak["league/admitted"] and set(weak["league/profile"]) == {"random", "step-0"}
+
+
+def test_win_rate_admission_needs_a_lead_over_the_newest(trained):
+    league = found(admission="win-rate")
+    assert [league.review(trained, step)["league/admitted"] for step in (1, 2)] == [True, False]
+
+
+def test_own_rule_of_admission_sees_profiles_on_a_common_bounded_panel(monkeypatch):
+    monkeypatch.setattr(league_module, "PANEL_SIZE", 3)
+    seen = []
+    league = found(admission=lambda candidate: seen.append(candidate) or len(seen) != 2)
+    for step in range(1, 6):
+        league.review(untrained(), step)
+    assert league.archive.snapshots == [f"step-{step}" for step in (0, 1, 3, 4, 5)]
+    assert [len(candidate.profile) for candidate in seen] == [2, 3, 3, 3, 3]
+    assert "step-4" in seen[-1].profile
+    assert all(list(profile) == list(seen[-1].profile) for profile in league.profiles.values())
+
+
+def test_lineup_has_the_shares_and_the_matchmakers_choice():
+    league = found(
+        self_play_share=0.6,
+        opponents=["greedy"],
+        opponents_share=0.25,
+        reference_players=["minimax:1"],
+        matchmaking=lambda standings: [name == "step-1" for name in standings.names],
+    )
+    for step in (1, 2):
+        league.review(untrained(), step)
+    lineup = league.lineup()
+    assert [str(player) for player in lineup.players] == ["None", "sample:network", "greedy"]
+    assert lineup.players[1].agent is league.archive["step-1"]
+    assert lineup.weights == pytest.approx([0.6, 0.3, 0.1])
+    assert league.archive.payoffs.games("minimax:1")
+
+
+def test_pfsp_meets_most_the_snapshot_that_the_learner_loses_to(trained):
+    league, met = found(matchmaking="pfsp", active_opponents=64, n_eval_matches=32), Counter()
+    for step, agent in enumerate([trained, untrained(), untrained()], 1):
+        league.review(agent, step)
+    for player, share in zip(league.rivals.players, league.rivals.weights, strict=True):
+        met[player.agent] = share
+    assert met.most_common(1)[0][0] is league.archive["step-1"]
+
+
+def test_retirement_keeps_the_anchor_the_newest_the_best_and_whoever_beats_the_newest():
+    archive = Archive()
+    ladder = {"anchor": 0, "low": 1, "lone": 300, "foil": 500, "best": 502, "newest": 501}
+    for name, mu in ladder.items():
+        archive.add(name, "random", mu=mu)
+    archive.rating.set_anchor("anchor")
+    archive.rating.record("foil", "newest", 1000, 0, 999)
+    order, names = [], list(ladder)
+    while len(names) > 2:
+        order.append(most_redundant(archive, names))
+        names.remove(order[-1])
+    assert order == ["low", "lone", "foil", "best"]
