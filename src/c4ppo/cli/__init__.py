@@ -1,0 +1,1 @@
+"""The commands. Only this layer prints or exits."""

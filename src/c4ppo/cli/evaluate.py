@@ -1,0 +1,69 @@
+"""Measure a player against solved positions and reference players."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from c4ppo.cli.match import summary
+from c4ppo.cli.output import percent, print_json, print_table, progress_bar, span
+from c4ppo.cli.parsing import Parser, checked
+from c4ppo.evaluation.matches import MatchResult, check_games, match
+from c4ppo.evaluation.mistakes import Assessment, assess, require_judgeable
+from c4ppo.evaluation.positions import read_positions, shipped_positions, with_scores
+from c4ppo.players.grammar import load_player
+from c4ppo.settings import Count
+
+LADDER = ("random", "greedy", "minimax:4", "mcts:1000")
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_player()
+    parser.add_argument(
+        "--positions", type=Path, metavar="FILE", help="use these positions, and skip the ladder"
+    )
+    parser.add_argument(
+        "--games", type=checked(Count), default=100, metavar="N", help="on each rung; default: 100"
+    )
+    parser.add_seed()
+
+
+def run(args: argparse.Namespace) -> None:
+    player = load_player(args.player)
+    require_judgeable(player)
+    check_games(args.games)
+    positions = read_positions(args.positions) if args.positions else shipped_positions()
+    with progress_bar(len(positions), "positions", "solving") as bar:
+        positions = with_scores(positions, bar.update)
+    with progress_bar(len(positions), "positions") as bar:
+        assessment = assess(player, positions, bar.update)
+    ladder = {}
+    for rung in () if args.positions else LADDER:
+        with progress_bar(args.games, "games", rung) as bar:
+            ladder[rung] = match(player, rung, args.games, seed=args.seed, progress=bar.update)
+    if args.json:
+        scores = {"ladder": {rung: summary(result) for rung, result in ladder.items()}}
+        print_json(asdict(assessment) | (scores if ladder else {}))
+    else:
+        _show(assessment, ladder)
+
+
+def _show(found: Assessment, ladder: dict[str, MatchResult]) -> None:
+    sets = [(n, percent(r), span(found.interval_by_set[n])) for n, r in found.by_set.items()]
+    overall = ("mean", percent(found.mistake_rate), span(found.interval))
+    heading = (f"{found.positions:,} positions", "mistakes", "95% interval")
+    print_table([heading, *sets, overall] if len(sets) > 1 else [heading, *sets])
+    print()
+    print_table(
+        [
+            ("missed wins in one", percent(found.missed_wins)),
+            ("missed blocks in one", percent(found.missed_blocks)),
+            ("value accuracy", percent(found.value_accuracy)),
+        ]
+    )
+    if ladder:
+        print()
+        rows = [
+            (rung, r.wins, r.draws, r.losses, percent(r.score), span(r.interval))
+            for rung, r in ladder.items()
+        ]
+        print_table([("against", "won", "drawn", "lost", "score", "95% interval"), *rows])

@@ -1,0 +1,65 @@
+"""Reading a command line."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from pydantic import TypeAdapter, ValidationError
+
+from c4ppo.errors import InputError, suggestion
+from c4ppo.players.grammar import GRAMMAR
+from c4ppo.settings import Whole
+
+
+class Parser(argparse.ArgumentParser):
+    """It takes `_` for `-` in a flag, and raises an `InputError` where argparse would exit."""
+
+    def __init__(self, prog: str, description: str | None) -> None:
+        super().__init__(
+            prog,
+            description=description,
+            allow_abbrev=False,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def read(self, arguments: Sequence[str]) -> argparse.Namespace:
+        tidied: list[str] = []
+        for argument in arguments:
+            name, equals, value = argument.partition("=")
+            if name.startswith("--"):
+                tidied.append(self._known_flag(name) + equals + value)
+            elif re.match(r"-(\d|\.\d|inf)", argument) and tidied and tidied[-1].startswith("--"):
+                tidied[-1] += f"={argument}"  # argparse would take -1e-3 for a flag
+            else:
+                tidied.append(argument)
+        return self.parse_intermixed_args(tidied)
+
+    def add_player(self, name: str = "player") -> None:
+        self.add_argument(name, metavar=name.upper(), help=GRAMMAR)
+
+    def add_seed(self) -> None:
+        self.add_argument("--seed", type=checked(Whole), default=0, metavar="N", help="default: 0")
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+    def _known_flag(self, typed: str) -> str:
+        flags = [flag for action in self._actions for flag in action.option_strings]
+        if (flag := typed.replace("_", "-")) not in [*flags, "--"]:
+            raise InputError(f"unknown flag {typed}{suggestion(flag, flags)}")
+        return flag
+
+
+def checked(kind: Any) -> Callable[[str], Any]:
+    """An argparse type that reads a value as a setting of this kind would."""
+
+    def convert(text: str) -> Any:
+        try:
+            return TypeAdapter(kind).validate_python(text)
+        except ValidationError as error:
+            raise argparse.ArgumentTypeError(
+                f"{text!r}: {error.errors()[0]['msg'].lower()}"
+            ) from None
+
+    return convert

@@ -1,0 +1,55 @@
+"""Train an agent. Flags override the config, which overrides the defaults."""
+
+import argparse
+from typing import Any
+
+from c4ppo.cli.output import command_line, print_json
+from c4ppo.cli.parsing import Parser
+from c4ppo.cli.progress import train_with_progress
+from c4ppo.envs.game import CONNECT_FOUR
+from c4ppo.run.config import GROUPS, Config
+from c4ppo.run.config_file import read_settings, shipped_configs
+from c4ppo.run.metrics_file import read_metrics
+from c4ppo.settings import choices
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.usage = "%(prog)s [--config NAME_OR_FILE] [flags]"
+    names = ", ".join(shipped_configs())
+    parser.add_argument("--config", metavar="NAME_OR_FILE", help=f"a TOML file, or one of {names}")
+    for settings in GROUPS:
+        group = parser.add_argument_group(settings.__doc__)
+        for name, field in settings.model_fields.items():
+            shape: dict[str, Any] = {"metavar": "|".join(choices(field.annotation)) or "VALUE"}
+            if field.annotation is bool:
+                shape = {"nargs": "?", "const": True, "metavar": "true|false"}
+            elif field.default == () or name == "dominant_sequence":
+                shape["nargs"] = "+"
+            default = "" if field.default in (None, ()) else f" Default: {field.default}."
+            flag, text = f"--{name.replace('_', '-')}", f"{field.description}{default}"
+            group.add_argument(flag, default=argparse.SUPPRESS, help=text, **shape)
+
+
+def run(args: argparse.Namespace) -> None:
+    flags = {name: value for name, value in vars(args).items() if name in Config.model_fields}
+    stored = read_settings(args.config) if args.config else {}
+    finished = train_with_progress(Config(**stored | flags))
+    folder, last = finished.folder, read_metrics(finished.folder)[-1]
+    if args.json:
+        print_json({"run_dir": str(folder)} | last)
+        return
+    config, mistakes = finished.state.config, last.get("eval/mistake_rate")
+    print(
+        f"Trained on {last['global_step']:,} moves in {last['charts/seconds']:.0f} s "
+        f"({last['charts/SPS']:,} moves/s). The agent is in {folder}."
+    )
+    if "league/rating" in last:
+        anchor = f"the {config.anchor} player is {config.anchor_mu:.0f}"
+        print(f"Its rating is {last['league/rating']:.0f}, where {anchor}.")
+    if mistakes is not None:
+        print(f"It makes a mistake in {mistakes:.1%} of the solved test positions.")
+    print("Next:")
+    if config.game == CONNECT_FOUR:
+        print(f"  {command_line('eval', folder)}")
+        print(f"  {command_line('analyze', folder, '4453')}")
+    print(f"  {command_line('match', folder, 'random')}")

@@ -1,0 +1,185 @@
+"""`Config`: every setting of a run, and the checks between them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from c4ppo.agent.networks import NetworkName, choose_network
+from c4ppo.envs.env import IllegalMoves
+from c4ppo.envs.game import DOMINANT, Game
+from c4ppo.envs.make import Backend, choose_backend, find_game
+from c4ppo.errors import InputError
+from c4ppo.evaluation.notation import read_moves, write_moves
+from c4ppo.league.settings import LeagueSettings
+from c4ppo.ppo.update import PpoSettings
+from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Several, Whole
+
+OWN_FUNCTION = "own function"
+"""What is stored in the place of a user's rule of matchmaking or admission."""
+
+
+def _written_moves(value: Any) -> str:
+    parts = value if isinstance(value, list | tuple) else [value]
+    return write_moves(read_moves("".join(map(str, parts))))
+
+
+class GameSettings(Settings):
+    """The games"""
+
+    env_id: str = "c4"
+    """c4, c4-dominant, or an OpenSpiel game such as tic_tac_toe."""
+    backend: Maybe[Backend] = None
+    """What runs the rules. By default, the fastest that has the game."""
+    num_envs: Count = 1024
+    """Boards that are played at once."""
+    num_steps: Count = 16
+    """Moves on each board for each update."""
+    opening_moves: Maybe[Whole] = None
+    """Each game starts after 0 to this many random moves. By default 20 in c4."""
+    illegal_moves: IllegalMoves = "mask"
+    """Hide them from the learner, play a random move in their place, or lose the game."""
+    dominant_sequence: Annotated[str, BeforeValidator(_written_moves)] = write_moves(
+        DOMINANT.dominant_sequence
+    )
+    """The first player's consecutive moves that win c4-dominant, in columns 1 to 7."""
+
+
+class RunSettings(Settings):
+    """The run"""
+
+    exp_name: Annotated[str, Field(min_length=1, max_length=100)] = "c4ppo"
+    """Names the run's folder and its wandb run."""
+    run_dir: Maybe[Path] = None
+    """The run's folder. By default, a new one in runs/."""
+    resume: bool = False
+    """Go on from run_dir's checkpoint, or start afresh if it has none yet."""
+    seed: Whole = 1
+    """The same seed and number of threads give the same weights."""
+    total_timesteps: Count = 6_000_000
+    """Moves to train for, on all boards and by either side."""
+    max_seconds: Maybe[Positive] = None
+    """Train for this long in place of a number of moves."""
+    network: Maybe[NetworkName] = None
+    """By default lines on Connect Four, and mlp on other games."""
+    optimizer: Literal["muon", "adam"] = "muon"
+    """muon trains the hidden matrices with Muon and the rest with Adam."""
+    learning_rate: Positive = 6e-3
+    """The highest learning rate."""
+    anneal_lr: bool = True
+    """Warm the learning rate up briefly, and then lower it to 0."""
+    checkpoint_seconds: NonNegative = 30.0
+    """Time between checkpoints."""
+    threads: Maybe[Annotated[Count, Field(le=1024)]] = None
+    """By default torch's choice. Use 1 where other programs keep the cores busy."""
+    cuda: bool = False
+    """Use a GPU if there is one."""
+    torch_deterministic: bool = True
+    """On a GPU, keep cuDNN to its repeatable algorithms."""
+
+
+class TrackingSettings(Settings):
+    """Tracking"""
+
+    track: bool = False
+    """Send the metrics to wandb too. It runs offline unless you are logged in."""
+    wandb_project_name: str = "c4ppo"
+    """The wandb project."""
+    wandb_entity: Maybe[str] = None
+    """The wandb user or team."""
+    wandb_group: Maybe[str] = None
+    """The wandb group. By default, exp_name."""
+    wandb_tags: Several[str] = ()
+    """Tags for the wandb run."""
+    tensorboard: bool = False
+    """Write the metrics for TensorBoard too. It needs the tensorboard extra."""
+
+
+GROUPS = (RunSettings, GameSettings, PpoSettings, LeagueSettings, TrackingSettings)
+
+
+class Config(TrackingSettings, LeagueSettings, PpoSettings, GameSettings, RunSettings):
+    """The settings of a whole run, named like the flags: `Config(max_seconds=60, seed=2)`."""
+
+    @property
+    def game(self) -> Game:
+        game = find_game(self.env_id)
+        return find_game(game, read_moves(self.dominant_sequence)) if game == DOMINANT else game
+
+    @property
+    def batch_size(self) -> int:
+        return self.num_envs * self.num_steps
+
+    def resolved(self) -> "Config":
+        """With each default that depends on the game written out."""
+        game, opening_moves = self.game, self.opening_moves
+        if opening_moves is None:
+            opening_moves = (
+                0 if game.dominant_sequence else min(20, max(0, game.max_moves // 2 - 1))
+            )
+        chosen: dict[str, Any] = {
+            "backend": choose_backend(game, self.backend),
+            "network": choose_network(game, self.network),
+            "opening_moves": opening_moves,
+        }
+        return Config(**dict(self) | chosen)
+
+    def to_plain(self) -> dict[str, Any]:
+        """As JSON data. It leaves out where the run is, so that its folder can move."""
+        plain = dict(self) | {"run_dir": None, "resume": False}
+        return {
+            name: OWN_FUNCTION if callable(v) else list(v) if isinstance(v, tuple) else v
+            for name, v in plain.items()
+        }
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.resume and self.run_dir is not None:
+            return self  # the settings that are not given are the stored ones, not the defaults
+        if self.resume:
+            raise InputError("resume needs run_dir: the folder to go on from")
+        choose_backend(self.game, self.backend)
+        choose_network(self.game, self.network)
+        if self.num_minibatches > self.batch_size:
+            raise InputError(
+                f"num_minibatches ({self.num_minibatches}) is more than the {self.batch_size} "
+                "moves of an update, which is num_envs times num_steps"
+            )
+        if self.num_steps < 3 and self.self_play_share < 1:
+            raise InputError("num_steps must be at least 3 to learn from an opponent's replies")
+        if self.opponents and not self.opponents_share * (1 - self.self_play_share):
+            raise InputError(
+                "opponents get no games: lower self_play_share or raise opponents_share"
+            )
+        return self
+
+
+def settings_without_effect(config: Config) -> list[str]:
+    """A sentence for each changed setting that this run has no use for."""
+    game, by_novelty = config.game, config.admission == "novelty"
+    draws_rivals = config.self_play_share < 1 and not (
+        config.opponents and config.opponents_share == 1
+    )
+    needs = {
+        "total_timesteps": (config.max_seconds is None, "with max_seconds"),
+        "dominant_sequence": (game.dominant_sequence, f"in {game.name}"),
+        "opening_moves": (not (game.dominant_sequence and config.opening_moves), f"in {game.name}"),
+        "torch_deterministic": (config.cuda, "without cuda"),
+        "opponents_share": (config.opponents, "without opponents"),
+        "win_rate_threshold": (config.admission == "win-rate", "without win-rate admission"),
+        "novelty_neighbours": (
+            by_novelty or callable(config.admission),
+            "without novelty admission",
+        ),
+    }
+    for name in ("mc_threshold", "novelty_threshold"):
+        needs[name] = (by_novelty, "without novelty admission")
+    for name in ("matchmaking", "active_opponents"):
+        needs[name] = (draws_rivals or config.novelty_coef, "with no games against the archive")
+    for name in ("wandb_project_name", "wandb_entity", "wandb_group", "wandb_tags"):
+        needs[name] = (config.track, "without track")
+    return [
+        f"{name} has no effect {reason}"
+        for name, (used, reason) in needs.items()
+        if not used and getattr(config, name) != Config.model_fields[name].default
+    ]

@@ -1,0 +1,52 @@
+"""Settings in TOML: the shipped configs, a user's own, and a run's `config.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from c4ppo.errors import InputError, suggestion
+from c4ppo.run.config import Config
+from c4ppo.settings import normalize_keys
+from c4ppo.storage import VERSIONS, check_version, read_text, write_atomically
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def shipped_configs() -> dict[str, Path]:
+    """A wheel has them inside the package, and a checkout has them at its top."""
+    packaged = _PACKAGE / "configs"
+    folder = packaged if packaged.is_dir() else _PACKAGE.parents[1] / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def read_settings(name_or_file: str | Path) -> dict[str, Any]:
+    """The settings in a file or a shipped config. Their values are not checked yet."""
+    path, shipped = Path(name_or_file).expanduser(), shipped_configs()
+    if not path.is_file():
+        name = str(name_or_file)
+        if name.lower() not in shipped:
+            raise InputError(
+                f"no config {name!r}{suggestion(name, shipped)}: give a TOML file or one of "
+                + ", ".join(shipped)
+            )
+        path = shipped[name.lower()]
+    try:
+        settings = normalize_keys(tomllib.loads(read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    check_version("config", settings.pop("format_version", 1), path)
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            raise InputError(f"{path}: settings go at the top level, not under [{name}]")
+        if name not in Config.model_fields:
+            hint = suggestion(name, Config.model_fields)
+            raise InputError(f"{path}: unknown setting {name!r}{hint}")
+    return settings
+
+
+def write_config(path: Path, config: Config) -> None:
+    settings = {name: "none" if v is None else v for name, v in config.to_plain().items()}
+    text = tomli_w.dumps({"format_version": VERSIONS["config"]} | settings)
+    write_atomically(path, text.encode())

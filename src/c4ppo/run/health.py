@@ -1,0 +1,30 @@
+"""Telling a run that has diverged from one that has had a bad step."""
+
+from dataclasses import dataclass
+
+from c4ppo.agent.agent import Agent
+from c4ppo.errors import DivergedError
+from c4ppo.ppo.update import UpdateStats
+
+PATIENCE = 3
+
+
+@dataclass
+class Health:
+    bad_updates: int = 0
+    """In a row. While there are any, no checkpoint replaces the last good one."""
+
+    def check(self, agent: Agent, stats: UpdateStats, moves: int, *, last: bool) -> None:
+        finite, cause = all(weight.isfinite().all() for weight in agent.parameters()), None
+        if not finite:
+            cause = "the weights are not finite"
+        elif stats.skipped_steps > stats.steps:
+            cause = "most gradients are not finite"
+        elif stats.repaired_logits > moves:
+            cause = "the logits are huge or not finite"
+        self.bad_updates = self.bad_updates + 1 if cause else 0
+        if cause and (last or not finite or self.bad_updates >= PATIENCE):
+            raise DivergedError(
+                f"training diverged: {cause}. The last good checkpoint is kept; "
+                "start again with a lower learning_rate"
+            )

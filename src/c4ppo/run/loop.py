@@ -1,0 +1,70 @@
+"""The training loop."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from c4ppo.collect.rollout import rollout
+from c4ppo.ppo.update import PpoSettings, update_model
+from c4ppo.run.config import Config
+from c4ppo.run.health import Health
+from c4ppo.run.interrupts import Interrupted
+from c4ppo.run.metrics import Metrics, game_metrics, loss_metrics, strength_metrics
+from c4ppo.run.open_run import Run, open_run
+from c4ppo.seeding import derive_seed, seeded
+
+
+def train(config: Config) -> Path:
+    """Train a whole run, and return its folder."""
+    with open_run(config) as run:
+        for _ in training_loop(run):
+            pass
+    return run.folder
+
+
+def training_loop(run: Run) -> Iterator[Metrics]:
+    """Train to the end, and yield each update's metrics once they are logged."""
+    state, health = run.state, Health()
+    config, env, agent, league, clock = (
+        state.config,
+        state.env,
+        state.agent,
+        state.league,
+        state.clock,
+    )
+    ppo = {name: getattr(config, name) for name in PpoSettings.model_fields}
+
+    while clock.progress(config) < 1:
+        rate, counts = learning_rate(config, clock.progress(config)), env.counts
+        for group in state.optimizer.param_groups:
+            group["lr"] = rate
+
+        data = rollout(env, agent, league.lineup(), num_steps=config.num_steps)
+        shuffle = seeded(derive_seed(config.seed, "shuffle", clock.updates))
+        stats = update_model(
+            agent, state.optimizer, data, references=league.references(), generator=shuffle, **ppo
+        )
+        clock.advance(len(data), run.seconds())
+        last = clock.progress(config) == 1
+        health.check(agent, stats, len(data), last=last)
+
+        metrics = loss_metrics(stats) | game_metrics(data, env, counts)
+        if last or league.is_due(clock.updates):
+            metrics |= league.review(agent, clock.global_step)
+            clock.league_seconds += run.seconds() - clock.seconds
+            metrics |= strength_metrics(agent)
+        metrics = clock.metrics() | {"charts/learning_rate": rate} | metrics
+        run.log(metrics)
+
+        signals = run.signals.copy()
+        if (last or signals or run.checkpoint_is_due()) and not health.bad_updates:
+            run.checkpoint()
+        yield metrics
+        if signals and not last:
+            raise Interrupted(signals[0])
+
+
+def learning_rate(config: Config, progress: float) -> float:
+    """A warm-up over the first 2% of the run, under a straight line down to 0."""
+    if not config.anneal_lr:
+        return config.learning_rate
+    return config.learning_rate * min(1, 0.05 + progress / 0.02) * (1 - progress)

@@ -1,0 +1,41 @@
+"""A rough bound on a run's memory, so that one that can't fit is refused before it starts."""
+
+import psutil
+import torch
+
+from c4ppo.agent.networks import NETWORKS, choose_network
+from c4ppo.errors import InputError
+from c4ppo.run.config import Config
+
+_LIBRARIES = 500 * 2**20
+_FEATURE_BYTES = 800
+_BOARD_BYTES = {"torch": 5_000, "openspiel": 15_000, "pettingzoo": 60_000}
+"""For each board, with its share of the openings."""
+
+
+def estimate_bytes(config: Config) -> int:
+    game = config.game
+    network = choose_network(game, config.network)
+    with torch.device("meta"):
+        weights = 4 * sum(weight.numel() for weight in NETWORKS[network](game).parameters())
+    row = 4 * game.observation_size + _FEATURE_BYTES + 5 * game.num_actions + 100
+    activations = 1000 * game.observation_size if network == "resnet" else 16_000
+    board = _BOARD_BYTES[config.backend or "torch"] + 24 * game.max_moves + activations // 2
+    rating_games = 2 * config.n_eval_matches * (config.rating_opponents + 1)
+    return (
+        _LIBRARIES
+        + 3 * row * config.batch_size  # its steps, their stack, and the rollout before it
+        + activations * (config.batch_size // config.num_minibatches)
+        + board * (config.num_envs + min(rating_games, 20_000))
+        + weights
+        * (4 + 4 * config.archive_size)  # a checkpoint copies the archive as it is written
+    )
+
+
+def check_memory(config: Config) -> None:
+    needed, present = estimate_bytes(config), psutil.virtual_memory().total
+    if needed > present:
+        raise InputError(
+            f"these settings need about {needed / 2**30:,.1f} GB of memory, and this machine has "
+            f"{present / 2**30:,.1f} GB: lower num_envs, num_steps or archive_size"
+        )

@@ -1,0 +1,35 @@
+"""Which settings a resumed run may change."""
+
+from typing import Any
+
+from c4ppo.errors import InputError
+from c4ppo.run.config import OWN_FUNCTION, Config, TrackingSettings
+
+_PLACE = ("run_dir", "resume")
+_LENGTHS = ("total_timesteps", "max_seconds")
+CHANGEABLE = {*_LENGTHS, "checkpoint_seconds", "threads", *TrackingSettings.model_fields}
+
+
+def given_settings(config: Config) -> dict[str, Any]:
+    """Those that were passed, as opposed to left at their defaults."""
+    return {name: value for name, value in config if name in config.model_fields_set - {*_PLACE}}
+
+
+def resumed_config(stored: dict[str, Any], asked: Config) -> Config:
+    """The stored settings, with those of `asked` that were given and that may change."""
+    given = given_settings(asked)
+    for name, value in stored.items():
+        if value == OWN_FUNCTION and name in ("matchmaking", "admission") and name not in given:
+            raise InputError(f"this run's {name} is your own function: pass it again, from Python")
+    # Compared before they are combined, so that the message names the setting that was given.
+    for name, value in asked.to_plain().items():
+        automatic = value is None and name in ("backend", "network", "opening_moves")
+        if name not in given or automatic:
+            given.pop(name, None)
+        elif name not in CHANGEABLE and value != stored.get(name, value):
+            raise InputError(
+                f"{name} can't change on resume: it is {stored[name]!r}, not {value!r}"
+            )
+        elif name in _LENGTHS and value is not None and value < (stored[name] or 0):
+            raise InputError(f"{name} can only grow on resume: it is {stored[name]}, not {value}")
+    return Config(**stored | given)

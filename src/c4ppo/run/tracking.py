@@ -1,0 +1,100 @@
+"""Copies of the metrics for wandb and TensorBoard. A run never depends on them."""
+
+import os
+import warnings
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+from c4ppo.errors import InputError
+from c4ppo.run.config import Config
+from c4ppo.run.metrics import Metrics
+
+_CONNECT_SECONDS = 15
+_CLOSE_SECONDS = 60
+
+
+def _numbers(metrics: Metrics) -> dict[str, float]:
+    return {name: value + 0 for name, value in metrics.items() if isinstance(value, int | float)}
+
+
+def check_trackers(config: Config) -> None:
+    if config.tensorboard and not find_spec("tensorboard"):
+        raise InputError(
+            'tensorboard needs its extra: in c4ppo\'s folder, run pip install ".[tensorboard]"'
+        )
+
+
+class WandbTracker:
+    """It talks to wandb from a thread of its own, so that training never waits for the network."""
+
+    def __init__(self, config: Config, folder: Path, run_id: str) -> None:
+        self._queue: SimpleQueue[Metrics | None] = SimpleQueue()
+        self._arguments = {
+            "project": config.wandb_project_name,
+            "entity": config.wandb_entity,
+            "name": f"{config.exp_name}-seed{config.seed}",
+            "group": config.wandb_group or config.exp_name,
+            "tags": config.wandb_tags,
+            "config": config.to_plain() | {"c4ppo_version": version("c4ppo")},
+            "dir": folder,
+            "id": run_id,
+            "resume": "allow",
+            "reinit": "create_new",
+        }
+        self._thread = Thread(target=self._forward, daemon=True)
+        self._thread.start()
+
+    def log(self, metrics: Metrics) -> None:
+        if self._thread.is_alive():
+            self._queue.put(_numbers(metrics))
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join(_CLOSE_SECONDS)
+
+    def _forward(self) -> None:
+        try:
+            run = self._connect()
+            # wandb's own step may never go back, but ours does, to the checkpoint, on a resume.
+            run.define_metric("*", step_metric="global_step")
+            while (metrics := self._queue.get()) is not None:
+                run.log(metrics)
+            run.finish()
+        except Exception as error:  # whatever wandb does, the run goes on
+            warnings.warn(f"wandb failed, so it has no more of this run: {error}", stacklevel=1)
+
+    def _connect(self) -> Any:
+        import wandb
+
+        def start(mode: Any) -> Any:
+            quiet = wandb.Settings(console="off", silent=True, init_timeout=_CONNECT_SECONDS)
+            return wandb.init(**self._arguments, mode=mode, settings=quiet)  # type: ignore[arg-type]
+
+        if (mode := os.environ.get("WANDB_MODE", "online")) != "online":
+            return start(mode)
+        cause = "you are not logged in"
+        try:
+            if wandb.login(prompt=False, verify=False):
+                return start(mode)
+        except wandb.Error as error:
+            cause = str(error).splitlines()[0]
+        warnings.warn(f"wandb is offline ({cause}): upload later with wandb sync", stacklevel=1)
+        return start("offline")
+
+
+class TensorBoardTracker:
+    def __init__(self, folder: Path, global_step: int) -> None:
+        from torch.utils.tensorboard import SummaryWriter
+
+        self._writer = SummaryWriter(str(folder / "tensorboard"), purge_step=global_step + 1)
+
+    def log(self, metrics: Metrics) -> None:
+        for name, value in _numbers(metrics).items():
+            self._writer.add_scalar(name, value, metrics["global_step"])
+
+    def close(self) -> None:
+        self._writer.close()

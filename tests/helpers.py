@@ -1,0 +1,89 @@
+"""Scripted players, small networks and tiny runs that several test files use."""
+
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from c4ppo import Agent, Config, load_metrics, make_env
+from c4ppo.evaluation.notation import pad_moves, read_moves
+from c4ppo.players.player import Turn
+
+BACKENDS = ["torch", "openspiel", "pettingzoo"]
+DRAWN_GAME = "547125662261271266215743771576315353334444"
+TINY = {
+    "num_envs": 16,
+    "num_steps": 8,
+    "num_minibatches": 2,
+    "total_timesteps": 512,
+    "league_interval": 2,
+    "n_eval_matches": 2,
+    "rating_opponents": 2,
+    "self_play_share": 0.5,
+}
+
+
+def flags(settings):
+    return [word for name, value in settings.items() for word in (f"--{name}", str(value))]
+
+
+def tiny(**settings):
+    return Config(**TINY | settings)
+
+
+def turn_at(*positions):
+    env = make_env(num_envs=len(positions), seed=0)
+    env.reset(openings=pad_moves([read_moves(position) for position in positions]))
+    return Turn.of(env)
+
+
+def leftmost(turn):
+    return turn.action_mask.long().argmax(1)
+
+
+def rightmost(turn):
+    return 6 - turn.action_mask.flip(1).long().argmax(1)
+
+
+class Scripted(nn.Module):
+    """Plays `moves` by the number of stones on the board, and has one value everywhere."""
+
+    def __init__(self, moves, value=0.0):
+        super().__init__()
+        self.moves, self.value = torch.tensor([int(m) - 1 for m in moves] + [0]), value
+
+    def forward(self, obs):
+        move = self.moves[obs[:, :84].sum(1).long()]
+        return 1000.0 * nn.functional.one_hot(move, 7), torch.full((len(obs),), self.value)
+
+
+def scripted_agent(moves, value=0.0):
+    return Agent(make_env(), Scripted(moves, value))
+
+
+class Linear(nn.Module):
+    """Its value is (batch, 1), as users' often are."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(128, 8)
+
+    def forward(self, obs):
+        return self.layer(obs).split([7, 1], 1)
+
+
+def weights(agent):
+    return nn.utils.parameters_to_vector(agent.parameters()).detach().clone()
+
+
+def untimed_metrics(run):
+    timed = {"run", "charts/SPS", "charts/seconds", "charts/league_seconds", "checkpoint_seconds"}
+    return [{k: v for k, v in row.items() if k not in timed} for row in load_metrics(run)]
+
+
+def assert_same_run(a, b):
+    assert untimed_metrics(a) == untimed_metrics(b)
+    for name in ("agent.safetensors", "archive.safetensors"):
+        assert (a / name).read_bytes() == (b / name).read_bytes()
+    first, second = (load_file(run / "checkpoint.safetensors") for run in (a, b))
+    assert first.keys() == second.keys()
+    assert all(torch.equal(first[key], second[key]) for key in first)

@@ -1,0 +1,84 @@
+import warnings
+from pathlib import Path
+
+import pytest
+
+from c4ppo import Config, train
+from c4ppo.errors import InputError
+from c4ppo.run.config import settings_without_effect
+from c4ppo.run.config_file import read_settings, shipped_configs, write_config
+from tests.helpers import tiny
+
+
+def from_toml(text):
+    Path("c.toml").write_bytes(text.encode())
+    return Config(**read_settings("c.toml"))
+
+
+def test_shipped_configs_are_valid_and_the_default_one_is_the_defaults():
+    configs = {name: Config(**read_settings(name)) for name in shipped_configs()}
+    assert set(configs) == {"default", "plain", "smoke"}
+    assert dict(configs["default"]) == dict(Config())
+    assert not any(map(settings_without_effect, configs.values()))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufefftotal_timesteps = 1000000\r\nnetwork = 'mlp'\r\n",
+        "# mine\n\ntotal-timesteps = 1e6\nnetwork = 'MLP'",
+        "Total_Timesteps = 1_000_000\nnetwork = 'mlp'",
+        "total_timesteps = '1e6'\nnetwork = 'mlp'",
+    ],
+)
+def test_toml_is_read_as_people_save_it(text):
+    assert dict(from_toml(text)) == dict(Config(total_timesteps=10**6, network="mlp"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("learning_rat = 0.1", "did you mean learning_rate"),
+        ("learning_rate = -1", "learning_rate = -1: .*greater than 0"),
+        ("gamma = nan", "gamma = nan"),
+        ("num_envs = 1.5", "num_envs = 1.5"),
+        ("num_envs = true", "whole number"),
+        ("num_envs = '1e999999999'", "num_envs"),
+        ("num-envs = 1\nnum_envs = 2", "set twice"),
+        ("[ppo]\ngamma = 1", r"not under \[ppo\]"),
+        ("gamma =", "not valid TOML"),
+        ("format_version = 2", "newer"),
+        ("matchmaking = 'best'", "'latest', 'uniform', 'pfsp' or 'nash'"),
+        ("dominant_sequence = [0, 1]", "0-based"),
+        ("env_id = 'tic_tac_toe'\nbackend = 'torch'", "has c4 only"),
+        ("num_envs = 1\nnum_steps = 4", "num_minibatches .* is more than"),
+        ("num_steps = 1", "at least 3"),
+        ("opponents = 'greedy'\nself_play_share = 1", "opponents get no games"),
+        ("resume = true", "needs run_dir"),
+    ],
+)
+def test_bad_setting_is_refused_with_its_cause(text, cause):
+    with pytest.raises(InputError, match=cause):
+        from_toml(text)
+
+
+def test_written_config_has_every_setting_and_reads_back(tmp_path):
+    config = Config(exp_name='é "x"', opponents=["greedy"], target_kl=0.1).resolved()
+    write_config(tmp_path / "config.toml", config)
+    stored = read_settings(tmp_path / "config.toml")
+    assert set(stored) == set(Config.model_fields)
+    assert dict(Config(**stored)) == dict(config)
+
+
+def test_each_setting_without_effect_gets_one_warning():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        train(tiny(mc_threshold=0.9, env_id="c4-dominant", opening_moves=3, wandb_group="g"))
+    named = sorted(str(warning.message).split()[0] for warning in caught)
+    assert named == ["mc_threshold", "opening_moves", "wandb_group"]
+
+
+def test_settings_that_can_not_fit_in_memory_are_refused_with_the_estimate(tmp_path):
+    with pytest.raises(InputError, match=r"need about [\d,.]+ GB"):
+        train(Config(num_envs=10**10))
+    assert not list(tmp_path.iterdir())

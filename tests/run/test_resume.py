@@ -1,0 +1,158 @@
+import errno
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+import pytest
+
+from c4ppo import Agent, Archive, Config, load_metrics, train
+from c4ppo.errors import InputError
+from c4ppo.run import open_run as open_run_module
+from c4ppo.run.loop import training_loop
+from c4ppo.run.open_run import open_run
+from tests.helpers import BACKENDS, TINY, assert_same_run, flags, tiny, untimed_metrics
+
+RUN = Path("a rün")
+BUSY = {
+    "total_timesteps": 1536,
+    "archive_size": 2,
+    "league_interval": 1,
+    "matchmaking": "uniform",
+    "illegal_moves": "skip",
+    "opponents": "greedy",
+    "novelty_coef": 0.1,
+}
+
+
+def abandon(config, updates):
+    """Stop as a crash would: with no last checkpoint."""
+    with open_run(config) as run:
+        list(islice(training_loop(run), updates))
+
+
+def resume(run=RUN, **settings):
+    return train(Config(run_dir=run, resume=True, **settings))
+
+
+def lines_logged():
+    path = RUN / "metrics.jsonl"
+    return path.read_bytes().count(b"\n") if path.exists() else 0
+
+
+def trainer_past(updates, settings):
+    words = flags(TINY | settings | {"run_dir": RUN, "resume": True})
+    process = subprocess.Popen([sys.executable, "-m", "training", *words], stderr=subprocess.PIPE)
+    while lines_logged() < updates:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.002)
+    return process
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        BUSY,
+        {"admission": "novelty", "novelty_threshold": 0.05, "mc_threshold": 0, "optimizer": "adam"},
+        {"env_id": "c4-dominant", "matchmaking": "nash", "illegal_moves": "forfeit"},
+        {"env_id": "tic_tac_toe", "admission": "win-rate"},
+    ],
+)
+def test_run_that_is_resumed_after_every_update_ends_with_the_same_bits(settings):
+    whole = train(tiny(**settings))
+    for _ in load_metrics(whole):
+        abandon(tiny(**settings, run_dir=RUN, resume=True, checkpoint_seconds=0), 1)
+    assert_same_run(whole, RUN)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_run_that_is_killed_ends_with_the_same_bits(backend):
+    settings, chance = BUSY | {"backend": backend}, random.Random(backend)
+    for updates in (2, 6):
+        with trainer_past(updates, settings | {"checkpoint_seconds": 0}) as process:
+            time.sleep(chance.uniform(0, 0.1))
+            process.kill()
+    assert_same_run(train(tiny(**settings)), resume())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows can't send these signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_signal_saves_the_update_in_hand_and_a_second_trainer_is_refused(number):
+    with trainer_past(2, {"total_timesteps": 10**6, "checkpoint_seconds": 1000}) as process:
+        try:
+            with pytest.raises(InputError, match="another trainer"):
+                resume()
+            assert Agent.load(RUN) and Archive.load(RUN) and load_metrics(RUN)
+        finally:
+            process.send_signal(number)
+        said = process.stderr.read().decode()
+    assert process.returncode == 128 + number
+    assert "--resume" in said and "Traceback" not in said
+    logged = lines_logged()
+    with open_run(Config(run_dir=RUN, resume=True)) as run:
+        assert run.state.clock.updates == logged
+
+
+def test_metrics_are_cut_back_to_the_checkpoint_and_a_moved_folder_goes_on():
+    abandon(tiny(run_dir="old", checkpoint_seconds=0), 1)
+    abandon(Config(run_dir="old", resume=True, checkpoint_seconds=1000), 2)
+    with Path("old/metrics.jsonl").open("a") as file:
+        file.write('{"half a li')
+    assert len(load_metrics("old")) == 3
+    shutil.move("old", RUN)
+    assert_same_run(train(tiny()), resume())
+
+
+def test_folder_is_complete_at_every_checkpoint():
+    with open_run(tiny(run_dir=RUN, checkpoint_seconds=0)) as run:
+        for row in training_loop(run):
+            assert Archive.load(RUN).rating.stats == run.state.league.archive.rating.stats
+            assert Agent.load(RUN).network.tactics.equal(run.state.agent.network.tactics)
+            assert load_metrics(RUN)[-1]["global_step"] == row["global_step"]
+
+
+def test_full_disk_leaves_the_previous_checkpoint_whole(monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with open_run(tiny(run_dir=RUN, checkpoint_seconds=0)) as run, monkeypatch.context() as patch:
+        updates = training_loop(run)
+        next(updates)
+        before = (RUN / "checkpoint.safetensors").read_bytes()
+        patch.setattr(open_run_module.MetricsFile, "sync", lambda self: None)
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(OSError, match=r"No space.*checkpoint"):
+            next(updates)
+    assert (RUN / "checkpoint.safetensors").read_bytes() == before
+    assert not list(RUN.glob("*.partial"))
+    assert_same_run(train(tiny()), resume())
+
+
+def test_finished_run_stays_as_it_is_until_it_is_extended():
+    before = untimed_metrics(train(tiny(run_dir=RUN)))
+    assert untimed_metrics(resume(network="lines")) == before
+    rows = load_metrics(resume(total_timesteps=1024))
+    assert [row["global_step"] for row in rows] == list(range(128, 1025, 128))
+    assert rows[4]["charts/learning_rate"] == pytest.approx(3e-3)
+
+
+@pytest.mark.parametrize("change", [{"num_envs": 8}, {"seed": 7}, {"total_timesteps": 100}])
+def test_setting_that_can_not_change_is_refused_by_name(change):
+    train(tiny(run_dir=RUN))
+    with pytest.raises(InputError, match=f"{next(iter(change))} can"):
+        resume(**change)
+
+
+def test_own_function_must_be_passed_again():
+    def oldest(standings):
+        return [name == "step-0" for name in standings.names]
+
+    abandon(tiny(run_dir=RUN, matchmaking=oldest, checkpoint_seconds=0), 2)
+    with pytest.raises(InputError, match="pass it again"):
+        resume()
+    assert_same_run(train(tiny(matchmaking=oldest)), resume(matchmaking=oldest))

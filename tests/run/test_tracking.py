@@ -1,0 +1,66 @@
+import threading
+from unittest.mock import MagicMock
+
+import pytest
+import wandb
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from c4ppo import Config, load_metrics, train
+from c4ppo.run.loop import training_loop
+from c4ppo.run.open_run import open_run
+from tests.helpers import tiny
+
+
+@pytest.fixture
+def init(monkeypatch):
+    monkeypatch.setattr(wandb, "init", MagicMock())
+    return wandb.init
+
+
+def test_real_wandb_and_tensorboard_get_the_metrics_offline():
+    run = train(tiny(track=True, tensorboard=True))
+    wandb.teardown()
+    [log] = run.glob("wandb/offline-run-*/*.wandb")
+    assert b"losses/entropy" in log.read_bytes()
+    events = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("losses/entropy")
+    logged = {row["global_step"]: row["losses/entropy"] for row in load_metrics(run)}
+    assert {event.step: event.value for event in events} == pytest.approx(logged)
+
+
+def test_wandb_run_is_named_grouped_and_the_same_after_a_resume(init):
+    names = {"wandb_project_name": "p", "wandb_entity": "e", "wandb_group": "g", "wandb_tags": "t"}
+    run = train(tiny(track=True, exp_name="x", seed=3, **names))
+    train(Config(run_dir=run, resume=True, total_timesteps=640))
+    first, second = (call.kwargs for call in init.call_args_list)
+    shown = [first[key] for key in ("project", "entity", "group", "tags", "name")]
+    assert shown == ["p", "e", "g", ("t",), "x-seed3"]
+    assert first["config"]["num_envs"] == 16 and first["config"]["c4ppo_version"]
+    assert (second["id"], second["resume"]) == (first["id"], "allow")
+    steps = [call.args[0]["global_step"] for call in init.return_value.log.call_args_list]
+    assert steps == [128, 256, 384, 512, 640]
+
+
+@pytest.mark.parametrize(
+    ("logged_in", "modes"), [(False, ["offline"]), (True, ["online", "offline"])]
+)
+def test_wandb_goes_offline_without_a_login_or_a_network(init, monkeypatch, logged_in, modes):
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.setattr(wandb, "login", lambda prompt, verify: logged_in and not prompt)
+    init.side_effect = [wandb.errors.CommError("no network")] * logged_in + [MagicMock()]
+    with pytest.warns(UserWarning, match="wandb is offline"):
+        train(tiny(track=True))
+    assert [call.kwargs["mode"] for call in init.call_args_list] == modes
+
+
+def test_training_finishes_while_wandb_hangs_and_survives_its_failure(init):
+    trained, waits = threading.Event(), []
+
+    def hang(**_):
+        waits.append(trained.wait(20))
+        raise RuntimeError("gone")
+
+    init.side_effect = hang
+    with pytest.warns(UserWarning, match="wandb failed"), open_run(tiny(track=True)) as run:
+        assert len(list(training_loop(run))) == 4
+        trained.set()
+    assert waits == [True]

@@ -1,0 +1,54 @@
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+from c4ppo import Agent, match
+
+ROOT = Path(__file__).parents[1]
+IMPORT = """
+import logging, os, random, signal, sys
+import numpy, torch
+
+def state():
+    return repr((
+        dict(os.environ), random.getstate(), numpy.random.get_state()[1].tolist(),
+        torch.get_rng_state().tolist(), torch.get_num_threads(), torch.get_default_dtype(),
+        torch.is_grad_enabled(), signal.getsignal(signal.SIGINT), logging.root.handlers,
+    ))
+
+before = state()
+import c4ppo
+assert state() == before
+assert not {"wandb", "pyspiel", "pettingzoo", "numba", "bitbully"} & set(sys.modules)
+"""
+
+
+def test_import_is_silent_light_and_changes_no_global_state():
+    result = subprocess.run([sys.executable, "-c", IMPORT], capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_readmes_notebook_loop_runs_as_written_and_beats_random_play():
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1], {})
+    assert match(Agent.load("agent.safetensors"), "random", 500, opening_moves=0).wins >= 450
+
+
+def test_example_league_trains_and_rates_both_learners(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["own_league.py", "2"])
+    ratings = runpy.run_path(ROOT / "examples" / "own_league.py")["archive"].rating.stats
+    assert min(ratings["greedy-2"], ratings["seeker-2"]) > ratings["random"] + 50
+    assert "seeker-2" in capsys.readouterr().out
+
+
+def test_sweep_tabulates_and_plots_each_variant():
+    Path("tiny.toml").write_text(
+        'seeds = 2\ncurve = "eval/mistake_rate"\nmeasures = ["mistake_rate", "moves_to_sequence"]\n'
+        "[settings]\nnum_envs = 8\ntotal_timesteps = 256\nn_eval_matches = 1\n"
+        "[variants.slow]\nlearning_rate = 1e-5\n[variants.fast]\n"
+    )
+    command = [sys.executable, ROOT / "scripts" / "sweep.py", "tiny.toml", "--jobs", "1"]
+    table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert re.findall(r"\| (\w+) \| \d+\.\d% ± .* \| 0 of 2 \|", table) == ["slow", "fast"]
+    assert Path("runs/tiny/plot.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,93 @@
+"""The fixtures were written by the code of their format version. Never write them again."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+
+from c4ppo import Agent, Archive, Config, load_metrics, storage, train
+from c4ppo.errors import InputError
+from c4ppo.evaluation.positions import one_position
+from c4ppo.evaluation.records import check_can_record
+from c4ppo.run.config_file import read_settings
+from tests.helpers import turn_at
+
+V1 = Path(__file__).parent / "fixtures" / "v1"
+EXPECTED = json.loads((V1 / "expected.json").read_text())
+
+
+def test_version_1_weights_give_the_same_policy_and_value():
+    *_, value, logits = Agent.load(V1 / "run").get_action_and_value(turn_at("445362").obs[0])
+    assert [value.item(), *logits.tolist()] == pytest.approx(EXPECTED["outputs"], abs=1e-4)
+
+
+def test_version_1_archive_gives_the_same_ratings():
+    assert Archive.load(V1 / "run").rating.stats == EXPECTED["ratings"]
+
+
+def test_version_1_config_metrics_and_checkpoint_open_and_go_on():
+    assert Config(**read_settings(V1 / "run" / "config.toml")).num_envs == 4
+    shutil.copytree(V1 / "run", "run")
+    train(Config(run_dir="run", resume=True, total_timesteps=96))
+    assert [row["global_step"] for row in load_metrics("run")] == [32, 64, 96]
+
+
+def test_version_1_game_record_has_the_keys_written_today(c4ppo):
+    c4ppo("match", "greedy", "random", "--games", 2, "--record", "new")
+    shutil.copy(V1 / "games.jsonl", "old")
+    check_can_record(Path("old"))
+    old, new = (json.loads(Path(name).read_text().splitlines()[0]) for name in ("old", "new"))
+    assert {key: type(value) for key, value in old.items()}.items() <= {
+        key: type(value) for key, value in new.items()
+    }.items()
+    assert len(one_position(old["moves"][:-1])) == 1
+
+
+class Trap:
+    def __reduce__(self):
+        return Path("sprung").touch, ()
+
+
+def newer(path, kind):
+    header = json.dumps({"format": kind, "format_version": 99})
+    safetensors.torch.save_file({}, path, {"c4ppo": header})
+
+
+DAMAGE = {
+    "newer .* Upgrade": newer,
+    "truncated": lambda path, _: path.write_bytes(path.read_bytes()[:-100]),
+    "not c4ppo's": lambda path, _: path.write_bytes(pickle.dumps(Trap())),
+    "another program's": lambda path, _: safetensors.torch.save_file({"w": torch.ones(1)}, path),
+    "is damaged": lambda path, kind: storage.save_tree(path, kind, {}),
+    "holds c4ppo's games": lambda path, _: storage.save_tree(path, "games", {}),
+}
+READERS = {
+    "weights": ("agent", Agent.load),
+    "archive": ("archive", Archive.load),
+    "checkpoint": ("checkpoint", lambda run: train(Config(run_dir=run, resume=True))),
+}
+
+
+@pytest.mark.parametrize("cause", DAMAGE)
+@pytest.mark.parametrize("kind", READERS)
+def test_file_that_can_not_be_used_says_why_and_runs_no_code(kind, cause):
+    name, read = READERS[kind]
+    shutil.copytree(V1 / "run", "run")
+    DAMAGE[cause](Path(f"run/{name}.safetensors"), kind)
+    with pytest.raises(InputError, match=f"{name}.safetensors.*{cause}"):
+        read("run")
+    assert not Path("sprung").exists()
+
+
+@pytest.mark.parametrize(("line", "cause"), [('{"format_version": 9}', "newer"), ("?", "line 1")])
+def test_metrics_that_can_not_be_used_say_why(line, cause):
+    shutil.copytree(V1 / "run", "run")
+    Path("run/metrics.jsonl").write_text(line + "\n")
+    with pytest.raises(InputError, match=cause):
+        load_metrics("run")
+    with pytest.raises(InputError, match="truncated"):
+        train(Config(run_dir="run", resume=True))
