@@ -61,19 +61,21 @@ def read_text(path: Path) -> str:
 
 def save_tree(path: Path, kind: str, tree: Tree) -> None:
     tensors: dict[str, Tensor] = {}
-
-    def extract(node: Any, key: str) -> Any:
-        if isinstance(node, Tensor):
-            tensors[key] = node.detach().cpu().clone(memory_format=torch.contiguous_format)
-            return {"$tensor": key}
-        if isinstance(node, dict):
-            return {name: extract(child, f"{key}/{name}") for name, child in node.items()}
-        if isinstance(node, list | tuple):
-            return [extract(child, f"{key}/{index}") for index, child in enumerate(node)]
-        return node
-
-    header = {"format": kind, "format_version": VERSIONS[kind], "content": extract(tree, kind)}
+    content = _extract_tensors(tree, kind, tensors)
+    header = {"format": kind, "format_version": VERSIONS[kind], "content": content}
     write_atomically(path, safetensors.torch.save(tensors, {"c4ppo": json.dumps(header)}))
+
+
+def _extract_tensors(node: Any, key: str, tensors: dict[str, Tensor]) -> Any:
+    # Not a closure: a recursive one is a reference cycle, and would keep the tensors alive.
+    if isinstance(node, Tensor):
+        tensors[key] = node.detach().cpu().clone(memory_format=torch.contiguous_format)
+        return {"$tensor": key}
+    if isinstance(node, dict):
+        return {k: _extract_tensors(child, f"{key}/{k}", tensors) for k, child in node.items()}
+    if isinstance(node, list | tuple):
+        return [_extract_tensors(child, f"{key}/{i}", tensors) for i, child in enumerate(node)]
+    return node
 
 
 @contextmanager

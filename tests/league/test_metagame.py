@@ -36,7 +36,7 @@ def test_nothing_beats_the_mixture_and_it_equals_a_linear_programs(size):
     scores = (skill[:, None] - skill + noise - noise.T).double().sigmoid()
     mixture = nash_mixture(scores)
     assert (scores @ mixture).max() < 0.501
-    exact = linprog([0] * size, scores - 0.5, [0] * size, [[1] * size], [1]).x
+    exact = linprog([0] * size, scores.numpy() - 0.5, [0] * size, [[1] * size], [1]).x
     assert mixture.tolist() == pytest.approx(exact, abs=0.02)
 
 

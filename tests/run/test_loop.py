@@ -1,3 +1,4 @@
+import gc
 import shutil
 from pathlib import Path
 
@@ -111,3 +112,20 @@ def test_run_that_diverges_stops_with_the_cause_and_keeps_finite_weights(network
     for agent in (Agent.load("run"), *(archive[name] for name in archive.snapshots)):
         assert weights(agent).isfinite().all()
         assert agent.predict(torch.zeros(1, 128)).values.isfinite().all()
+
+
+def test_no_tensor_waits_for_the_garbage_collector():
+    """It seldom runs, so tensors in a reference cycle would pile up over a long run."""
+    with open_run(tiny(checkpoint_seconds=0, archive_size=2)) as run:
+        updates = loop.training_loop(run)
+        next(updates)
+        gc.collect()
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        try:
+            list(updates)
+            gc.collect()
+            stranded = sum(type(thing) is torch.Tensor for thing in gc.garbage)
+        finally:
+            gc.set_debug(0)
+            gc.garbage.clear()
+    assert stranded == 0

@@ -79,10 +79,10 @@ class OpenSkillRating:
         if ranks is not None and scores is not None:
             raise InputError("give ranks or scores, not both")
         if ranks is None:
-            ranks = range(len(policy_ids)) if scores is None else [-score for score in scores]
+            ranks = range(len(policy_ids)) if scores is None else [-float(s) for s in scores]
         if not len(ranks) == len(policy_ids) == len(set(policy_ids)) >= 2:
             raise InputError("a game needs two or more different policies, and a result for each")
-        places = [sum(other < rank for other in ranks) for rank in ranks]
+        places = [sum(bool(other < rank) for other in ranks) for rank in ranks]
         if len(places) == 2:
             self.record(policy_ids[0], policy_ids[1], places[1], int(not any(places)), places[0])
             return
