@@ -4,16 +4,18 @@ Usage: python scripts/sweep.py scripts/experiments/NAME.toml [--jobs N] [--plot 
 
 An experiment is a TOML file with:
     seeds       how many, counted from 1
-    curve       the metric to plot against moves
+    curve       the metric to plot against moves; curve_limits sets its axis
     measures    the table's columns: mistake_rate, exploitability or moves_to_sequence
     [settings]  for all runs
     [variants.NAME], and optionally [panels.NAME]: settings; each panel runs each variant
     [exploiter] settings for the runs that measure exploitability
 
-Finished runs are kept, so a sweep that was stopped goes on where it was. It needs matplotlib.
+A run of c4-dominant ends when it finds the sequence, and its curve then stays where it was.
+Finished runs are kept, so a sweep that was stopped goes on. It needs matplotlib.
 """
 
 import argparse
+import json
 import math
 import re
 import tomllib
@@ -32,6 +34,8 @@ from tqdm import tqdm
 
 from c4ppo import Config, load_metrics, match, train
 from c4ppo.run.exploit import exploiter_config
+from c4ppo.run.loop import training_loop
+from c4ppo.run.open_run import open_run
 
 FOUND_RATE = 0.9
 EXPLOITER_GAMES = 4000
@@ -57,10 +61,13 @@ def exploitability(trial: Trial) -> float:
     return match(exploiter, trial.folder, EXPLOITER_GAMES).score
 
 
+def has_found_sequence(metrics: dict[str, Any]) -> bool:
+    return metrics.get("env/dominant_rate", 0) >= FOUND_RATE
+
+
 def moves_to_sequence(trial: Trial) -> float:
-    rows = load_metrics(trial.folder)
-    found = (row["global_step"] for row in rows if row.get("env/dominant_rate", 0) >= FOUND_RATE)
-    return next(found, math.inf)
+    last = load_metrics(trial.folder)[-1]
+    return last["global_step"] if has_found_sequence(last) else math.inf
 
 
 def mean_and_margin(shares: list[float]) -> str:
@@ -81,12 +88,19 @@ MEASURES = {
 
 
 def run_trial(trial: Trial) -> dict[str, float]:
+    if (kept := trial.folder / "measures.json").exists():
+        return json.loads(kept.read_text())
     torch.set_num_threads(1)  # the jobs share the cores
     experiment = trial.experiment
     settings = experiment["settings"] | experiment["panels"][trial.panel]
     settings |= experiment["variants"][trial.variant]
-    train(Config(**settings, seed=trial.seed, run_dir=trial.folder, resume=True))
-    return {name: MEASURES[name][0](trial) for name in experiment["measures"]}
+    with open_run(Config(**settings, seed=trial.seed, run_dir=trial.folder, resume=True)) as run:
+        for metrics in training_loop(run):
+            if has_found_sequence(metrics):
+                break
+    measured = {name: MEASURES[name][0](trial) for name in experiment["measures"]}
+    kept.write_text(json.dumps(measured))
+    return measured
 
 
 def print_table(trials: list[Trial], results: list[dict[str, float]]) -> None:
@@ -110,7 +124,7 @@ def draw(trials: list[Trial], path: Path) -> None:
         for index, variant in enumerate(experiment["variants"]):
             runs = [t.folder for t in trials if (t.panel, t.variant) == (panel, variant)]
             rows = [[row for row in load_metrics(run) if curve in row] for run in runs]
-            steps = [row["global_step"] for row in rows[0]]
+            steps = [row["global_step"] for row in max(rows, key=len)]
             lines = [
                 np.interp(steps, [r["global_step"] for r in run], [r[curve] for r in run])
                 for run in rows

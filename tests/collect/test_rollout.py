@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -66,13 +68,10 @@ def test_game_keeps_its_opponent_across_rollouts_and_lineups(agent):
     data = RolloutData.combine(parts)
     assert all(len(game.opponent_id.unique()) == 1 for game in data.split_by_episode())
     assert (parts[1].opponent_id == 0).any() and (parts[-1].opponent_id == 1).all()
-    expected = torch.where(data.opponent_id == 0, leftmost(_masks(data)), rightmost(_masks(data)))
+    turn = SimpleNamespace(action_mask=data.action_masks)
+    expected = torch.where(data.opponent_id == 0, leftmost(turn), rightmost(turn))
     assert torch.equal(data.actions[~data.is_learner], expected[~data.is_learner])
     assert list(env.seating.opponents.values()) == [rightmost]
-
-
-def _masks(data):
-    return type("Masks", (), {"action_mask": data.action_masks})
 
 
 def test_lineup_shares_out_the_games_by_weight(agent):

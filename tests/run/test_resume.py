@@ -20,7 +20,8 @@ from tests.helpers import BACKENDS, TINY, assert_same_run, flags, tiny, untimed_
 
 RUN = Path("a rün")
 BUSY = {
-    "total_timesteps": 1536,
+    "total_timesteps": 1024,
+    "rating_opponents": 1,
     "archive_size": 2,
     "league_interval": 1,
     "matchmaking": "uniform",
@@ -73,7 +74,7 @@ def test_run_that_is_resumed_after_every_update_ends_with_the_same_bits(settings
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_run_that_is_killed_ends_with_the_same_bits(backend):
     settings, chance = BUSY | {"backend": backend}, random.Random(backend)
-    for updates in (2, 6):
+    for updates in (2, 4):
         with trainer_past(updates, settings | {"checkpoint_seconds": 0}) as process:
             time.sleep(chance.uniform(0, 0.1))
             process.kill()

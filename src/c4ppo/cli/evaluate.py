@@ -14,6 +14,7 @@ from c4ppo.players.grammar import load_player
 from c4ppo.settings import Count
 
 LADDER = ("random", "greedy", "minimax:4", "mcts:1000")
+"""They all draw their moves, so games from the empty board differ."""
 
 
 def add_arguments(parser: Parser) -> None:
@@ -39,7 +40,9 @@ def run(args: argparse.Namespace) -> None:
     ladder = {}
     for rung in () if args.positions else LADDER:
         with progress_bar(args.games, "games", rung) as bar:
-            ladder[rung] = match(player, rung, args.games, seed=args.seed, progress=bar.update)
+            ladder[rung] = match(
+                player, rung, args.games, opening_moves=0, seed=args.seed, progress=bar.update
+            )
     if args.json:
         scores = {"ladder": {rung: summary(result) for rung, result in ladder.items()}}
         print_json(asdict(assessment) | (scores if ladder else {}))
