@@ -35,15 +35,29 @@ def check_version(kind: str, version: object, source: object) -> None:
         )
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. Unlike pathlib, this leaves an unknown `~name` alone."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def locate(file_or_folder: str | os.PathLike[str], name: str) -> Path:
+    """The file itself, or the one of this name in the folder."""
+    path = user_path(file_or_folder)
+    return path / name if path.is_dir() else path
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace `path` in one step: a kill or a full disk leaves what was there before."""
-    partial = path.with_name(f".{path.name}.partial")
+    target = path.resolve()  # so that a link stays a link
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path} is not an ordinary file, so it can't be written")
+    partial = target.with_name(f".{target.name}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:

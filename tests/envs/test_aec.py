@@ -6,7 +6,7 @@ from pettingzoo import AECEnv
 from pettingzoo.test import api_test, seed_test
 from pettingzoo.utils import OrderEnforcingWrapper
 
-from c4ppo import Agent, make_aec_env, make_env, match, rollout, update_model
+from c4ppo import Agent, Archive, make_aec_env, make_env, match, rollout, update_model
 from tests.helpers import scripted_agent
 
 
@@ -72,3 +72,7 @@ def test_users_own_game_is_learned_through_the_same_collector():
         update_model(agent, optimizer, rollout(env, agent), num_minibatches=2)
     assert match(agent, "random", 100, env_id=Nim, opening_moves=0).as_first.wins == 50
     assert rollout(Nim(), agent).rewards[-1] == 1
+    archive = Archive(Nim)
+    archive.add("learner", agent)
+    archive.add("random", "random")
+    assert archive.play([("learner", "random")], 20)[0].games == 20

@@ -81,3 +81,10 @@ def test_record_never_replaces_another_kind_of_file(tmp_path):
     (tmp_path / "notes").write_text("mine")
     with pytest.raises(InputError, match="not a game record"):
         check_can_record(tmp_path / "notes")
+
+
+def test_record_is_written_through_a_link(tmp_path):
+    (tmp_path / "link").symlink_to("target")
+    check_can_record(tmp_path / "link")
+    write_record(tmp_path / "link", match("random", "random", 2), ("a", "b"))
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "target").read_text().count("\n") == 2

@@ -53,7 +53,7 @@ def test_scores_and_sets_are_read_with_any_separator(separator):
 
 
 def test_two_columns_are_moves_and_a_score_and_the_solver_adds_the_rest():
-    positions = read("121212 18\n4 -1\n4 1\n")
+    positions = read("1,2,1,2,1,2 18\n4 -1\n4 1\n")
     assert written(positions) == ["121212", "4", "4"]
     assert with_scores(positions, lambda _: None).scores[0][0] == 18
 

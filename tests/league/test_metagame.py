@@ -56,3 +56,9 @@ def test_novelty_is_the_mean_distance_to_the_nearest_profiles():
     profile, others = torch.ones(4), torch.tensor([[-1.0] * 4, [1, 1, 1, -1], [1] * 4])
     assert [float(novelty(profile, others, k)) for k in (1, 2, 9)] == [0, 0.25, 0.5]
     assert novelty(profile, others[:1]) == 1
+
+
+def test_longer_cycle_is_found_where_the_table_has_no_shorter_one():
+    ring = torch.eye(5).roll(1, 1)
+    ring[4], ring[3, 0] = 0, 1
+    assert supported_cycles(counts(ring, 50)) == [[0, 1, 2, 3]]

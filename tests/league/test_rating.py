@@ -148,3 +148,13 @@ def test_mistakes_in_use_are_named():
     ]:
         with pytest.raises(InputError, match=cause):
             misuse()
+
+
+def test_retired_link_still_ties_the_others_together_in_another_rating():
+    pruned = rated([("ab", 9000, 0, 1000), ("bc", 9000, 0, 1000)], "abc")
+    pruned.remove_policy("b")
+    merged = rated(names="xyz", sigma=10_000)
+    merged.absorb(pruned, {"a": "x", "c": "y"})
+    merged.record("z", "y", 100, 0, 9900)
+    assert merged.stats["x"] - merged.stats["y"] == pytest.approx(763, abs=2)
+    assert merged.stats["y"] - merged.stats["z"] == pytest.approx(798, abs=3)

@@ -94,7 +94,7 @@ def test_dominant_rate_is_the_share_of_the_learners_first_seat_games():
 
 def test_fixed_opponents_weights_are_kept_with_the_run(smoke_run):
     shutil.copy(smoke_run / "agent.safetensors", "rival")
-    run = train(tiny(opponents=["search:2:rival"]))
+    run = train(tiny(opponents=["search:2:rival"], reference_players=[smoke_run]))
     Path("rival").unlink()
     train(tiny(run_dir=run, resume=True, total_timesteps=640))
     kept = Archive.load(run)["search:2:rival"]

@@ -142,10 +142,12 @@ def test_finished_run_stays_as_it_is_until_it_is_extended():
     assert rows[4]["charts/learning_rate"] == pytest.approx(3e-3)
 
 
-@pytest.mark.parametrize("change", [{"num_envs": 8}, {"seed": 7}, {"total_timesteps": 100}])
+@pytest.mark.parametrize(
+    "change", [{"num_envs": 8}, {"seed": 7}, {"total_timesteps": 100}, {"max_seconds": 1e-3}]
+)
 def test_setting_that_can_not_change_is_refused_by_name(change):
     train(tiny(run_dir=RUN))
-    with pytest.raises(InputError, match=f"{next(iter(change))} can"):
+    with pytest.raises(InputError, match=f"^{next(iter(change))} "):
         resume(**change)
 
 

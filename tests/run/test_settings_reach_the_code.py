@@ -28,7 +28,6 @@ CHANGES = {
     "update_epochs": 2,
     "norm_adv": True,
     "clip_coef": 1e-3,
-    "clip_vloss": True,
     "ent_coef": 1,
     "vf_coef": 0.1,
     "novelty_coef": 1,
@@ -49,6 +48,7 @@ CHANGES = {
     "sigma": 50,
 }
 CHANGES_GIVEN = {
+    "clip_vloss": (True, {"clip_coef": 1e-3}),
     "target_kl": (1e-9, {"update_epochs": 2}),
     "dominant_sequence": ("4", {"env_id": "c4-dominant"}),
     "opponents_share": (1, {"opponents": ("greedy",)}),

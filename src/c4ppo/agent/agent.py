@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable
 from dataclasses import asdict
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
@@ -18,7 +17,7 @@ from c4ppo.envs.env import Env
 from c4ppo.envs.game import CONNECT_FOUR, Game
 from c4ppo.envs.make import game_of
 from c4ppo.errors import DivergedError, InputError
-from c4ppo.storage import Tree, open_tree, save_tree
+from c4ppo.storage import Tree, locate, open_tree, save_tree
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
@@ -154,13 +153,12 @@ class Agent(nn.Module):
         return agent
 
     def save(self, path: str | PathLike[str]) -> None:
-        save_tree(Path(path), "weights", self.to_tree())
+        save_tree(locate(path, WEIGHTS_FILE), "weights", self.to_tree())
 
     @classmethod
     def load(cls, path: str | PathLike[str], network: nn.Module | None = None) -> "Agent":
         """From a weights file or a run folder. For a network of your own, pass a new one."""
-        file = Path(path, WEIGHTS_FILE) if Path(path).is_dir() else Path(path)
-        with open_tree(file, "weights") as tree:
+        with open_tree(locate(path, WEIGHTS_FILE), "weights") as tree:
             return cls.from_tree(tree, network)
 
     def _as_batch(self, obs: Tensor | ArrayLike) -> tuple[Tensor, torch.Size]:

@@ -11,7 +11,7 @@ from c4ppo.cli.parsing import Parser, checked
 from c4ppo.errors import InputError
 from c4ppo.evaluation.intervals import Z_95
 from c4ppo.evaluation.matches import check_games
-from c4ppo.league.archive import Archive
+from c4ppo.league.archive import MAX_MATCH_GAMES, Archive
 from c4ppo.league.crossplay import cross_play, merge
 from c4ppo.league.metagame import nash_mixture, supported_cycles
 from c4ppo.settings import Count, Whole
@@ -35,7 +35,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_games(args.games)
+    check_games(args.games, MAX_MATCH_GAMES)
     if len({folder.resolve() for folder in args.runs}) < len(args.runs):
         raise InputError("the same run is given twice")
     archive, origins = merge({str(folder): Archive.load(folder) for folder in sorted(args.runs)})
@@ -73,6 +73,7 @@ def _show(standings: dict[str, Any]) -> None:
             (f"{rank:2} {name}", f"{entry['mu']:.0f}", margin, f"{entry['games']:,}", share)
         )
     print_table(rows)
+    print("Margins are against the mean of the field. The anchor's is that of the scale's origin.")
 
     top = range(min(_SHOWN, len(nash)))
     print(f"\nRow's score against column, in %, for the top {len(top)} (* is only predicted):")

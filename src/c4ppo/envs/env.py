@@ -117,6 +117,8 @@ class Env:
         self.over = state["over"].to(self.device)
         self.counts = {name: count.to(self.device) for name, count in state["counts"].items()}
         self._openings.load_state_dict(state["openings"])
+        if state["generator"].shape != self.generator.get_state().shape:
+            raise InputError(f"these games can't go on on the {self.device.type}: cuda has changed")
         self.generator.set_state(state["generator"])
 
     def _referee(self, actions: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,6 +13,7 @@ from c4ppo.errors import InputError, suggestion
 
 _TRIAL_GAMES = 20
 _MAX_PARAMETER = 100
+_NAME_AND_PARAMETERS = r"(\w+)(\((\w+=(-?\d{1,9}(\.\d{1,9})?|[A-Za-z]\w*)(,|(?=\))))*\))?"
 
 
 @cache
@@ -38,7 +39,7 @@ def _parse(env_id: str) -> tuple[str, dict[str, object]]:
     OpenSpiel would check these itself, but it prints a page to standard error when it refuses.
     """
     kinds = {kind.short_name: kind for kind in pyspiel.registered_games()}
-    written = re.fullmatch(r"(\w+)(\((\w+=[\w.-]+,?)*\))?", env_id.replace(" ", ""))
+    written = re.fullmatch(_NAME_AND_PARAMETERS, env_id.replace(" ", ""))
     if not written or written[1] not in kinds:
         hint = suggestion(env_id, [CONNECT_FOUR.name, DOMINANT.name, *kinds])
         raise InputError(

@@ -119,10 +119,10 @@ def match(
     )
 
 
-def check_games(games: int) -> None:
-    if games % 2 or not 2 <= games <= MAX_GAMES:
+def check_games(games: int, most: int = MAX_GAMES) -> None:
+    if games % 2 or not 2 <= games <= most:
         raise InputError(
-            f"games come in pairs: give an even number from 2 to {MAX_GAMES:,}, not {games}"
+            f"games come in pairs: give an even number from 2 to {most:,}, not {games}"
         )
 
 

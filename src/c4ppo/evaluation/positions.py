@@ -106,6 +106,8 @@ def _data_rows(path: Path) -> dict[int, list[str]]:
 def _fields(line: str) -> list[str]:
     if len(line) > _MAX_LINE:
         raise InputError(f"the line is longer than {_MAX_LINE} characters")
+    # In `4,4,5,3 -2` the commas are inside the moves.
+    line = re.sub(r"^ *(\d,)+\d(?= +[-+\dxX])", lambda moves: moves[0].replace(",", ""), line)
     separator = next((mark for mark in "\t;|," if mark in line), " ")
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     fields = [cell.strip() for cell in cells if cell.strip()]

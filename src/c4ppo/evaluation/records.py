@@ -15,12 +15,14 @@ _START = b'{"format": "games"'
 def check_can_record(path: Path) -> None:
     """Fail before the games are played. Only an earlier record may be replaced."""
     is_new = not path.exists()
+    if not is_new and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file, so it can't hold the record")
     with path.open("a+b") as file:
         file.seek(0)
         if file.read(len(_START)) not in (b"", _START):
             raise InputError(f"{path} exists and is not a game record: choose another name")
     if is_new:
-        path.unlink()
+        path.resolve().unlink()
 
 
 def write_record(path: Path, result: MatchResult, names: tuple[str, str]) -> None:

@@ -1,10 +1,9 @@
 """`Archive`: frozen, named policies with their payoffs and ratings."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
@@ -23,12 +22,13 @@ from c4ppo.players.grammar import ARCHIVE_FILE, PlayerLike, as_player
 from c4ppo.players.lineup import Lineup
 from c4ppo.players.player import Player
 from c4ppo.seeding import seeded
-from c4ppo.storage import Tree, open_tree, save_tree
+from c4ppo.storage import Tree, locate, open_tree, save_tree
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
 
 Pairing = tuple[str, str]
+MAX_MATCH_GAMES = 20_000
 _GAMES_AT_ONCE = 8192
 
 
@@ -36,14 +36,18 @@ class Archive:
     """Snapshots of agents, and fixed players to measure them by, in the order of their entry.
 
     Args:
-        env: Whose game they play. By default, `c4`.
+        env: Whose game they play: by default `c4`. For your own game, the function that makes it.
         rating: Holds the payoffs and the ratings. By default, a new one.
     """
 
     def __init__(
-        self, env: "Env | Game | AECEnv" = CONNECT_FOUR, rating: OpenSkillRating | None = None
+        self,
+        env: "Env | Game | AECEnv | Callable[[], AECEnv]" = CONNECT_FOUR,
+        rating: OpenSkillRating | None = None,
     ) -> None:
-        self.game, self.rating = game_of(env), rating or OpenSkillRating()
+        self.game = game_of(env() if callable(env) else env)
+        self._env_id = env if callable(env) else self.game
+        self.rating = rating or OpenSkillRating()
         self._policies: dict[str, Agent | Player] = {}
 
     def __len__(self) -> int:
@@ -110,7 +114,7 @@ class Archive:
         Snapshots play their top moves. In a game without openings they sample instead, or each
         match would be two games over and over.
         """
-        check_games(games)
+        check_games(games, MAX_MATCH_GAMES)
         sample, step = bool(self.game.dominant_sequence), max(1, _GAMES_AT_ONCE // games)
         sides = [
             (as_player(self[a], sample=sample), as_player(self[b], sample=sample))
@@ -120,7 +124,7 @@ class Archive:
             Tally.of(played.results)
             for start in range(0, len(sides), step)
             for played in play_pairings(
-                self.game, sides[start : start + step], games // 2, None, seed
+                self._env_id, sides[start : start + step], games // 2, None, seed
             )
         ]
 
@@ -150,19 +154,15 @@ class Archive:
                     stored["agent"], copy.deepcopy(network)
                 ).frozen()
             else:
-                archive._policies[name] = grammar.player_from_tree(stored)
+                archive._policies[name] = grammar.player_from_tree(stored, copy.deepcopy(network))
         return archive
 
     def save(self, path: str | PathLike[str]) -> None:
         """To a file, or into a folder that exists."""
-        save_tree(_file(path), "archive", self.to_tree())
+        save_tree(locate(path, ARCHIVE_FILE), "archive", self.to_tree())
 
     @classmethod
     def load(cls, path: str | PathLike[str], network: nn.Module | None = None) -> "Archive":
         """From a file or a run folder. For snapshots of a network of your own, pass a new one."""
-        with open_tree(_file(path), "archive") as tree:
+        with open_tree(locate(path, ARCHIVE_FILE), "archive") as tree:
             return cls.from_tree(tree, network)
-
-
-def _file(path: str | PathLike[str]) -> Path:
-    return Path(path, ARCHIVE_FILE) if Path(path).is_dir() else Path(path)

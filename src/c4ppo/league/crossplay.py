@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from c4ppo.errors import InputError
 from c4ppo.evaluation.matches import Progress
 from c4ppo.league.archive import Archive
-from c4ppo.league.rating import OpenSkillRating
+from c4ppo.league.rating import MAX_SIGMA, OpenSkillRating
 from c4ppo.league.scheduling import telling_rivals
 from c4ppo.players.grammar import agent_of, as_player
 from c4ppo.seeding import derive_seed, seeded
@@ -23,7 +23,8 @@ def merge(archives: Mapping[str, Archive]) -> tuple[Archive, dict[str, str]]:
         raise InputError(f"these runs have more than the limit of {MAX_POLICIES:,} policies")
     if len(archives) == 1:
         return first, {}
-    merged = Archive(first.game, OpenSkillRating(anchor_mu=first.rating.anchor_mu))
+    # The runs bring their own priors, so this one's is as vague as it can be.
+    merged = Archive(first.game, OpenSkillRating(anchor_mu=first.rating.anchor_mu, sigma=MAX_SIGMA))
     origins = {}
     for run, archive in archives.items():
         if archive.game != first.game:
@@ -35,9 +36,7 @@ def merge(archives: Mapping[str, Archive]) -> tuple[Archive, dict[str, str]]:
             if renamed[name] not in merged:
                 merged.add(renamed[name], archive[name])
                 origins[renamed[name]] = run if agent_of(player) else renamed[name]
-        for a, b, tally in archive.payoffs:
-            if renamed[a] != renamed[b]:
-                merged.rating.record(renamed[a], renamed[b], *tally)
+        merged.rating.absorb(archive.rating, renamed)
     if "random" in merged:
         merged.rating.set_anchor("random")
     return merged, origins

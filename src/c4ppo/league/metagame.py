@@ -39,18 +39,23 @@ def nash_mixture(scores: Tensor) -> Tensor:
 
 
 def supported_cycles(counts: Tensor) -> list[list[int]]:
-    """Each triple in which the first beats the second, that the third, and that the first.
+    """Rings in which each policy beats the next: for every win that lies on one, the shortest.
 
     One policy beats another only if its lead in wins passes a sign test at the 95% level.
 
     Args:
         counts: Wins, draws and losses, (3, policies, policies).
     """
+    from scipy.sparse import csgraph
+
     wins, _, losses = counts
-    beats = wins - losses - 1 > Z_95 * (wins + losses).sqrt()
-    return [
-        [a, b, c]
-        for a, b in beats.triu().nonzero().tolist()
-        for c in (beats[b] & beats[:, a]).nonzero()[:, 0].tolist()
-        if c > a
-    ]
+    beats = (wins - losses - 1 > Z_95 * (wins + losses).sqrt()).numpy()
+    distances, previous = csgraph.shortest_path(beats, unweighted=True, return_predecessors=True)
+    cycles = set()
+    for winner, loser in np.argwhere(beats & np.isfinite(distances.T)).tolist():
+        ring = [winner]
+        while ring[0] != loser:
+            ring.insert(0, int(previous[loser, ring[0]]))
+        start = ring.index(min(ring))
+        cycles.add((*ring[start:], *ring[:start]))
+    return sorted(map(list, cycles), key=lambda ring: (len(ring), ring))

@@ -5,7 +5,7 @@ errors stay in. Here its model is fitted to all the results at once instead.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from openskill.models import PlackettLuce, PlackettLuceRating
@@ -15,6 +15,7 @@ from c4ppo.errors import InputError
 from c4ppo.evaluation.matches import Tally
 from c4ppo.league.fit import ELO_SCALE, evidence, expected_score, fit_ratings
 from c4ppo.league.payoffs import Payoffs
+from c4ppo.league.prior import Prior
 from c4ppo.storage import Tree
 
 MU, SIGMA, MAX_SIGMA = 1000.0, 500.0, 10_000.0
@@ -37,13 +38,14 @@ class OpenSkillRating:
         self.mu, self.anchor_mu, self.sigma = float(mu), float(anchor_mu), float(sigma)
         self.anchor: str | None = None
         self.payoffs = Payoffs()
-        self._priors: dict[str, tuple[float, float]] = {}
+        self._prior = Prior()
         self._fitted: dict[str, tuple[float, float]] | None = None
 
     def add_policy(self, name: str, mu: float | None = None) -> None:
-        if name in self._priors:
+        if name in self._prior.names:
             raise InputError(f"there is already a policy named {name!r}")
-        self._priors[name] = (self.mu if mu is None else float(mu), self.sigma)
+        guess = self.mu if mu is None else mu
+        self._prior.add_guess(name, self.sigma**-2, guess * self.sigma**-2)
         self._fitted = None
 
     def remove_policy(self, name: str, *, keep_evidence: bool = True) -> None:
@@ -52,10 +54,9 @@ class OpenSkillRating:
         if name == self.anchor:
             raise InputError(f"{name!r} is the anchor: set another before removing it")
         if keep_evidence:
-            for other in self.payoffs.row(name):
-                self._priors[other] = self._prior_with_match(other, name)
+            self._move_games_into_prior(name)
         self.payoffs.remove(name)
-        del self._priors[name]
+        self._prior.remove(name)
         self._fitted = None
 
     def set_anchor(self, name: str) -> None:
@@ -86,10 +87,13 @@ class OpenSkillRating:
         if len(places) == 2:
             self.record(policy_ids[0], policy_ids[1], places[1], int(not any(places)), places[0])
             return
-        # A table of pairs can't hold a game of more players, so that one updates their priors.
-        teams = [[_MODEL.rating(*self._priors[name])] for name in policy_ids]
-        rated = _MODEL.rate(teams, ranks=[float(place) for place in places])
-        self._priors |= {n: (t[0].mu, t[0].sigma) for n, t in zip(policy_ids, rated, strict=True)}
+        # A table of pairs can't hold a game of more players, so OpenSkill's update of their
+        # ratings goes into the prior.
+        before = [self._fit()[name] for name in policy_ids]
+        teams = _MODEL.rate([[_MODEL.rating(*r)] for r in before], ranks=list(map(float, places)))
+        for name, (mu, sigma), [after] in zip(policy_ids, before, teams, strict=True):
+            gained = after.sigma**-2 - sigma**-2
+            self._prior.add_guess(name, gained, after.mu / after.sigma**2 - mu / sigma**2)
         self._fitted = None
 
     @property
@@ -123,11 +127,20 @@ class OpenSkillRating:
         worth = [_MODEL.predict_draw([[own], [r]]) * (own.sigma**2 + r.sigma**2) for r in rivals]
         return torch.tensor(worth, dtype=torch.float64).clamp(min=1e-12)
 
+    def absorb(self, other: "OpenSkillRating", renamed: Mapping[str, str]) -> None:
+        """Take in all that another rating knows, under names that are already in this one."""
+        prior = other._prior
+        self._prior.add([renamed[name] for name in prior.names], prior.precision, prior.pull)
+        self._fitted = None
+        for a, b, tally in other.payoffs:
+            if renamed[a] != renamed[b]:
+                self.record(renamed[a], renamed[b], *tally)
+
     def to_tree(self) -> Tree:
         return {
             "scale": {"mu": self.mu, "anchor_mu": self.anchor_mu, "sigma": self.sigma},
             "anchor": self.anchor,
-            "priors": self._priors,
+            "prior": vars(self._prior).copy(),
             "payoffs": [(a, b, *tally) for a, b, tally in self.payoffs],
         }
 
@@ -135,34 +148,29 @@ class OpenSkillRating:
     def from_tree(cls, tree: Tree) -> "OpenSkillRating":
         rating = cls(**tree["scale"])
         rating.anchor = tree["anchor"]
-        rating._priors = {name: (mu, sigma) for name, (mu, sigma) in tree["priors"].items()}
+        rating._prior = Prior(**tree["prior"])
         for result in tree["payoffs"]:
             rating.record(*result)
         return rating
 
     def _fit(self) -> dict[str, tuple[float, float]]:
-        if self._fitted is None and self._priors:
-            names = list(self._priors)
-            priors = torch.tensor(list(self._priors.values()), dtype=torch.float64)
-            mu, sigma = fit_ratings(self.payoffs.counts(names), *priors.T)
-            self._fitted = dict(
-                zip(names, zip(mu.tolist(), sigma.tolist(), strict=True), strict=True)
-            )
+        if self._fitted is None and (names := self._prior.names):
+            table = torch.stack(fit_ratings(self.payoffs.counts(names), self._prior), 1).tolist()
+            self._fitted = {
+                name: (mu, sigma) for name, (mu, sigma) in zip(names, table, strict=True)
+            }
         return self._fitted or {}
 
-    def _prior_with_match(self, name: str, rival: str) -> tuple[float, float]:
-        """A prior that pulls on `name` just as its old prior and this match do together."""
-        (mu, _), (rival_mu, rival_sigma) = self._fit()[name], self._fit()[rival]
-        tally, (prior_mu, prior_sigma) = self.payoffs[name, rival], self._priors[name]
-        match = torch.tensor(
-            [mu - rival_mu, tally.score * tally.games, tally.games], dtype=torch.float64
-        )
-        slope, curvature = map(float, evidence(*match))
-        precision = prior_sigma**-2 + curvature / (1 + curvature * rival_sigma**2)
-        pull = slope + (prior_mu - mu) / prior_sigma**2
-        return mu + pull / precision, precision**-0.5
+    def _move_games_into_prior(self, name: str) -> None:
+        """As the normal distribution that matches their likelihood at the present ratings."""
+        names = [name, *sorted(self.payoffs.row(name))]
+        counts = self.payoffs.counts(names)
+        counts[:, 1:, 1:] = 0
+        mu = counts.new_tensor([self._fit()[other][0] for other in names])
+        slope, curvature = evidence(counts, mu)
+        self._prior.add(names, curvature, slope + curvature @ mu)
 
     def _require(self, *names: str) -> None:
         for name in names:
-            if name not in self._priors:
+            if name not in self._prior.names:
                 raise InputError(f"no policy is named {name!r}: add it first")

@@ -1,15 +1,17 @@
 """The league's settings."""
 
 from collections.abc import Callable
+from os import PathLike
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from c4ppo.league.admission import Candidate
 from c4ppo.league.matchmaking import Matchmaker
 from c4ppo.league.rating import MAX_SIGMA, MU, SIGMA
 from c4ppo.settings import Count, Settings, Several, Share
 
+PlayerName = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, PathLike) else v)]
 Rating = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
@@ -22,11 +24,11 @@ class LeagueSettings(Settings):
     """Which archived snapshots the learner meets in the other games."""
     active_opponents: Annotated[Count, Field(le=64)] = 4
     """How many snapshots are drawn at a time. More of them batch less well."""
-    opponents: Several[str] = ()
-    """Fixed players to train against, such as greedy or another run."""
+    opponents: Several[PlayerName] = ()
+    """Fixed players to train against, such as greedy or RUN; sample:RUN draws its moves."""
     opponents_share: Share = 0.5
     """Their share of the games that are not self-play."""
-    reference_players: Several[str] = ()
+    reference_players: Several[PlayerName] = ()
     """Fixed players to rate but not train against, so that runs compare."""
     league_interval: Count = 16
     """Updates from one rating of the learner to the next."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from os import PathLike
-from pathlib import Path
 
 from torch import nn
 
@@ -12,7 +11,7 @@ from c4ppo.players import mcts, minimax, search
 from c4ppo.players.player import Player
 from c4ppo.players.simple import GreedyPlayer, NetworkPlayer, RandomPlayer
 from c4ppo.players.solver import PerfectPlayer, require_solver
-from c4ppo.storage import Tree, open_tree
+from c4ppo.storage import Tree, open_tree, user_path
 
 ARCHIVE_FILE = "archive.safetensors"
 GRAMMAR = (
@@ -95,12 +94,12 @@ def _network(text: str, find: Callable[[str], Player], outer: str) -> Agent:
 
 
 def _from_disk(text: str) -> Player:
-    if text and Path(text).expanduser().exists():
-        return NetworkPlayer(Agent.load(Path(text).expanduser()).frozen())
+    if text and user_path(text).exists():
+        return NetworkPlayer(Agent.load(text).frozen())
     run, _, name = text.rpartition("@")
-    if not run or not Path(run).expanduser().is_dir():
+    if not run or not user_path(run).is_dir():
         raise InputError(f"no player or file {text!r}{suggestion(text, _NAMED)}: use {GRAMMAR}")
-    with open_tree(Path(run, ARCHIVE_FILE).expanduser(), "archive") as tree:
+    with open_tree(user_path(run) / ARCHIVE_FILE, "archive") as tree:
         players = tree["players"]
         if name not in players:
             raise InputError(f"{run} has no archived policy {name!r}: it has {', '.join(players)}")

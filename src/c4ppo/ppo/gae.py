@@ -5,6 +5,8 @@ from torch import Tensor
 
 from c4ppo.collect.data import NO_ROW, RolloutData
 
+GAMMA, GAE_LAMBDA = 1.0, 0.7
+
 
 def discounted_sums(terms: Tensor, next_row: Tensor, discount: float) -> Tensor:
     """Solve `x[i] = terms[i] + discount * x[next_row[i]]`, where a link of -1 adds nothing.
@@ -21,7 +23,7 @@ def discounted_sums(terms: Tensor, next_row: Tensor, discount: float) -> Tensor:
 
 
 def compute_gae(
-    data: RolloutData, gamma: float = 1.0, gae_lambda: float = 0.7
+    data: RolloutData, gamma: float = GAMMA, gae_lambda: float = GAE_LAMBDA
 ) -> tuple[Tensor, Tensor]:
     """Each row's advantage and value target, (rows,) each.
 

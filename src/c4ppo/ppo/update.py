@@ -13,7 +13,7 @@ from c4ppo.agent.agent import Agent
 from c4ppo.collect.data import RolloutData
 from c4ppo.errors import InputError
 from c4ppo.ppo import losses
-from c4ppo.ppo.gae import compute_gae
+from c4ppo.ppo.gae import GAE_LAMBDA, GAMMA, compute_gae
 from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Share
 
 ExtraLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -23,9 +23,9 @@ ExtraLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
 class PpoSettings(Settings):
     """The update"""
 
-    gamma: Share = 1.0
+    gamma: Share = GAMMA
     """The discount for each of a player's own moves."""
-    gae_lambda: Share = 0.7
+    gae_lambda: Share = GAE_LAMBDA
     """How far advantages rest on later results (1) rather than on the value function (0)."""
     num_minibatches: Count = 8
     """Optimizer steps in each pass over a rollout."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from c4ppo.agent.networks import NetworkName, choose_network
 from c4ppo.envs.env import IllegalMoves
@@ -14,6 +14,7 @@ from c4ppo.evaluation.notation import read_moves, write_moves
 from c4ppo.league.settings import LeagueSettings
 from c4ppo.ppo.update import PpoSettings
 from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Several, Whole
+from c4ppo.storage import user_path
 
 OWN_FUNCTION = "own function"
 """What is stored in the place of a user's rule of matchmaking or admission."""
@@ -50,7 +51,7 @@ class RunSettings(Settings):
 
     exp_name: Annotated[str, Field(min_length=1, max_length=100)] = "c4ppo"
     """Names the run's folder and its wandb run."""
-    run_dir: Maybe[Path] = None
+    run_dir: Maybe[Annotated[Path, AfterValidator(user_path)]] = None
     """The run's folder. By default, a new one in runs/."""
     resume: bool = False
     """Go on from run_dir's checkpoint, or start afresh if it has none yet."""

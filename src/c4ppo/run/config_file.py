@@ -9,7 +9,7 @@ import tomli_w
 from c4ppo.errors import InputError, suggestion
 from c4ppo.run.config import Config
 from c4ppo.settings import normalize_keys
-from c4ppo.storage import VERSIONS, check_version, read_text, write_atomically
+from c4ppo.storage import VERSIONS, check_version, read_text, user_path, write_atomically
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -23,7 +23,7 @@ def shipped_configs() -> dict[str, Path]:
 
 def read_settings(name_or_file: str | Path) -> dict[str, Any]:
     """The settings in a file or a shipped config. Their values are not checked yet."""
-    path, shipped = Path(name_or_file).expanduser(), shipped_configs()
+    path, shipped = user_path(name_or_file), shipped_configs()
     if not path.is_file():
         name = str(name_or_file)
         if name.lower() not in shipped:

@@ -23,7 +23,7 @@ _LOCK_FILE = ".lock"
 @contextmanager
 def claim_folder(config: Config, *, fresh: bool) -> Iterator[Path]:
     """The run's folder, locked against other trainers. The lock ends with the process."""
-    folder = config.run_dir.expanduser() if config.run_dir else _new_folder(config)
+    folder = config.run_dir or _new_folder(config)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, so it can't be the run's folder")
     folder.mkdir(parents=True, exist_ok=True)
@@ -44,10 +44,11 @@ def _new_folder(config: Config) -> Path:
     name = re.sub(r"[^\w-]+", "-", f"{config.exp_name}-{config.seed}")
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
     suffixes = (f"-{number}" if number > 1 else "" for number in itertools.count(1))
+    Path("runs").mkdir(exist_ok=True)
     while True:
         folder = Path("runs", stem + next(suffixes))
         try:
-            folder.mkdir(parents=True)
+            folder.mkdir()
         except FileExistsError:
             continue
         return folder

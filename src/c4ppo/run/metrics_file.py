@@ -9,7 +9,7 @@ from c4ppo.errors import InputError
 from c4ppo.run.config_file import read_settings
 from c4ppo.run.folder import CONFIG_FILE, METRICS_FILE
 from c4ppo.run.metrics import Metrics
-from c4ppo.storage import VERSIONS, check_version
+from c4ppo.storage import VERSIONS, check_version, user_path
 
 RunPath = str | os.PathLike[str]
 
@@ -55,7 +55,7 @@ def load_metrics(runs: RunPath | Iterable[RunPath]) -> list[Metrics]:
     The list is what `pandas.DataFrame` takes. A run may still be training.
     """
     rows = []
-    for folder in map(Path, [runs] if isinstance(runs, str | os.PathLike) else runs):
+    for folder in map(user_path, [runs] if isinstance(runs, str | os.PathLike) else runs):
         if not (folder / CONFIG_FILE).is_file():
             raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}")
         stored = read_settings(folder / CONFIG_FILE)

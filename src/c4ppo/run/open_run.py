@@ -60,20 +60,18 @@ def open_run(asked: Config) -> Iterator[Run]:
     """Start or resume a run. A new run's folder is made only once its settings have worked."""
     opened = time.monotonic()
     with ExitStack() as stack:
-        if (
-            asked.resume
-            and asked.run_dir
-            and (asked.run_dir.expanduser() / CHECKPOINT_FILE).exists()
-        ):
+        if asked.resume and asked.run_dir and (asked.run_dir / CHECKPOINT_FILE).exists():
             folder = stack.enter_context(claim_folder(asked, fresh=False))
             with open_tree(folder / CHECKPOINT_FILE, "checkpoint") as tree:
-                config = stack.enter_context(_in_force(resumed_config(tree["config"], asked)))
+                config = resumed_config(tree["config"], tree["clock"]["seconds"], asked)
+                config = stack.enter_context(_in_force(config))
                 state = TrainingState.from_tree(tree, config)
             del tree
         else:
             config = stack.enter_context(_in_force(Config(**given_settings(asked))))
             state = TrainingState.begin(config)
             folder = stack.enter_context(claim_folder(asked, fresh=True))
+            # First of all files, so that a folder with any of the others can be resumed.
             save_tree(folder / CHECKPOINT_FILE, "checkpoint", state.to_tree())
         run = Run(folder, state, opened)
         run.signals = stack.enter_context(deferred_signals())

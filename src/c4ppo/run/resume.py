@@ -1,5 +1,6 @@
 """Which settings a resumed run may change."""
 
+import math
 from typing import Any
 
 from c4ppo.errors import InputError
@@ -15,7 +16,7 @@ def given_settings(config: Config) -> dict[str, Any]:
     return {name: value for name, value in config if name in config.model_fields_set - {*_PLACE}}
 
 
-def resumed_config(stored: dict[str, Any], asked: Config) -> Config:
+def resumed_config(stored: dict[str, Any], seconds: float, asked: Config) -> Config:
     """The stored settings, with those of `asked` that were given and that may change."""
     given = given_settings(asked)
     for name, value in stored.items():
@@ -32,4 +33,10 @@ def resumed_config(stored: dict[str, Any], asked: Config) -> Config:
             )
         elif name in _LENGTHS and value is not None and value < (stored[name] or 0):
             raise InputError(f"{name} can only grow on resume: it is {stored[name]}, not {value}")
+    if stored["max_seconds"] is None and (given.get("max_seconds") or math.inf) <= seconds:
+        raise InputError(
+            f"max_seconds counts the whole run, which has taken {seconds:.0f} s so far"
+        )
+    if "max_seconds" not in given and given.get("total_timesteps", 0) > stored["total_timesteps"]:
+        given["max_seconds"] = None  # the length that is asked for is in moves
     return Config(**stored | given)

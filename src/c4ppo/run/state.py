@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import asdict, dataclass, field
+from typing import cast
 
 import torch
 
@@ -80,6 +81,8 @@ class TrainingState:
         env, league = _make_env(config), League.from_tree(tree["league"], config, config.seed)
         env.load_state_dict(tree["env"])
         env.seating.load_state_dict(tree["seating"], league.unpack_opponent)
+        for name in league.archive.snapshots:
+            cast(Agent, league.archive[name]).to(env.device)
         agent = Agent.from_tree(tree["agent"]).to(env.device)
         optimizer = _make_optimizer(agent, config)
         optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(tree["optimizer"])})
