@@ -103,3 +103,13 @@ def test_missed_wins_blocks_and_values_are_counted_where_they_are_tested():
     must_block = with_scores(read("14142\n41414"), lambda _: None)
     must_block.scores[1] = (-5, -5, -5, 0, -5, -5, -5)
     assert assess(leftmost, must_block).missed_blocks == 1
+
+
+@pytest.mark.parametrize("moves", ["n/a", ""])
+def test_broken_first_row_is_not_taken_for_a_heading(moves):
+    with pytest.raises(InputError, match="line 1"):
+        read(f"early,{moves},1,2,2,1,3,1,1\nearly,44,1,1,1,1,1,1,-1\n")
+
+
+def test_letter_case_does_not_split_a_set():
+    assert read("Early 44 0\nEARLY 45 0").sets == ["Early", "Early"]

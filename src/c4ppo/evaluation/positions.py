@@ -68,7 +68,8 @@ def read_positions(path: Path) -> Positions:
         with _at_line(path, number):
             parsed.append(_parse(fields, scored))
     sets, moves, scores = (list(column) for column in zip(*parsed, strict=True))
-    positions = Positions(pad_moves(moves), sets, scores)
+    spellings = {name.casefold(): name for name in reversed(sets)}
+    positions = Positions(pad_moves(moves), [spellings[name.casefold()] for name in sets], scores)
     if fault := first_fault(positions.moves) or _first_misplaced_x(positions):
         with _at_line(path, list(rows)[fault[0]]):
             raise InputError(fault[1])
@@ -94,13 +95,20 @@ def _data_rows(path: Path) -> dict[int, list[str]]:
                 raise InputError(f"the limit is {MAX_POSITIONS:,} positions")
     named = bool(rows) and _is_name(next(reversed(rows.values()))[0])
     for number, fields in list(rows.items()):
-        has_moves = named and len(fields) > 1 and fields[1][0].isdigit()
-        if has_moves or not re.match(r"\D*[^\W\d]{2}", fields[0]):
+        if not _is_heading(fields, named):
             break
         del rows[number]
     if not rows:
         raise InputError(f"{path} has no positions: write one a line, such as 4453")
     return rows
+
+
+def _is_heading(fields: list[str], named: bool) -> bool:
+    """`named` tells whether the file's positions start with a word too: their set's name."""
+    cells = [field for field in fields if re.fullmatch(r"-?\d+|[xX]", field)]
+    has_moves = named and len(fields) > 1 and fields[1][0].isdigit()
+    has_scores = len(cells) >= COLUMNS and "".join(cells) not in ("1234567", "0123456")
+    return bool(re.match(r"\D*[^\W\d]{2}", fields[0])) and not (has_moves or has_scores)
 
 
 def _fields(line: str) -> list[str]:
@@ -132,6 +140,8 @@ def _parse(fields: list[str], scored: bool) -> tuple[str, list[int], tuple[int, 
     if scored and len(values) in (2, 1 + COLUMNS):
         moves, scores = read_moves(values[0]), tuple(map(_score, values[1:]))
         return name, moves, scores if len(scores) == COLUMNS else None
+    if scored and len(values) == COLUMNS:
+        raise InputError("the moves or one of the 7 scores is missing")
     if len(values) > 1 and any(len(value) > 1 for value in values):
         raise InputError(f"after the moves there must be 1 score or 7, not {len(values) - 1}")
     return name, read_moves("".join(values)), None
