@@ -54,7 +54,7 @@ def mistake_rate(trial: Trial) -> float:
 
 
 def exploitability(trial: Trial) -> float:
-    """The score of a new agent that has trained only against this one."""
+    """The score of a copy of this agent that has trained only to beat it."""
     place = {"run_dir": Path(f"{trial.folder}-exploiter"), "resume": True, "threads": 1}
     settings = trial.experiment["exploiter"] | place | {"seed": trial.seed}
     exploiter = train(exploiter_config(str(trial.folder), None, **settings))

@@ -172,5 +172,6 @@ def test_exploiter_beats_a_fixed_player_and_can_be_trained_against(c4ppo):
     assert found["interval"][0] > 0.7
     assert all(len(line["moves"]) % 2 != line["seat"] for line in found["lines"]) and found["lines"]
     assert load_metrics(found["run_dir"])[0]["self_play_share"] == 0
+    assert load_metrics(found["run_dir"])[0]["initial_weights"] == "victim"
     run = train(tiny(opponents=[found["run_dir"]]))
     assert Archive.load(run).payoffs.games(found["run_dir"])

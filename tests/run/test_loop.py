@@ -129,3 +129,10 @@ def test_no_tensor_waits_for_the_garbage_collector():
             gc.set_debug(0)
             gc.garbage.clear()
     assert stranded == 0
+
+
+def test_run_starts_from_initial_weights_that_fit(smoke_run):
+    initial = Archive.load(train(tiny(initial_weights=smoke_run)))["step-0"]
+    assert torch.equal(weights(initial), weights(Agent.load(smoke_run)))
+    with pytest.raises(InputError, match="need network = lines"):
+        train(tiny(initial_weights=smoke_run, network="mlp"))

@@ -11,7 +11,7 @@ from c4ppo.envs.game import DOMINANT, Game
 from c4ppo.envs.make import Backend, choose_backend, find_game
 from c4ppo.errors import InputError
 from c4ppo.evaluation.notation import read_moves, write_moves
-from c4ppo.league.settings import LeagueSettings
+from c4ppo.league.settings import LeagueSettings, PlayerName
 from c4ppo.ppo.update import PpoSettings
 from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Several, Whole
 from c4ppo.storage import user_path
@@ -63,6 +63,8 @@ class RunSettings(Settings):
     """Train for this long in place of a number of moves."""
     network: Maybe[NetworkName] = None
     """By default lines on Connect Four, and mlp on other games."""
+    initial_weights: Maybe[PlayerName] = None
+    """Start from this run, RUN@NAME or weights file, in place of a new network."""
     optimizer: Literal["muon", "adam"] = "muon"
     """muon trains the hidden matrices with Muon and the rest with Adam."""
     learning_rate: Positive = 6e-3

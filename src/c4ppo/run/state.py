@@ -9,7 +9,9 @@ import torch
 from c4ppo.agent.agent import Agent
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env
+from c4ppo.errors import InputError
 from c4ppo.league.league import League
+from c4ppo.players.grammar import agent_of, load_player
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.run.config import Config
 from c4ppo.seeding import derive_seed
@@ -61,6 +63,8 @@ class TrainingState:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(config.seed, "weights"))
             agent = Agent(env, config.network)
+        if config.initial_weights is not None:
+            _copy_weights(config.initial_weights, agent)
         league = League.found(agent, config, config.seed)
         return cls(config, env, agent, _make_optimizer(agent, config), league)
 
@@ -103,3 +107,13 @@ def _make_env(config: Config) -> Env:
 
 def _make_optimizer(agent: Agent, config: Config) -> MuonAdam:
     return MuonAdam(agent, config.learning_rate, muon=config.optimizer == "muon")
+
+
+def _copy_weights(name: str, agent: Agent) -> None:
+    source = agent_of(load_player(name))
+    if source is None:
+        raise InputError(f"initial_weights needs a network, such as a run folder, not {name!r}")
+    source.check_plays(agent.game)
+    if source.network_name != agent.network_name:
+        raise InputError(f"initial_weights {name} need network = {source.network_name}")
+    agent.load_state_dict(source.state_dict())
