@@ -24,7 +24,7 @@ BUSY = {
     "rating_opponents": 1,
     "archive_size": 2,
     "league_interval": 1,
-    "matchmaking": "uniform",
+    "matchmaking": "pfsp",
     "illegal_moves": "skip",
     "opponents": "greedy",
     "novelty_coef": 0.1,

@@ -20,7 +20,7 @@ class LeagueSettings(Settings):
 
     self_play_share: Share = 0.8
     """The share of games in which the learner has both seats."""
-    matchmaking: Literal["latest", "uniform", "pfsp", "nash"] | Matchmaker = "pfsp"
+    matchmaking: Literal["latest", "uniform", "pfsp", "nash"] | Matchmaker = "uniform"
     """Which archived snapshots the learner meets in the other games."""
     active_opponents: Annotated[Count, Field(le=64)] = 4
     """How many snapshots are drawn at a time. More of them batch less well."""
