@@ -10,6 +10,7 @@ from c4ppo.evaluation.positions import Positions, shipped_positions
 from c4ppo.players import minimax, search
 from c4ppo.players.simple import NetworkPlayer
 from c4ppo.players.solver import FULL_COLUMN, solve
+from tests.helpers import turn_at
 
 
 def with_stones(least, most=42, count=3000):
@@ -61,3 +62,11 @@ def test_search_improves_on_its_network_where_it_can_prove_little(smoke_run):
 def test_search_takes_a_win_in_one_and_blocks_in_one(simulations):
     found = assess(search.SearchPlayer(Agent(make_env()), simulations), with_stones(14, count=500))
     assert (found.missed_wins, found.missed_blocks) == (0, 0)
+
+
+def test_mirrored_board_gets_the_mirrored_prior_and_mask():
+    boards = turn_at("1111112", "7777776").bitboards()
+    forest = search.search(Agent(make_env()), boards, torch.tensor([1, 1]), 0)
+    assert (forest.prior[0] > 0).tolist() == [False] + [True] * 6
+    assert forest.prior[0] == pytest.approx(forest.prior[1][::-1])
+    assert forest.value[0] == pytest.approx(forest.value[1])
