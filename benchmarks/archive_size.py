@@ -17,7 +17,7 @@ from c4ppo import Config
 from c4ppo.run.loop import training_loop
 from c4ppo.run.open_run import Run, open_run
 
-SIZES, TURNS, UPDATES_PER_TURN = (10, 200), 4, 16
+SIZES, TURNS, UPDATES_PER_TURN = (10, 200), 2, Config().league_interval
 
 
 def fill_archive(run: Run, size: int) -> None:
@@ -47,12 +47,11 @@ def main() -> None:
             runs[size].state.clock.updates = UPDATES_PER_TURN  # past the early, denser reviews
             loops[size] = training_loop(runs[size])
             next(loops[size])
-        for turn in range(TURNS):
+        for _ in range(TURNS):
             for size in SIZES:
                 start = time.perf_counter()
                 list(islice(loops[size], UPDATES_PER_TURN))
-                if turn == 0:  # one in four turns is about the default of one in 30 seconds
-                    runs[size].checkpoint()
+                runs[size].checkpoint()  # a turn is about the default of 30 seconds
                 seconds[size] += time.perf_counter() - start
     moves = TURNS * UPDATES_PER_TURN * config.batch_size
     for size in SIZES:

@@ -5,9 +5,10 @@ Usage: python scripts/sweep.py scripts/experiments/NAME.toml [--jobs N] [--plot 
 An experiment is a TOML file with:
     seeds       how many, counted from 1
     curve       the metric to plot against moves; curve_limits sets its axis
-    measures    the table's columns: mistake_rate, exploitability or moves_to_sequence
+    measures    the table's columns: mistake_rate, moves, exploitability or moves_to_sequence
     [settings]  for all runs
     [variants.NAME], and optionally [panels.NAME]: settings; each panel runs each variant
+    without     among the settings, names one of ablations.py
     [exploiter] settings for the runs that measure exploitability
 
 A run of c4-dominant ends when it finds the sequence, and its curve then stays where it was.
@@ -27,6 +28,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from ablations import ABLATIONS
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 from scipy import stats
@@ -51,6 +53,10 @@ class Trial(NamedTuple):
 
 def mistake_rate(trial: Trial) -> float:
     return load_metrics(trial.folder)[-1]["eval/mistake_rate"]
+
+
+def moves_made(trial: Trial) -> float:
+    return load_metrics(trial.folder)[-1]["global_step"]
 
 
 def exploitability(trial: Trial) -> float:
@@ -82,6 +88,7 @@ def found_and_when(moves: list[float]) -> str:
 
 MEASURES = {
     "mistake_rate": (mistake_rate, mean_and_margin),
+    "moves": (moves_made, lambda counts: f"{np.mean(counts):,.0f}"),
     "exploitability": (exploitability, mean_and_margin),
     "moves_to_sequence": (moves_to_sequence, found_and_when),
 }
@@ -94,7 +101,9 @@ def run_trial(trial: Trial) -> dict[str, float]:
     experiment = trial.experiment
     settings = experiment["settings"] | experiment["panels"][trial.panel]
     settings |= experiment["variants"][trial.variant]
-    with open_run(Config(**settings, seed=trial.seed, run_dir=trial.folder, resume=True)) as run:
+    ablation = ABLATIONS[settings.pop("without", None)]
+    config = Config(**settings, seed=trial.seed, run_dir=trial.folder, resume=True)
+    with ablation, open_run(config) as run:
         for metrics in training_loop(run):
             if has_found_sequence(metrics):
                 break

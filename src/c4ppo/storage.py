@@ -74,10 +74,14 @@ def read_text(path: Path) -> str:
 
 
 def save_tree(path: Path, kind: str, tree: Tree) -> None:
+    write_atomically(path, pack_tree(kind, tree))
+
+
+def pack_tree(kind: str, tree: Tree) -> bytes:
     tensors: dict[str, Tensor] = {}
     content = _extract_tensors(tree, kind, tensors)
     header = {"format": kind, "format_version": VERSIONS[kind], "content": content}
-    write_atomically(path, safetensors.torch.save(tensors, {"c4ppo": json.dumps(header)}))
+    return safetensors.torch.save(tensors, {"c4ppo": json.dumps(header)})
 
 
 def _extract_tensors(node: Any, key: str, tensors: dict[str, Tensor]) -> Any:
@@ -97,7 +101,13 @@ def open_tree(path: Path, kind: str) -> Iterator[Tree]:
     """The tree in a file. If it lacks what the block looks for, the file is called damaged."""
     if not path.is_file():
         raise InputError(f"there is no {kind} file at {path}")
-    content = path.read_bytes()  # in one read, since a live run may replace the file
+    try:
+        yield unpack_tree(kind, path.read_bytes(), path)  # one read: a live run may replace it
+    except (KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from error
+
+
+def unpack_tree(kind: str, content: bytes, path: object = "another rank's data") -> Tree:
     try:
         tensors = safetensors.torch.load(content)
     except safetensors.SafetensorError:
@@ -106,14 +116,11 @@ def open_tree(path: Path, kind: str) -> Iterator[Tree]:
     metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
     if "c4ppo" not in metadata.get("__metadata__", {}):
         raise InputError(f"{path} is another program's safetensors file, not c4ppo's {kind}")
-    try:
-        header = json.loads(
-            metadata["__metadata__"]["c4ppo"],
-            object_hook=lambda node: tensors[node["$tensor"]] if "$tensor" in node else node,
-        )
-        if header["format"] != kind:
-            raise InputError(f"{path} holds c4ppo's {header['format']}, not its {kind}")
-        check_version(kind, header["format_version"], path)
-        yield header["content"]
-    except (KeyError, TypeError, json.JSONDecodeError) as error:
-        raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from error
+    header = json.loads(
+        metadata["__metadata__"]["c4ppo"],
+        object_hook=lambda node: tensors[node["$tensor"]] if "$tensor" in node else node,
+    )
+    if header["format"] != kind:
+        raise InputError(f"{path} holds c4ppo's {header['format']}, not its {kind}")
+    check_version(kind, header["format_version"], path)
+    return header["content"]

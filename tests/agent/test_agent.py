@@ -48,7 +48,7 @@ def test_own_network_reloads_into_a_new_one():
 
 def test_weights_that_are_not_finite_are_never_saved(tmp_path):
     agent = Agent(make_env())
-    agent.network.tactics.data[0] = torch.nan
+    agent.network.flags_head.weight.data[0] = torch.nan
     with pytest.raises(DivergedError):
         agent.save("agent.safetensors")
     assert not list(tmp_path.iterdir())

@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from c4ppo import Agent, make_env, rollout
@@ -7,14 +8,9 @@ from tests.helpers import turn_at
 
 def by_name(position):
     row = features.line_features(turn_at(position).obs)[0]
-    board, columns = row[: len(features.BOARD_SCALES)], row[len(features.BOARD_SCALES) :]
-    named = {}
-    for layout, table in [
-        (features.BOARD_FEATURES, board),
-        (features.COLUMN_FEATURES, columns.view(7, -1)),
-    ]:
-        named |= zip(layout, table.split([size for size, _ in layout.values()], -1), strict=True)
-    return named
+    columns = row[features.BOARD_SIZE :].view(7, -1)
+    sizes = [size for size, _ in features.COLUMN_FEATURES.values()]
+    return dict(zip(features.COLUMN_FEATURES, columns.split(sizes, 1), strict=True))
 
 
 def test_cpu_kernel_equals_the_portable_definition():
@@ -36,3 +32,20 @@ def test_threat_is_filed_by_its_player_and_by_whose_row_it_is_on():
     # The first player, to move, has three on the bottom row, which is its own. The second
     # player has three on the row above, which is not the mover's, and so not the lowest.
     assert by_name("112233")["threats"][3].tolist() == [1, 0, 0, 1, 1, 0, 0, 0]
+
+
+def test_chains_mark_an_open_three_as_a_win_and_not_stopping_it_as_a_loss():
+    safe, wins, _, _, _ = by_name("3344")["chains"].T
+    assert (safe.tolist(), wins.tolist()) == ([1] * 7, [0, 1, 0, 0, 1, 0, 0])
+    assert by_name("334")["chains"][:, 3].tolist() == [1, 0, 1, 1, 0, 1, 1]
+
+
+@pytest.mark.parametrize("network", ["lines", "lines-large"])
+def test_network_treats_a_position_and_its_mirror_image_alike(network):
+    agent = Agent(make_env(), network)
+    for weight in agent.parameters():
+        torch.nn.init.normal_(weight, std=0.05)
+    log_probs, values, _ = agent.predict(turn_at("445362117", "443526771").obs)
+    assert log_probs[0].std() > 0.01
+    torch.testing.assert_close(log_probs[0], log_probs[1].flip(0))
+    torch.testing.assert_close(values[0], values[1])

@@ -4,7 +4,7 @@ import math
 import pytest
 import torch
 
-from c4ppo import Agent, make_env, match, rollout, update_model
+from c4ppo import Agent, compute_gae, make_env, match, rollout, update_model
 from c4ppo.errors import InputError
 from c4ppo.ppo import losses
 from c4ppo.ppo.optimizer import MuonAdam, orthogonalize
@@ -101,6 +101,31 @@ def test_gradient_that_is_not_finite_skips_the_step_and_repairs_are_counted(agen
     assert (stats.steps, stats.skipped_steps, stats.repaired_logits) == (0, 8, 0)
     agent.network.layer.bias.data[0] = torch.inf
     assert updated(agent, data)[1].repaired_logits == data.trainable.sum()
+
+
+def test_train_share_keeps_the_moves_whose_advantages_are_furthest_from_zero(agent, data):
+    seen = []
+
+    def watch(rows, logits, values):
+        seen.extend(rows.tolist())
+        return 0
+
+    updated(agent, data, train_share=0.25, extra_loss=watch)
+    sizes = compute_gae(data)[0].abs() * data.trainable
+    assert sorted(seen) == sorted(sizes.topk(math.ceil(data.trainable.sum() / 4)).indices.tolist())
+
+
+def test_muon_adam_skips_an_unsound_step_without_a_trace():
+    agents = [Agent(make_env(), "mlp")] * 2
+    agents[1], endings = copy.deepcopy(agents[0]), []
+    for agent, gradients in zip(agents, [(1, 2), (1, math.nan, 2)], strict=True):
+        optimizer = MuonAdam(agent, 0.01)
+        for gradient in gradients:
+            for weight in agent.parameters():
+                weight.grad = weight.detach() + gradient
+            optimizer.step_if(torch.tensor(gradient).isfinite())
+        endings.append(weights(agent))
+    assert torch.equal(*endings)
 
 
 def test_target_kl_stops_the_update(agent, data):

@@ -28,7 +28,7 @@ def test_metrics_have_the_promised_keys_and_the_runs_settings(smoke_run):
     assert sum(last[f"policy/column_{column}"] for column in range(1, 8)) == pytest.approx(1)
     assert last["league/rating"] > first["league/rating"]
     assert last["eval/mistake_rate"] < first["eval/mistake_rate"]
-    assert (last["num_envs"], last["target_kl"], last["run"]) == (256, None, str(smoke_run))
+    assert (last["num_envs"], last["target_kl"], last["run"]) == (512, None, str(smoke_run))
 
 
 def test_every_backend_trains_to_the_same_weights():
@@ -52,12 +52,12 @@ def test_max_seconds_and_its_schedule_follow_the_clock():
     ):
         run.seconds = lambda: 20.0 * (run.state.clock.updates + 1)
         rates = [row["charts/learning_rate"] for row in loop.training_loop(run)]
-    assert rates == pytest.approx([6e-3 * share for share in (0.05, 0.8, 0.6, 0.4, 0.2)])
+    assert rates == pytest.approx([1e-2 * share for share in (0.05, 0.8, 0.6, 0.4, 0.2)])
 
 
 def test_torchs_settings_hold_during_the_run_and_global_state_is_left_alone():
     before = torch.get_rng_state()
-    with open_run(tiny(threads=2)) as run:
+    with open_run(tiny(overlap=False, threads=2)) as run:
         assert (torch.get_num_threads(), torch.backends.cudnn.deterministic) == (2, True)
         list(loop.training_loop(run))
     assert (torch.get_num_threads(), torch.backends.cudnn.deterministic) == (1, False)

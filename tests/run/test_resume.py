@@ -16,7 +16,7 @@ from c4ppo.errors import InputError
 from c4ppo.run import open_run as open_run_module
 from c4ppo.run.loop import training_loop
 from c4ppo.run.open_run import open_run
-from tests.helpers import BACKENDS, TINY, assert_same_run, flags, tiny, untimed_metrics
+from tests.helpers import BACKENDS, TINY, assert_same_run, flags, tiny, untimed_metrics, weights
 
 RUN = Path("a rün")
 BUSY = {
@@ -59,6 +59,7 @@ def trainer_past(updates, settings):
     "settings",
     [
         BUSY,
+        BUSY | {"overlap": True, "threads": 2, "total_timesteps": 512},
         {"admission": "novelty", "novelty_threshold": 0.05, "mc_threshold": 0, "optimizer": "adam"},
         {"env_id": "c4-dominant", "matchmaking": "nash", "illegal_moves": "forfeit"},
         {"env_id": "tic_tac_toe", "admission": "win-rate"},
@@ -113,7 +114,7 @@ def test_folder_is_complete_at_every_checkpoint():
     with open_run(tiny(run_dir=RUN, checkpoint_seconds=0)) as run:
         for row in training_loop(run):
             assert Archive.load(RUN).rating.stats == run.state.league.archive.rating.stats
-            assert Agent.load(RUN).network.tactics.equal(run.state.agent.network.tactics)
+            assert weights(Agent.load(RUN)).equal(weights(run.state.agent))
             assert load_metrics(RUN)[-1]["global_step"] == row["global_step"]
 
 
@@ -139,7 +140,7 @@ def test_finished_run_stays_as_it_is_until_it_is_extended():
     assert untimed_metrics(resume(network="lines")) == before
     rows = load_metrics(resume(total_timesteps=1024))
     assert [row["global_step"] for row in rows] == list(range(128, 1025, 128))
-    assert rows[4]["charts/learning_rate"] == pytest.approx(3e-3)
+    assert rows[4]["charts/learning_rate"] == pytest.approx(Config().learning_rate / 2)
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,9 @@ CHANGES = {
     "gae_lambda": 0.1,
     "num_minibatches": 1,
     "update_epochs": 2,
+    "train_share": 1,
+    "overlap": True,
+    "precision": "bfloat16",
     "norm_adv": True,
     "clip_coef": 1e-3,
     "ent_coef": 1,
@@ -60,6 +63,7 @@ CHANGES_GIVEN = {
 ELSEWHERE = {
     "test_loop.py": "exp_name run_dir max_seconds backend initial_weights threads cuda "
     "torch_deterministic",
+    "test_devices.py": "compile",
     "test_resume.py": "resume checkpoint_seconds",
     "test_tracking.py": "track tensorboard wandb_project_name wandb_entity wandb_group wandb_tags",
 }

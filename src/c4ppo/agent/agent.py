@@ -2,9 +2,11 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict
+from functools import cache
 from os import PathLike
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from numpy.typing import ArrayLike
@@ -38,12 +40,19 @@ def _identity(obs: Tensor) -> Tensor:
     return obs
 
 
+def _apply(function: Callable[[Tensor], Any], tensor: Tensor) -> Any:
+    return function(tensor)
+
+
+_compiled = cache(torch.compile)
+
+
 class Agent(nn.Module):
     """A policy and a value function for one game.
 
     Args:
         env: A batch of games or an AEC environment.
-        network: `lines`, `mlp`, `resnet`, or a module of your own: see docs/python.md.
+        network: `lines`, `lines-large`, `mlp`, `resnet`, or a module of your own.
     """
 
     def __init__(self, env: "Env | Game | AECEnv", network: str | nn.Module | None = None) -> None:
@@ -54,6 +63,7 @@ class Agent(nn.Module):
         else:
             self.network_name = choose_network(self.game, network)
             self.network = NETWORKS[self.network_name](self.game)
+        self.compiled = self.in_bfloat16 = False
         if isinstance(env, Env):
             self.to(env.device)
 
@@ -68,8 +78,18 @@ class Agent(nn.Module):
         # A layer that happens to be called `features` has to stay inside the gradient.
         return _identity if isinstance(features, nn.Module) else features
 
+    def compute_features(self, obs: Tensor) -> Tensor:
+        return (_compiled(self.features) if self.compiled else self.features)(obs)
+
     def forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
-        logits, values = self.network(features)
+        apply = _compiled(_apply) if self.compiled else _apply
+        precision = (
+            torch.autocast(features.device.type, torch.bfloat16)
+            if self.in_bfloat16
+            else nullcontext()
+        )
+        with precision:
+            logits, values = apply(self.network, features)
         if logits.shape != action_mask.shape or values.numel() != len(logits):
             raise InputError(
                 f"the network must return logits {tuple(action_mask.shape)} and one value a row, "
@@ -84,7 +104,7 @@ class Agent(nn.Module):
             action_mask = obs[:, -2 - COLUMNS : -2] > 0  # the top row of the empty cells
         elif action_mask is None:
             action_mask = obs.new_ones(len(obs), self.game.num_actions, dtype=torch.bool)
-        return self(self.features(obs), action_mask)
+        return self(self.compute_features(obs), action_mask)
 
     def get_value(self, obs: Tensor | ArrayLike) -> Tensor:
         """The mover's expected result: a scalar for one observation, (batch,) for a batch."""
@@ -126,6 +146,7 @@ class Agent(nn.Module):
         """A copy that shares no tensor with this agent, and that takes no gradient."""
         snapshot = copy.deepcopy(self).requires_grad_(False).eval()
         snapshot.zero_grad()
+        snapshot.compiled = snapshot.in_bfloat16 = False  # as it will be once it is reloaded
         return snapshot
 
     def to_tree(self) -> Tree:

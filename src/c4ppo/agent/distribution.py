@@ -24,7 +24,11 @@ def entropy(log_probs: Tensor) -> Tensor:
 
 
 def sample(probabilities: Tensor, generator: torch.Generator | None = None) -> Tensor:
-    return torch.multinomial(probabilities, 1, generator=generator)[:, 0]
+    """One draw for each row. Unlike `torch.multinomial`, it takes one random number a row."""
+    totals = probabilities.cumsum(1)
+    draws = torch.rand(len(totals), 1, generator=generator, device=totals.device)
+    # A draw in (0, total] can't land on an action whose probability is 0.
+    return (totals < (1 - draws) * totals[:, -1:]).sum(1)
 
 
 def pick(table: Tensor, actions: Tensor) -> Tensor:

@@ -7,35 +7,55 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from c4ppo.agent import lines
+from c4ppo import devices
+from c4ppo.agent import lines, lookahead
 from c4ppo.agent.lines import CLASSES, LINES
-from c4ppo.envs.bitboard import CELLS, COLUMNS, ROWS
+from c4ppo.envs.bitboard import CELLS, COLUMNS, FIRST_COLUMN, FULL, ROWS, STRIDE
 
-# Each feature's size, and the scale that makes its counts weigh about as much as a flag.
 BOARD_FEATURES = {
-    "stones": (2 * CELLS, 1.0),
-    "landing_cells": (CELLS, 1.0),
-    "lines_with_one": (2 * LINES, 1.0),
-    "lines_with_two": (2 * LINES, 1.0),
-    "threat_totals": (8, 0.5),
-    "seat": (2, 2.0),
+    "stones": 2 * CELLS,
+    "landing_cells": CELLS,
+    "lines_with_one": 2 * LINES,
+    "lines_with_two": 2 * LINES,
+    "threat_totals": 8,
+    "seat": 2,
 }
+# Each feature's size, and the scale that makes its counts weigh about as much as a flag.
 COLUMN_FEATURES = {
+    "has_room": (1, 1.0),
     "tactics": (4, 1.0),  # a win or a block here now, and the same one cell higher
+    "chains": (5, 1.0),  # the move is safe; it wins by force, soon or later; it loses so
     "threats": (8, 1.0),  # all, then the lowest; by player; on the mover's rows, then off them
     "landing_row": (ROWS, 1.0),
     "lands_on_own_row": (1, 1.0),
     "lines_through_landing": (2 * CLASSES, 0.5),
     "lines_through_next": (2 * CLASSES, 0.5),
     "lines_through_column": (2 * CLASSES, 0.25),
+    "outlook": (lookahead.OUTLOOK_SETS, 1.0),
+    "no_lines_if_filled": (4, 1.0),
+    "forces_reply": (1, 1.0),
+    "odd_spare_cells": (1, 1.0),
 }
-BOARD_SCALES = [scale for size, scale in BOARD_FEATURES.values() for _ in range(size)]
 COLUMN_SCALES = [scale for size, scale in COLUMN_FEATURES.values() for _ in range(size)]
+BOARD_SIZE = sum(BOARD_FEATURES.values())
+_COVERS = F.one_hot(torch.from_numpy(lines.LINE_CELLS).long()).sum(1).float()
+_CLASS_OF_STATE = torch.from_numpy(lines.CLASS_OF_STATE)
+
+
+def board_mirror() -> Tensor:
+    """For each of the board's features, the one that takes its place in the mirror image."""
+    mirror = torch.arange(BOARD_SIZE)
+    planes = mirror[: 3 * CELLS].view(-1, COLUMNS)
+    planes[:] = planes.flip(1)
+    flags = mirror[3 * CELLS : 3 * CELLS + 4 * LINES].view(4, LINES)
+    flipped = _COVERS.view(LINES, ROWS, COLUMNS).flip(2).flatten(1)
+    flags[:] = flags[:, (_COVERS @ flipped.T).argmax(1)]
+    return mirror
 
 
 def line_features(obs: Tensor) -> Tensor:
     """The board's features, then each column's, as one row of uint8 for each observation."""
-    if obs.device.type != "cpu":
+    if devices.is_remote(obs) or torch.compiler.is_compiling():
         return portable_line_features(obs)
     from c4ppo.agent.feature_kernel import feature_rows  # Numba is slow to import
 
@@ -50,10 +70,13 @@ def portable_line_features(obs: Tensor) -> Tensor:
     own_rows = (torch.arange(ROWS, device=obs.device)[:, None] % 2 == seat).float()
     landing = empty - F.pad(empty[:, :-1], (0, 0, 1, 0))
 
-    covers = F.one_hot(torch.as_tensor(lines.LINE_CELLS, device=obs.device)).sum(1).float()
+    covers, class_of_state = (
+        _COVERS.to(obs.device, non_blocking=True),
+        _CLASS_OF_STATE.to(obs.device, non_blocking=True),
+    )
     codes = lines.OWN * stones[:, 0] + lines.OTHER * stones[:, 1] + own_rows * empty
     states = (codes.flatten(1) @ covers.T).long()
-    classes = torch.as_tensor(lines.CLASS_OF_STATE, device=obs.device)[states].mT
+    classes = class_of_state[states].mT
     members = classes[:, :, None] == torch.arange(CLASSES, device=obs.device)[:, None]
     # (batch, player, class, row, column): the open lines through each empty cell
     through = (members.float() @ covers).unflatten(-1, (ROWS, COLUMNS)) * empty[:, None, None]
@@ -75,6 +98,8 @@ def portable_line_features(obs: Tensor) -> Tensor:
         "seat": obs[:, -2:],
     }
     column = {
+        **_lookahead_features(stones, own_rows),
+        "has_room": landing.sum(1, keepdim=True),
         "tactics": torch.cat([here, above], 1)[:, :, lines.THREE_STONES] > 0,
         "threats": counts,
         "landing_row": landing,
@@ -86,3 +111,58 @@ def portable_line_features(obs: Tensor) -> Tensor:
     columns = torch.cat([column[name].flatten(1, -2).byte() for name in COLUMN_FEATURES], 1)
     parts = [board[name].flatten(1).byte() for name in BOARD_FEATURES]
     return torch.cat([*parts, columns.mT.flatten(1)], 1)
+
+
+def _lookahead_features(stones: Tensor, own_rows: Tensor) -> dict[str, Tensor]:
+    """Each (batch, size, column), from planes. A full column has all zeros."""
+    columns = torch.arange(COLUMNS, device=stones.device)
+    places = torch.arange(ROWS, device=stones.device)[:, None] + STRIDE * columns
+    own, other = (stones.long() << places).sum((2, 3))[..., None].unbind(1)
+    rows = (own_rows.long() << places).sum((1, 2))[:, None]
+    stone = lookahead.landing(own | other) & (FIRST_COLUMN << STRIDE * columns)
+    sets, spare = lookahead.outlook(own, other, stone, rows)
+    counts = _count_cells(torch.stack([*sets, spare], 1))
+
+    safe = stone & lookahead.safe_moves(other, own | other)
+    played = own | safe
+    replies = lookahead.safe_moves(played, played | other)
+    wins = _forced_wins(own, other, safe, max(lookahead.OWN_CHAINS))
+    losses = _forced_wins(
+        other[..., None], played[..., None], _each_move(replies), max(lookahead.OTHER_CHAINS)
+    )
+    chains = [safe != 0, *(wins[depth] for depth in lookahead.OWN_CHAINS)]
+    chains += [losses[depth].any(-1) & (safe != 0) for depth in lookahead.OTHER_CHAINS]
+    named = {
+        "chains": torch.stack(chains, 1),
+        "outlook": counts[:, :-1].clamp(max=lookahead.MOST_COUNTED),
+        "no_lines_if_filled": counts[:, -5:-1] == 0,
+        "forces_reply": ((safe != 0) & (lookahead.only_one(replies) != 0))[:, None],
+        "odd_spare_cells": counts[:, -1:] & 1,
+    }
+    return {name: table.long() * (stone != 0)[:, None] for name, table in named.items()}
+
+
+def _forced_wins(own: Tensor, other: Tensor, stone: Tensor, depth: int) -> list[Tensor]:
+    """Whether the safe move `stone` leaves no safe reply, after up to 0, 1... forced ones."""
+    played, taken = own | stone, own | other | stone
+    replies = lookahead.safe_moves(played, taken)
+    wins = (stone != 0) & (replies == 0) & (taken != FULL)
+    if not depth:
+        return [wins]
+    reply = lookahead.only_one(replies) * (stone != 0)
+    moves = lookahead.safe_moves(other | reply, taken | reply) * (reply != 0)
+    later = _forced_wins(
+        played[..., None], (other | reply)[..., None], _each_move(moves), depth - 1
+    )
+    return [wins, *(wins | flags.any(-1) for flags in later)]
+
+
+def _each_move(cells: Tensor) -> Tensor:
+    return cells[..., None] & (FIRST_COLUMN << STRIDE * torch.arange(COLUMNS, device=cells.device))
+
+
+def _count_cells(cells: Tensor) -> Tensor:
+    """Torch has no population count, so bits are summed in pairs, fours and bytes."""
+    cells = cells - ((cells >> 1) & 0x55555555555555)
+    cells = (cells & 0x33333333333333) + ((cells >> 2) & 0x33333333333333)
+    return ((cells + (cells >> 4)) & 0x0F0F0F0F0F0F0F) % 255

@@ -27,7 +27,8 @@ LINE_CELLS = np.array(
         for up, right in [(0, 1), (1, 0), (1, 1), (1, -1)]
         for row, column in product(range(ROWS), range(COLUMNS))
         if row + 3 * up < ROWS and column + 3 * right in range(COLUMNS)
-    ]
+    ],
+    np.uint8,  # Numba need not check an unsigned index for counting from the end
 )
 LINES = len(LINE_CELLS)
 
@@ -38,6 +39,7 @@ CLASS_OF_STATE = np.array(
     [
         [_line_class(own, other, gaps), _line_class(other, own, 4 - own - other - gaps)]
         for own, other, gaps in product(range(5), repeat=3)
-    ]
+    ],
+    np.int8,
 )
 """By a line's state, its class for the mover and for the other player, (125, 2)."""

@@ -5,6 +5,8 @@ A network maps `features(obs)` to logits, (batch, actions), and the mover's valu
 `*_head` are the outputs, which start small and which the optimizer leaves to Adam.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
@@ -12,67 +14,83 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from c4ppo.agent.features import BOARD_SCALES, COLUMN_FEATURES, COLUMN_SCALES, line_features
+from c4ppo.agent.distribution import MASKED
+from c4ppo.agent.features import (
+    BOARD_SIZE,
+    COLUMN_FEATURES,
+    COLUMN_SCALES,
+    board_mirror,
+    line_features,
+)
+from c4ppo.agent.mirrored import FromPairs, IntoPairs, swapped_halves
 from c4ppo.envs.bitboard import COLUMNS
 from c4ppo.envs.game import CONNECT_FOUR, Game
 from c4ppo.errors import InputError
 
-NetworkName = Literal["lines", "mlp", "resnet"]
+NetworkName = Literal["lines", "lines-large", "mlp", "resnet"]
 
 
-def _head(inputs: int, outputs: int) -> nn.Linear:
+def _head(layer: nn.Linear) -> nn.Linear:
     """A layer whose outputs start near zero: a uniform policy and an even game."""
-    layer = nn.Linear(inputs, outputs)
     with torch.no_grad():
         layer.weight *= 0.05
         layer.bias.zero_()
     return layer
 
 
-class ScaledLinear(nn.Linear):
-    """A layer on inputs that each have a fixed scale. Scaling the weights is far less work."""
-
-    scales: Tensor
-
-    def __init__(self, scales: list[float], outputs: int) -> None:
-        super().__init__(len(scales), outputs)
-        self.register_buffer("scales", torch.tensor(scales), persistent=False)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.linear(input, self.weight * self.scales, self.bias)
-
-
 class LinesNetwork(nn.Module):
-    """A residual MLP on the open lines, between two small layers that all columns share."""
+    """Each column is read, a residual MLP weighs them together, and then each column is scored.
+
+    The columns share their layers, and the rest is mirror-symmetric.
+    """
 
     features = staticmethod(line_features)
-    TACTICS_GAIN = 10  # these few weights have far to go, and Adam moves each at the same pace
+    FLAGS = sum(COLUMN_FEATURES[name][0] for name in ("has_room", "tactics", "chains"))
+    FLAG_GAIN = 10  # these few weights have far to go, and Adam moves each at the same pace
+    column_scales: Tensor
 
-    def __init__(self, game: Game, width: int = 128, column_width: int = 16) -> None:
+    def __init__(
+        self, game: Game, width: int = 112, column_width: int = 32, blocks: int = 1
+    ) -> None:
         super().__init__()
-        self.read_board = ScaledLinear(BOARD_SCALES, width)
-        self.read_column = ScaledLinear(COLUMN_SCALES, 2 * column_width)
-        self.gather_columns = nn.Linear(COLUMNS * column_width, width, bias=False)
-        self.residual = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
+        hidden = swapped_halves(width)
+        columns = torch.arange(COLUMNS * column_width).view(COLUMNS, -1).flip(0).flatten()
+        self.register_buffer("column_scales", torch.tensor(COLUMN_SCALES), persistent=False)
+        self.read_board = IntoPairs(board_mirror(), width)
+        self.read_column = nn.Linear(len(COLUMN_SCALES), column_width)
+        self.gather_columns = IntoPairs(columns, width)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(IntoPairs(hidden, width), nn.ReLU(True), IntoPairs(hidden, width))
+            for _ in range(blocks)
         )
-        self.norm = nn.LayerNorm(width)
-        self.brief_columns = nn.Linear(width, COLUMNS * column_width)
-        self.score_column = nn.Linear(column_width, 1, bias=False)
-        self.board_head = _head(width, COLUMNS + 1)
-        self.tactics = nn.Parameter(torch.zeros(COLUMN_FEATURES["tactics"][0]))
+        self.brief_columns = FromPairs(width, columns)
+        self.mix_column = nn.Linear(column_width, column_width, bias=False)
+        self.column_head = _head(nn.Linear(column_width, 2))
+        self.value_head = _head(FromPairs(width, torch.tensor([0])))
+        self.flags_head = nn.Linear(self.FLAGS, 2, bias=False)
+        nn.init.zeros_(self.flags_head.weight)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        board = features[:, : len(BOARD_SCALES)].float()
-        columns = features[:, len(BOARD_SCALES) :].float().unflatten(1, (COLUMNS, -1))
-        shared, private = self.read_column(columns).chunk(2, -1)
-        trunk = self.read_board(board) + self.gather_columns(shared.relu().flatten(1))
-        trunk = self.norm(trunk + self.residual(trunk))
-        briefed = private + self.brief_columns(trunk).view_as(private)
-        overall = self.board_head(trunk.relu())
-        tactics = columns[..., : len(self.tactics)] @ (self.TACTICS_GAIN * self.tactics)
-        logits = overall[:, :COLUMNS] + self.score_column(briefed.relu())[..., 0] + tactics
-        return logits, overall[:, COLUMNS].tanh()
+        board = features[:, :BOARD_SIZE].float()
+        counts = features[:, BOARD_SIZE:].float().view(-1, len(COLUMN_SCALES))  # a row a column
+        scaled = self.read_column.weight * self.column_scales  # far less work than scaling inputs
+        columns = F.linear(counts, scaled, self.read_column.bias).relu_()
+        trunk = self.read_board(board).add_(self.gather_columns(columns.view(len(board), -1)))
+        for block in self.blocks:
+            trunk = block(_normalize(trunk)).add_(trunk)
+        trunk = _normalize(trunk)
+        briefs = self.brief_columns(trunk).view_as(columns)
+        briefed = self.mix_column(columns).add_(briefs).relu_()
+        flags = self.flags_head(counts[:, : self.FLAGS])
+        outputs = self.column_head(briefed).add_(flags, alpha=self.FLAG_GAIN)
+        logits, worths = outputs.view(-1, COLUMNS, 2).unbind(2)
+        favoured = logits.detach().masked_fill(counts[:, 0].view_as(logits) == 0, MASKED).softmax(1)
+        value = self.value_head(trunk.relu())[:, 0] + (favoured * worths).sum(1)
+        return logits, value.tanh()
+
+
+def _normalize(hidden: Tensor) -> Tensor:
+    return F.layer_norm(hidden, hidden.shape[-1:])
 
 
 class MlpNetwork(nn.Module):
@@ -85,8 +103,8 @@ class MlpNetwork(nn.Module):
             nn.Sequential(*(part for sizes in layers for part in (nn.Linear(*sizes), nn.ReLU())))
             for _ in range(2)
         )
-        self.actor_head = _head(widths[-1], game.num_actions)
-        self.critic_head = _head(widths[-1], 1)
+        self.actor_head = _head(nn.Linear(widths[-1], game.num_actions))
+        self.critic_head = _head(nn.Linear(widths[-1], 1))
 
     def forward(self, obs: Tensor) -> tuple[Tensor, Tensor]:
         return self.actor_head(self.actor(obs)), self.critic_head(self.critic(obs))[:, 0].tanh()
@@ -114,7 +132,7 @@ class ResNetwork(nn.Module):
         self.pool = nn.Sequential(
             nn.ReLU(), nn.Flatten(), nn.Linear(channels * rows * columns, 128), nn.ReLU()
         )
-        self.board_head = _head(128, game.num_actions + 1)
+        self.board_head = _head(nn.Linear(128, game.num_actions + 1))
 
     def forward(self, obs: Tensor) -> tuple[Tensor, Tensor]:
         planes = obs[:, :-2].unflatten(1, self.board_shape)
@@ -126,7 +144,12 @@ class ResNetwork(nn.Module):
         return outputs[:, :-1], outputs[:, -1].tanh()
 
 
-NETWORKS = {"lines": LinesNetwork, "mlp": MlpNetwork, "resnet": ResNetwork}
+NETWORKS: dict[str, Callable[[Game], nn.Module]] = {
+    "lines": LinesNetwork,
+    "lines-large": partial(LinesNetwork, width=192, column_width=48, blocks=2),
+    "mlp": MlpNetwork,
+    "resnet": ResNetwork,
+}
 
 
 def choose_network(game: Game, name: str | None) -> str:
@@ -134,8 +157,8 @@ def choose_network(game: Game, name: str | None) -> str:
     name = name or ("lines" if game.shares_board(CONNECT_FOUR) else "mlp")
     if name not in NETWORKS:
         raise InputError(f"unknown network {name!r}: use {', '.join(NETWORKS)}")
-    if name == "lines" and not game.shares_board(CONNECT_FOUR):
-        raise InputError(f"the lines network reads the 6x7 board of c4: use mlp for {game.name}")
+    if name.startswith("lines") and not game.shares_board(CONNECT_FOUR):
+        raise InputError(f"the {name} network reads the 6x7 board of c4: use mlp for {game.name}")
     if name == "resnet" and len(game.board_shape) != 3:
         raise InputError(f"the resnet network reads planes: use mlp for {game.name}")
     return name

@@ -22,8 +22,10 @@ def train_with_progress(config: Config) -> Run:
         clock, config = run.state.clock, run.state.config
         latest: dict[str, float] = {}
         resuming = f"Resuming at {clock.global_step:,} moves" if clock.updates else "Training"
-        note(f"{resuming} in {run.folder}")
+        if leads := run.state.ranks.leads:
+            note(f"{resuming} in {run.folder}")
         bar = tqdm(
+            disable=not leads,
             total=1,
             initial=clock.progress(config),
             bar_format=_BAR,
@@ -40,6 +42,8 @@ def train_with_progress(config: Config) -> Run:
                     bar.set_postfix_str(shown, refresh=False)
                     bar.update(clock.progress(config) - bar.n)
         except KeyboardInterrupt:
-            note(f"Stopped. To go on: {command_line('train', '--run-dir', run.folder, '--resume')}")
+            if leads:
+                again = command_line("train", "--run-dir", run.folder, "--resume")
+                note(f"Stopped. To go on: {again}")
             raise
     return run

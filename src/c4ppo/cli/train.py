@@ -21,7 +21,7 @@ def add_arguments(parser: Parser) -> None:
         group = parser.add_argument_group(settings.__doc__)
         for name, field in settings.model_fields.items():
             shape: dict[str, Any] = {"metavar": "|".join(choices(field.annotation)) or "VALUE"}
-            if field.annotation is bool:
+            if field.annotation in (bool, bool | None):
                 shape = {"nargs": "?", "const": True, "metavar": "true|false"}
             elif field.default == () or name == "dominant_sequence":
                 shape["nargs"] = "+"
@@ -34,6 +34,8 @@ def run(args: argparse.Namespace) -> None:
     flags = {name: value for name, value in vars(args).items() if name in Config.model_fields}
     stored = read_settings(args.config) if args.config else {}
     finished = train_with_progress(Config(**stored | flags))
+    if not finished.state.ranks.leads:
+        return
     folder, last = finished.folder, read_metrics(finished.folder)[-1]
     if args.json:
         print_json({"run_dir": str(folder)} | last)

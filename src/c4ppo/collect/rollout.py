@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from c4ppo import devices
 from c4ppo.agent import distribution
 from c4ppo.agent.agent import Agent
 from c4ppo.collect.data import NO_ROW, RolloutData
@@ -15,7 +16,8 @@ from c4ppo.envs.seating import SELF_PLAY
 from c4ppo.errors import InputError
 from c4ppo.players.grammar import PlayerLike
 from c4ppo.players.lineup import Lineup
-from c4ppo.players.player import Turn, ask_each
+from c4ppo.players.player import Player, Turn, ask_each
+from c4ppo.players.simple import NetworkPlayer
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
@@ -51,24 +53,30 @@ def rollout(
     def seat_new_games() -> None:
         env.seating.fill(ids[distribution.sample(weights, env.generator)])
 
-    steps = []
+    grid: Table = {}
     if num_steps is None:
         env.reset()
         seat_new_games()
+        steps = []
         while not env.over.all():
             steps.append(_step(env, agent))
+        grid = {name: torch.stack([step[name] for step in steps]) for name in steps[0]}
         cut_values = torch.zeros(env.num_envs, device=env.device)
     else:
-        for _ in range(num_steps):
+        for index in range(num_steps):
             env.reset(env.over)
             seat_new_games()
-            steps.append(_step(env, agent))
+            for name, column in _step(env, agent).items():  # stacking would take twice the memory
+                if not index:
+                    grid[name] = column.new_empty(num_steps, *column.shape)
+                grid[name][index] = column
         cut_values = agent.predict(env.observe(), env.legal()).values
 
-    grid = {name: torch.stack([step[name] for step in steps]) for name in steps[0]}
-    return RolloutData(
-        **_rows(grid, cut_values), feature_function=agent.features, source=env.seating.token
-    )
+    played = grid["played"]
+    rows = {name: column.flatten(0, 1) for name, column in _by_player(grid, cut_values).items()}
+    if num_steps is None:
+        rows = {name: column[played.flatten()] for name, column in rows.items()}
+    return RolloutData(**rows, feature_function=agent.features, source=env.seating.token)
 
 
 def _step(env: Env, agent: Agent) -> Table:
@@ -83,7 +91,7 @@ def _step(env: Env, agent: Agent) -> Table:
     probabilities = logits.exp()
     if seating.opponents:
         answers = played & ~is_learner
-        theirs, _ = ask_each(seating.opponents, seating.opponent_id.where(answers, SELF_PLAY), turn)
+        theirs = _replies(seating.opponents, seating.opponent_id.where(answers, SELF_PLAY), turn)
         probabilities = theirs.where(answers[:, None], probabilities)
         logits = theirs.log().clamp(min=distribution.MASKED).where(answers[:, None], logits)
     actions = distribution.sample(probabilities, env.generator)
@@ -106,7 +114,19 @@ def _step(env: Env, agent: Agent) -> Table:
     }
 
 
-def _rows(grid: Table, cut_values: Tensor) -> Table:
+def _replies(opponents: dict[int, Player], who: Tensor, turn: Turn) -> Tensor:
+    """The probabilities of each board's opponent. Rows where `who` names none are left at 0."""
+    networks = all(isinstance(player, NetworkPlayer) for player in opponents.values())
+    if not (networks and devices.is_remote(who)):
+        return ask_each(opponents, who, turn)[0]
+    # Sorting the boards by opponent would make the host wait, so each answers on all of them.
+    answers = [
+        player(turn).to(who.device) * (who == key)[:, None] for key, player in opponents.items()
+    ]
+    return torch.stack(answers).sum(0)
+
+
+def _by_player(grid: Table, cut_values: Tensor) -> Table:
     """Turn what happened on the boards into what happened to each player.
 
     Turns alternate, so a move's reply is one step on, and its player's next move is two.
@@ -128,10 +148,7 @@ def _rows(grid: Table, cut_values: Tensor) -> Table:
     bootstrap[-1] = -cut_values * self_play
     awaits_reply[-1] = ~self_play
     grid["bootstrap"], grid["awaits_reply"] = bootstrap.masked_fill(dones, 0), awaits_reply & ~dones
-
-    if played.all():
-        return {name: column.flatten(0, 1) for name, column in grid.items()}
-    return {name: column[played] for name, column in grid.items()}
+    return grid
 
 
 def _later(column: Tensor, steps: int, fill: float) -> Tensor:

@@ -11,11 +11,11 @@ from torch import Tensor
 
 ROWS, COLUMNS = 6, 7
 CELLS = ROWS * COLUMNS
-_STRIDE = ROWS + 1
-_COLUMN = (1 << ROWS) - 1
-_BOTTOM = sum(1 << _STRIDE * column for column in range(COLUMNS))
-_FULL = _BOTTOM * _COLUMN
-_DIRECTIONS = (1, _STRIDE - 1, _STRIDE, _STRIDE + 1)
+STRIDE = ROWS + 1
+FIRST_COLUMN = (1 << ROWS) - 1
+BOTTOM = sum(1 << STRIDE * column for column in range(COLUMNS))
+FULL = BOTTOM * FIRST_COLUMN
+DIRECTIONS = (1, STRIDE - 1, STRIDE, STRIDE + 1)
 
 
 class Board(NamedTuple):
@@ -27,22 +27,25 @@ class Board(NamedTuple):
     def select(self, index: Tensor | slice) -> "Board":
         return Board(self.mover[index], self.waiter[index])
 
+    def where(self, which: Tensor, other: "Board") -> "Board":
+        return Board(self.mover.where(which, other.mover), self.waiter.where(which, other.waiter))
+
 
 def has_four(stones: Tensor) -> Tensor:
     fours = torch.zeros_like(stones)
-    for step in _DIRECTIONS:
+    for step in DIRECTIONS:
         pairs = stones & (stones >> step)
         fours |= pairs & (pairs >> 2 * step)
     return fours != 0
 
 
 def is_full(board: Board) -> Tensor:
-    return (board.mover | board.waiter) == _FULL
+    return (board.mover | board.waiter) == FULL
 
 
 def landing_cell(board: Board, column: Tensor) -> Tensor:
     """Where a stone dropped in `column` comes to rest: no cell if the column is full."""
-    return ((board.mover | board.waiter) + _BOTTOM) & (_COLUMN << _STRIDE * column)
+    return ((board.mover | board.waiter) + BOTTOM) & (FIRST_COLUMN << STRIDE * column)
 
 
 def play(board: Board, column: Tensor) -> Board:
@@ -58,7 +61,7 @@ def children(board: Board) -> Board:
 
 def legal_moves(board: Board) -> Tensor:
     """Which columns have room, (..., 7)."""
-    top = torch.arange(COLUMNS, device=board.mover.device) * _STRIDE + ROWS - 1
+    top = torch.arange(COLUMNS, device=board.mover.device) * STRIDE + ROWS - 1
     return ((board.mover | board.waiter)[..., None] >> top) & 1 == 0
 
 
@@ -78,7 +81,7 @@ def from_moves(moves: Tensor) -> Board:
     # Three bits a column count its stones, so one running sum gives every move's row.
     heights = (played.long() << 3 * column).cumsum(1)
     row = ((heights >> 3 * column) & 7) - 1
-    stones = played.long() << (_STRIDE * column + row).clamp(min=0)
+    stones = played.long() << (STRIDE * column + row).clamp(min=0)
     first, second = stones[:, 0::2].sum(1), stones[:, 1::2].sum(1)
     first_to_move = played.sum(1) % 2 == 0
     return Board(first.where(first_to_move, second), second.where(first_to_move, first))
@@ -95,6 +98,6 @@ def to_planes(board: Board, seat: Tensor) -> Tensor:
     taken = board.mover | board.waiter
     sets = torch.stack([first, taken ^ first, ~taken], 1)
     # Unpacking bytes is several times cheaper than unpacking int64 words.
-    columns = (sets[..., None] >> torch.arange(COLUMNS, device=seat.device) * _STRIDE).byte()
+    columns = (sets[..., None] >> torch.arange(COLUMNS, device=seat.device) * STRIDE).byte()
     rows = [(columns >> row) & 1 for row in range(ROWS)]
     return torch.stack(rows, 2).flatten(1).float()

@@ -3,14 +3,16 @@
 from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from c4ppo import devices
 from c4ppo.envs import wrappers
 from c4ppo.envs.game import NO_MOVE, Boards, Game
 from c4ppo.envs.openings import OpeningSupply
 from c4ppo.envs.seating import Seating
 from c4ppo.errors import InputError
-from c4ppo.seeding import seeded
+from c4ppo.seeding import derive_seed, seeded
 from c4ppo.storage import Tree
 
 IllegalMoves = Literal["mask", "skip", "forfeit"]
@@ -37,9 +39,10 @@ class Env:
         openings: OpeningSupply,
         illegal_moves: IllegalMoves,
         generator: torch.Generator,
+        device: torch.device,
     ) -> None:
         self.game, self.num_envs, self.illegal_moves = game, num_envs, illegal_moves
-        self.generator, self.device = generator, generator.device
+        self.generator, self.device = generator, device
         self.boards, self._openings = boards, openings
         self.moves = torch.full((num_envs, game.max_moves + 1), NO_MOVE, device=self.device)
         self.length = torch.zeros(num_envs, dtype=torch.long, device=self.device)
@@ -70,17 +73,18 @@ class Env:
 
         Args:
             which: A mask of the boards to reset. By default, all of them.
-            openings: Legal moves to start each of those from, padded with -1.
+            openings: Legal moves to start from, padded with -1: a row for every board.
         """
-        index = (torch.ones_like(self.over) if which is None else which).nonzero()[:, 0]
+        fresh = torch.ones_like(self.over) if which is None else which
         if openings is None:
-            openings = self._openings.take(len(index))
-        self.boards.restart(index, openings)
-        self.moves[index] = NO_MOVE
-        self.moves[index, : openings.shape[1]] = openings
-        self.length = self.length.index_copy(0, index, (openings != NO_MOVE).sum(1))
-        self.over = self.over.index_fill(0, index, False)
-        self.seating.vacate(index)
+            openings = self._openings.deal(fresh, to_all=which is None)
+        openings = openings.to(self.device)
+        self.boards.restart(fresh, openings)
+        padded = F.pad(openings, (0, self.moves.shape[1] - openings.shape[1]), value=NO_MOVE)
+        self.moves = padded.where(fresh[:, None], self.moves)
+        self.length = (openings != NO_MOVE).sum(1).where(fresh, self.length)
+        self.over = self.over & ~fresh
+        self.seating.vacate(fresh)
 
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Make one move in each unfinished game.
@@ -113,19 +117,21 @@ class Env:
         }
 
     def load_state_dict(self, state: Tree) -> None:
-        self.reset(openings=state["moves"].to(self.device))
+        self.reset(openings=state["moves"])
         self.over = state["over"].to(self.device)
         self.counts = {name: count.to(self.device) for name, count in state["counts"].items()}
         self._openings.load_state_dict(state["openings"])
-        if state["generator"].shape != self.generator.get_state().shape:
-            raise InputError(f"these games can't go on on the {self.device.type}: cuda has changed")
-        self.generator.set_state(state["generator"])
+        if state["generator"].shape == self.generator.get_state().shape:
+            self.generator.set_state(state["generator"])
+        else:  # it is from another kind of device
+            self.reseed(derive_seed(state["generator"].tolist()))
 
     def _referee(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         """The moves that reach the boards, and which games are forfeited instead."""
         legal = self.legal()
         illegal = ~self.over & ~wrappers.is_legal(actions, legal)
-        if self.illegal_moves == "mask" and illegal.any():
+        # A GPU would have to wait for this check, so there the game is forfeited and counted.
+        if self.illegal_moves == "mask" and not devices.is_remote(illegal) and illegal.any():
             raise InputError(f"a player chose the illegal action {int(actions[illegal][0])}")
         self._count("illegal_moves", illegal)
         if self.illegal_moves == "skip":

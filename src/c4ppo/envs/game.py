@@ -53,7 +53,7 @@ class Boards(Protocol):
     """A backend: the bare rules for a batch of boards. `Env` adds everything else."""
 
     def restart(self, which: Tensor, moves: Tensor) -> None:
-        """Put the boards at the indices `which` where `moves`, padded with `NO_MOVE`, lead."""
+        """Put each board of the mask `which` where its row of `moves`, padded with -1, leads."""
 
     def play(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Make a legal move, or `NO_MOVE`, on each board.

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from pettingzoo import AECEnv
 
 Backend = Literal["torch", "openspiel", "pettingzoo"]
-_OPENINGS_PER_BOARD = 8
 
 
 def find_game(env_id: str | Game, dominant_sequence: Sequence[int] | None = None) -> Game:
@@ -108,6 +107,7 @@ def make_env(
         raise InputError("num_envs must be at least 1, and opening_moves at least 0")
     if illegal_moves not in get_args(IllegalMoves):
         raise InputError(f"illegal_moves must be mask, skip or forfeit, not {illegal_moves!r}")
+    device = torch.device(device)
     generator = seeded(seed, device)
     scratch: Callable[[int], Boards]
     if callable(env_id):
@@ -116,17 +116,15 @@ def make_env(
         if backend not in (None, "pettingzoo") or dominant_sequence is not None:
             raise InputError("an AEC environment takes no other backend or dominant_sequence")
         game = describe(env_id())
-        scratch = partial(
-            _aec_boards, env_id, device=generator.device, seed=generator.initial_seed()
-        )
+        scratch = partial(_aec_boards, env_id, device=device, seed=generator.initial_seed())
         boards = scratch(num_envs)
     else:
         game = find_game(env_id, dominant_sequence)
-        scratch = partial(make_boards, game, device=generator.device)
-        boards = make_boards(game, num_envs, generator.device, backend)
+        scratch = partial(make_boards, game, device=device)
+        boards = make_boards(game, num_envs, device, backend)
     longest = 0 if game.dominant_sequence else min(opening_moves, game.max_moves)
-    openings = OpeningSupply(scratch, longest, _OPENINGS_PER_BOARD * num_envs, generator)
-    return Env(game, boards, num_envs, openings, illegal_moves, generator)
+    openings = OpeningSupply(scratch, longest, num_envs, generator, device)
+    return Env(game, boards, num_envs, openings, illegal_moves, generator, device)
 
 
 def make_aec_env(

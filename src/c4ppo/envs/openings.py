@@ -9,15 +9,19 @@ from c4ppo.envs.game import NO_MOVE, Boards
 from c4ppo.envs.wrappers import random_legal_moves
 from c4ppo.storage import Tree
 
+_POOL_PER_BOARD, _STEPS_PER_POOL = 8, 64
 
-def random_openings(boards: Boards, lengths: Tensor, generator: torch.Generator) -> Tensor:
+
+def random_openings(
+    boards: Boards, lengths: Tensor, longest: int, generator: torch.Generator
+) -> Tensor:
     """Uniformly random moves on new `boards`, (boards, longest), padded with `NO_MOVE`.
 
     An opening falls short of its length only where its next move would have ended the game.
     """
-    moves = lengths.new_full((len(lengths), int(lengths.max())), NO_MOVE)
+    moves = lengths.new_full((len(lengths), longest), NO_MOVE)
     open_game = torch.ones_like(lengths, dtype=torch.bool)
-    for ply in range(moves.shape[1]):
+    for ply in range(longest):
         move = random_legal_moves(boards.legal(), generator)
         move = move.where(open_game & (ply < lengths), NO_MOVE)
         open_game &= ~boards.play(move)[1]
@@ -26,36 +30,42 @@ def random_openings(boards: Boards, lengths: Tensor, generator: torch.Generator)
 
 
 class OpeningSupply:
-    """Hands out openings of 0 to `longest` moves, each of them once."""
+    """Deals openings of 0 to `longest` moves from a pool, in turn.
+
+    The pool is renewed by the count of deals, and not when it runs out, since only the device
+    knows how many games have ended. Games that last under 8 moves may meet an opening twice.
+    """
 
     def __init__(
         self,
         new_boards: Callable[[int], Boards],
         longest: int,
-        batch: int,
+        num_envs: int,
         generator: torch.Generator,
+        device: torch.device,
     ) -> None:
-        self._new_boards, self._batch, self._generator = new_boards, batch, generator
-        self._stock = torch.empty(0, longest, dtype=torch.long, device=generator.device)
+        self._new_boards, self._generator = new_boards, generator
+        self._pool = torch.full((_POOL_PER_BOARD * num_envs, longest), NO_MOVE, device=device)
+        self._dealt, self._steps_left = self._pool.new_zeros(()), 0
 
-    def take(self, count: int) -> Tensor:
-        longest, device = self._stock.shape[1], self._stock.device
-        if not longest:
-            return self._stock.new_empty(count, 0)
-        while len(self._stock) < count:
-            shape = (self._batch,)
-            lengths = torch.randint(longest + 1, shape, generator=self._generator, device=device)
-            moves = random_openings(self._new_boards(self._batch), lengths, self._generator)
-            moves = torch.nn.functional.pad(moves, (0, longest - moves.shape[1]), value=NO_MOVE)
-            self._stock = torch.cat([self._stock, moves])
-        taken, self._stock = self._stock[:count], self._stock[count:]
-        return taken
+    def deal(self, which: Tensor, *, to_all: bool) -> Tensor:
+        """A row for every board. Those of the mask `which` each get an opening of their own."""
+        (size, longest), device = self._pool.shape, self._pool.device
+        if longest and self._steps_left <= 0:
+            lengths = torch.randint(longest + 1, (size,), generator=self._generator, device=device)
+            self._pool = random_openings(self._new_boards(size), lengths, longest, self._generator)
+            self._dealt, self._steps_left = self._dealt * 0, _STEPS_PER_POOL
+        self._steps_left -= _STEPS_PER_POOL // _POOL_PER_BOARD if to_all else 1
+        turns = self._dealt + which.cumsum(0)
+        self._dealt = turns[-1]
+        return self._pool.index_select(0, turns % size)
 
     def discard(self) -> None:
-        self._stock = self._stock[:0]
+        self._steps_left = 0
 
     def state_dict(self) -> Tree:
-        return {"stock": self._stock}
+        return {"pool": self._pool.short(), "dealt": self._dealt, "steps_left": self._steps_left}
 
     def load_state_dict(self, state: Tree) -> None:
-        self._stock = state["stock"].to(self._stock.device)
+        self._pool, self._dealt = state["pool"].to(self._pool), state["dealt"].to(self._dealt)
+        self._steps_left = state["steps_left"]

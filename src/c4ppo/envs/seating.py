@@ -10,7 +10,7 @@ from c4ppo.storage import Tree
 
 SELF_PLAY = -1
 _VACANT = -1
-_TENSORS = ("episode", "learner_seat", "opponent_id")
+_TENSORS = ("episode", "learner_seat", "opponent_id", "_episodes")
 
 
 class Seating:
@@ -22,7 +22,7 @@ class Seating:
         """The players by `opponent_id`. Ids count up from 0, and are never used again."""
         self.token = object()
         """Tells these episode numbers from another batch's."""
-        self._episodes = self._enrolled = 0
+        self._episodes, self._enrolled = self.episode.new_zeros(()), 0
 
     def enrol(self, players: Sequence[Any]) -> Tensor:
         """The ids of these players (`None` is self-play). Others go once their games end."""
@@ -38,7 +38,7 @@ class Seating:
         return (self.opponent_id == SELF_PLAY) | (self.learner_seat == seat)
 
     def vacate(self, which: Tensor) -> None:
-        self.episode = self.episode.index_fill(0, which, _VACANT)
+        self.episode = self.episode.masked_fill(which, _VACANT)
 
     def fill(self, drawn_ids: Tensor) -> None:
         """Give every new game its number, its drawn opponent and the learner's other seat."""
@@ -46,12 +46,11 @@ class Seating:
         self.episode = torch.where(vacant, self._episodes + vacant.cumsum(0) - 1, self.episode)
         self.learner_seat = self.learner_seat ^ vacant
         self.opponent_id = drawn_ids.where(vacant, self.opponent_id)
-        self._episodes += int(vacant.sum())
+        self._episodes = self._episodes + vacant.sum()
 
     def state_dict(self, pack: Callable[[Any], Tree]) -> Tree:
         return {name: getattr(self, name) for name in _TENSORS} | {
             "opponents": [(key, pack(player)) for key, player in self.opponents.items()],
-            "episodes": self._episodes,
             "enrolled": self._enrolled,
         }
 
@@ -59,7 +58,7 @@ class Seating:
         for name in _TENSORS:
             setattr(self, name, state[name].to(self.episode.device))
         self.opponents = {key: unpack(packed) for key, packed in state["opponents"]}
-        self._episodes, self._enrolled = state["episodes"], state["enrolled"]
+        self._enrolled = state["enrolled"]
 
     def _id_of(self, player: Any) -> int:
         if player is None:

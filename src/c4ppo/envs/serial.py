@@ -27,9 +27,9 @@ class SerialBoards:
         self._boards, self._device = boards, device
 
     def restart(self, which: Tensor, moves: Tensor) -> None:
-        for index, opening in zip(which.tolist(), moves.tolist(), strict=True):
+        for index in which.nonzero()[:, 0].tolist():
             self._boards[index].restart()
-            for move in opening:
+            for move in moves[index].tolist():
                 if move != NO_MOVE:
                     self._boards[index].play(move)
 

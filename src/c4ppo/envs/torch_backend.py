@@ -13,13 +13,13 @@ class TorchBoards:
         self._seat = torch.zeros(count, dtype=torch.long, device=device)
 
     def restart(self, which: Tensor, moves: Tensor) -> None:
-        self._board.mover[which], self._board.waiter[which] = bitboard.from_moves(moves)
-        self._seat[which] = (moves >= 0).sum(1) % 2
+        self._board = bitboard.from_moves(moves).where(which, self._board)
+        self._seat = torch.where(which, (moves >= 0).sum(1) % 2, self._seat)
 
     def play(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         moving = actions >= 0
         after = bitboard.play(self._board, actions.clamp(min=0))
-        self._board = Board(*(a.where(moving, b) for a, b in zip(after, self._board, strict=True)))
+        self._board = after.where(moving, self._board)
         self._seat = self._seat ^ moving
         won = moving & bitboard.has_four(after.waiter)
         return won.float(), won | (moving & bitboard.is_full(after))

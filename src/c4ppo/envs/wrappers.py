@@ -34,5 +34,6 @@ def completes_sequence(moves: Tensor, length: Tensor, sequence: tuple[int, ...])
         sequence: The first player's consecutive moves to look for.
     """
     plies = length[:, None] + torch.arange(1 - 2 * len(sequence), 0, 2, device=moves.device)
-    matches = moves.gather(1, plies.clamp(min=0)) == moves.new_tensor(sequence)
+    played = moves.gather(1, plies.clamp(min=0))
+    matches = torch.stack([played[:, step] == move for step, move in enumerate(sequence)], 1)
     return (length % 2 == 1) & (matches & (plies >= 0)).all(1)

@@ -155,9 +155,9 @@ def play_pairings(
 ) -> list[Games]:
     """Play several matches at once, each from the same `pairs` openings."""
     env = make_env(env_id, 2 * pairs * len(pairings), seed=seed)
-    lengths = torch.full((pairs,), match_opening_moves(env.game, opening_moves))
+    length = match_opening_moves(env.game, opening_moves)
     scratch = make_env(env_id, pairs, seed=seed).boards
-    openings = random_openings(scratch, lengths, env.generator)
+    openings = random_openings(scratch, torch.full((pairs,), length), length, env.generator)
     openings = openings.repeat_interleave(2, 0).repeat(len(pairings), 1)
 
     players: list[Player] = []

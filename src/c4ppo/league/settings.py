@@ -18,11 +18,11 @@ Rating = Annotated[float, Field(ge=-1e6, le=1e6)]
 class LeagueSettings(Settings):
     """The league"""
 
-    self_play_share: Share = 0.8
+    self_play_share: Share = 0.9
     """The share of games in which the learner has both seats."""
     matchmaking: Literal["latest", "uniform", "pfsp", "nash"] | Matchmaker = "uniform"
     """Which archived snapshots the learner meets in the other games."""
-    active_opponents: Annotated[Count, Field(le=64)] = 4
+    active_opponents: Annotated[Count, Field(le=64)] = 1
     """How many snapshots are drawn at a time. More of them batch less well."""
     opponents: Several[PlayerName] = ()
     """Fixed players to train against, such as greedy or RUN; sample:RUN draws its moves."""
@@ -30,7 +30,7 @@ class LeagueSettings(Settings):
     """Their share of the games that are not self-play."""
     reference_players: Several[PlayerName] = ()
     """Fixed players to rate but not train against, so that runs compare."""
-    league_interval: Count = 16
+    league_interval: Count = 48
     """Updates from one rating of the learner to the next."""
     rating_opponents: Annotated[Count, Field(le=64)] = 4
     """How many matches the learner plays each time that it is rated."""

@@ -46,7 +46,7 @@ class Turn:
     def features(self, agent: Agent) -> Tensor:
         """Computed once for all the agents whose networks have the same `features`."""
         if agent.features not in self._features:
-            self._features[agent.features] = agent.features(self.obs)
+            self._features[agent.features] = agent.compute_features(self.obs.to(agent.device))
         return self._features[agent.features]
 
     def bitboards(self) -> bitboard.Board:

@@ -97,7 +97,10 @@ class Forest:
         new = np.arange(self.size, self.size + len(seat))
         self.size += len(seat)
         self.mover[new], self.waiter[new], self.seat[new] = board.mover, board.waiter, seat
-        log_probs, values = _predict_both_ways(self.agent, board, seat)
+        obs = add_agent_indicator(bitboard.to_planes(board, seat), seat)
+        log_probs, values, _ = (
+            part.cpu() for part in self.agent.predict(obs.to(self.agent.device))
+        )
         self.prior[new] = exploration * (log_probs / temperature).softmax(1)
         low, high = _immediate_bounds(board)
         self.low[new], self.high[new] = low, high
@@ -113,16 +116,6 @@ class Forest:
             child = self.child[node, move]
             self.low[node, move] = -self.high[child].max(1)
             self.high[node, move] = -self.low[child].max(1)
-
-
-def _predict_both_ways(agent: Agent, board: Board, seat: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean of the network's log-probabilities and values for a board and its mirror image."""
-    planes = bitboard.to_planes(board, seat)
-    mirrored = planes.unflatten(1, (-1, COLUMNS)).flip(2).flatten(1)
-    obs = add_agent_indicator(torch.cat([planes, mirrored]), seat.repeat(2))
-    log_probs, values, _ = agent.predict(obs.to(agent.device))
-    straight, reflected = log_probs.cpu().chunk(2)
-    return (straight + reflected.flip(1)) / 2, values.cpu().view(2, -1).mean(0)
 
 
 def _dominated(low: np.ndarray, high: np.ndarray) -> np.ndarray:

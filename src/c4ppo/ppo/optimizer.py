@@ -30,6 +30,9 @@ def orthogonalize(matrix: Tensor, steps: int = 5) -> Tensor:
 class MuonAdam(torch.optim.Adam):
     """With `muon=False` it is plain Adam."""
 
+    found_inf: Tensor | None = None
+    """While this is 1, a step changes nothing. Torch's fused optimizers read it by this name."""
+
     def __init__(self, network: nn.Module, lr: float, *, muon: bool = True) -> None:
         matrices: list[Tensor] = []
         others: list[Tensor] = []
@@ -39,20 +42,32 @@ class MuonAdam(torch.optim.Adam):
         groups = [{"params": matrices, "muon": True}, {"params": others, "muon": False}]
         super().__init__(groups, lr=lr, eps=1e-5, fused=True)
 
+    def set_learning_rate(self, rate: float) -> None:
+        for group in self.param_groups:
+            group["lr"] = rate
+
+    def step_if(self, sound: Tensor) -> None:
+        """Step only if `sound` holds, without the host having to look at it."""
+        self.found_inf = (~sound).float()
+        self.step()
+        self.found_inf = None
+
     @torch.no_grad()
     def step(self, closure: None = None) -> Any:  # type: ignore[override]
-        muon_group = self.param_groups[0]
-        for weight in muon_group["params"]:
-            if weight.grad is not None:
-                self._muon_step(weight, weight.grad, muon_group["lr"])
-                weight.grad = None  # so that Adam passes over it
+        go = 1.0 if self.found_inf is None else 1 - self.found_inf
+        for group in self.param_groups:
+            for weight in group["params"] if group["muon"] else ():
+                if weight.grad is not None:
+                    self._muon_step(weight, weight.grad, group["lr"], go)
+                    weight.grad = None  # so that Adam passes over it
         return super().step()
 
-    def _muon_step(self, weight: Tensor, gradient: Tensor, lr: float) -> None:
+    def _muon_step(self, weight: Tensor, gradient: Tensor, lr: float, go: Tensor | float) -> None:
         state = self.state[weight]
         if not state:  # Adam expects a step count in every state that it loads
             state.update(momentum=torch.zeros_like(weight), step=weight.new_zeros(()))
-        state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
+        gradient = gradient.nan_to_num(0, 0, 0)  # or it would spoil even a step of size 0
+        state["momentum"].lerp_(gradient, go * (1 - _MOMENTUM))
         direction = orthogonalize(gradient.lerp(state["momentum"], _MOMENTUM).flatten(1))
-        size = lr * _ADAM_RMS * max(direction.shape) ** 0.5
-        weight.sub_(direction.reshape_as(weight), alpha=size)
+        size = go * (lr * _ADAM_RMS * max(direction.shape) ** 0.5)
+        weight.sub_(size * direction.reshape_as(weight))

@@ -1,5 +1,6 @@
 """`update_model`: clipped PPO on one rollout."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -14,8 +15,12 @@ from c4ppo.collect.data import RolloutData
 from c4ppo.errors import InputError
 from c4ppo.ppo import losses
 from c4ppo.ppo.gae import GAE_LAMBDA, GAMMA, compute_gae
+from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.ranks import ALONE, Ranks
 from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Share
 
+Terms = dict[str, Tensor]
+TrainShare = Annotated[Share, Field(gt=0)]
 ExtraLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
 """From a minibatch's `(rows, logits, values)` to a scalar. `rows` are indices into the data."""
 
@@ -31,6 +36,8 @@ class PpoSettings(Settings):
     """Optimizer steps in each pass over a rollout."""
     update_epochs: Annotated[Count, Field(le=1000)] = 1
     """Passes over each rollout."""
+    train_share: TrainShare = 1.0
+    """Plain PPO trains on all of the learner's moves. A run has a lower default."""
     norm_adv: bool = False
     """Normalize the advantages in each minibatch."""
     clip_coef: Positive = 0.2
@@ -76,6 +83,7 @@ def update_model(
     references: Sequence[Agent] = (),
     extra_loss: ExtraLoss | None = None,
     generator: torch.Generator | None = None,
+    ranks: Ranks = ALONE,
     **settings: Any,
 ) -> UpdateStats:
     """Train on the learner's moves, with `data.rewards` as they are now.
@@ -87,46 +95,39 @@ def update_model(
         references: The agents that `novelty_coef` rewards differing from.
         extra_loss: A term of your own, added to each minibatch's loss.
         generator: Shuffles the rows. By default, torch's global one.
+        ranks: The processes to average gradients with. `train` sets it, under `torchrun`.
         **settings: Named like the flags, such as `gamma` or `clip_coef`.
     """
     ppo = PpoSettings(**settings)
     if ppo.novelty_coef and not references:
         raise InputError("novelty_coef needs references: the agents to differ from")
     rows = data.trainable.nonzero()[:, 0]
-    if not len(rows):
+    fewest_rows = min(ranks.gather(math.ceil(ppo.train_share * len(rows))))
+    if not fewest_rows:
         return UpdateStats()
     table = _prepare(agent, data, ppo, references)
+    explained = losses.explained_variance(data.values[rows], table["targets"][rows])
+    if ppo.train_share < 1:
+        surprises = table["advantages"][rows].abs()
+        rows = rows[surprises.topk(math.ceil(ppo.train_share * len(rows)), sorted=False).indices]
 
-    taken, skipped, repairs = [], 0, rows.new_zeros(())
-    for minibatch in _minibatches(rows, ppo, generator):
+    steps, count = [], min(ppo.num_minibatches, fewest_rows)  # all ranks take as many steps
+    for minibatch in _minibatches(rows, count, ppo.update_epochs, generator):
         batch = {name: column.index_select(0, minibatch) for name, column in table.items()}
         log_probs, values, raw_logits = agent(batch["features"], batch["action_masks"])
-        repairs += distribution.count_repairs(raw_logits)
         terms = loss_terms(log_probs, values, batch, ppo)
         if extra_loss is not None:
             terms["loss"] = terms["loss"] + extra_loss(minibatch, log_probs, values)
-        if not _descend(agent, optimizer, terms["loss"], ppo.max_grad_norm):
-            skipped += 1
-            continue
-        taken.append({name: term.detach() for name, term in terms.items()})
-        if ppo.target_kl is not None and terms["approx_kl"] > ppo.target_kl:
+        terms["repaired_logits"] = distribution.count_repairs(raw_logits).float()
+        steps.append(step := _descend(agent, optimizer, terms, ppo.max_grad_norm, ranks))
+        if ppo.target_kl is not None and step["taken"] and step["approx_kl"] > ppo.target_kl:
             break
-
-    names = taken[0] if taken else ()
-    means = {name: torch.stack([step[name] for step in taken]).mean().item() for name in names}
-    explained = losses.explained_variance(data.values[rows], table["targets"][rows])
-    return UpdateStats(
-        **means,
-        explained_variance=explained.nan_to_num().item(),
-        steps=len(taken),
-        skipped_steps=skipped,
-        repaired_logits=int(repairs),
-    )
+    return _summarize(steps, explained)
 
 
 def loss_terms(
     log_probs: Tensor, values: Tensor, batch: dict[str, Tensor], ppo: PpoSettings
-) -> dict[str, Tensor]:
+) -> Terms:
     """A minibatch's `loss`, its parts and its diagnostics, named as in `UpdateStats`."""
     log_ratio = distribution.pick(log_probs, batch["actions"]) - batch["logprobs"]
     ratio = log_ratio.exp()
@@ -159,7 +160,7 @@ def _prepare(
 
     def features(network: Agent) -> Tensor:
         kept = network.features == data.feature_function
-        return data.features if kept else network.features(data.obs)
+        return data.features if kept else network.compute_features(data.obs)
 
     advantages, targets = compute_gae(data, ppo.gamma, ppo.gae_lambda)
     table = {
@@ -172,21 +173,44 @@ def _prepare(
     return table
 
 
-def _minibatches(rows: Tensor, ppo: PpoSettings, generator: torch.Generator | None) -> list[Tensor]:
-    orders = [
-        rows[torch.randperm(len(rows), generator=generator)] for _ in range(ppo.update_epochs)
-    ]
-    count = min(ppo.num_minibatches, len(rows))
-    return [minibatch for order in orders for minibatch in order.tensor_split(count)]
+def _minibatches(
+    rows: Tensor, count: int, epochs: int, generator: torch.Generator | None
+) -> list[Tensor]:
+    device = generator.device if generator else rows.device
+    orders = [torch.randperm(len(rows), generator=generator, device=device) for _ in range(epochs)]
+    return [minibatch for order in orders for minibatch in rows[order].tensor_split(count)]
 
 
-def _descend(agent: Agent, optimizer: torch.optim.Optimizer, loss: Tensor, max_norm: float) -> bool:
-    """Take one step, unless the loss or its gradient is not finite."""
+def _descend(
+    agent: Agent, optimizer: torch.optim.Optimizer, terms: Terms, max_norm: float, ranks: Ranks
+) -> Terms:
+    """Take one step, unless the loss or its gradient is not finite.
+
+    Returns:
+        The terms, as means over the ranks, and whether the step was `taken`.
+    """
     agent.zero_grad()
     optimizer.zero_grad()
-    loss.backward()
+    terms["loss"].backward()
+    step = {name: term.detach() for name, term in terms.items()}
+    ranks.average([*step.values(), *(w.grad for w in agent.parameters() if w.grad is not None)])
     norm = nn.utils.clip_grad_norm_(agent.parameters(), max_norm, foreach=True)
-    if not (norm + loss).isfinite():
-        return False
-    optimizer.step()
-    return True
+    sound = (norm + step["loss"]).isfinite()
+    if isinstance(optimizer, MuonAdam):
+        optimizer.step_if(sound)
+    elif sound:
+        optimizer.step()
+    return step | {"taken": sound}
+
+
+def _summarize(steps: list[Terms], explained_variance: Tensor) -> UpdateStats:
+    columns = {name: torch.stack([step[name] for step in steps]).cpu() for name in steps[0]}
+    taken, repairs = columns.pop("taken"), columns.pop("repaired_logits")
+    means = {name: column[taken].mean().item() for name, column in columns.items() if taken.any()}
+    return UpdateStats(
+        **means,
+        explained_variance=explained_variance.nan_to_num().item(),
+        steps=int(taken.sum()),
+        skipped_steps=int((~taken).sum()),
+        repaired_logits=int(repairs.sum()),
+    )

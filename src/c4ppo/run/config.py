@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import torch
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from c4ppo.agent.networks import NetworkName, choose_network
@@ -12,7 +13,7 @@ from c4ppo.envs.make import Backend, choose_backend, find_game
 from c4ppo.errors import InputError
 from c4ppo.evaluation.notation import read_moves, write_moves
 from c4ppo.league.settings import LeagueSettings, PlayerName
-from c4ppo.ppo.update import PpoSettings
+from c4ppo.ppo.update import PpoSettings, TrainShare
 from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Several, Whole
 from c4ppo.storage import user_path
 
@@ -32,9 +33,9 @@ class GameSettings(Settings):
     """c4, c4-dominant, or an OpenSpiel game such as tic_tac_toe."""
     backend: Maybe[Backend] = None
     """What runs the rules. By default, the fastest that has the game."""
-    num_envs: Count = 1024
-    """Boards that are played at once."""
-    num_steps: Count = 16
+    num_envs: Count = 2048
+    """Boards that are played at once, by each process."""
+    num_steps: Count = 8
     """Moves on each board for each update."""
     opening_moves: Maybe[Whole] = None
     """Each game starts after 0 to this many random moves. By default 20 in c4."""
@@ -67,7 +68,7 @@ class RunSettings(Settings):
     """Start from this run, RUN@NAME or weights file, in place of a new network."""
     optimizer: Literal["muon", "adam"] = "muon"
     """muon trains the hidden matrices with Muon and the rest with Adam."""
-    learning_rate: Positive = 6e-3
+    learning_rate: Positive = 1e-2
     """The highest learning rate."""
     anneal_lr: bool = True
     """Warm the learning rate up briefly, and then lower it to 0."""
@@ -75,10 +76,23 @@ class RunSettings(Settings):
     """Time between checkpoints."""
     threads: Maybe[Annotated[Count, Field(le=1024)]] = None
     """By default torch's choice. Use 1 where other programs keep the cores busy."""
+    overlap: Maybe[bool] = None
+    """Play the next rollout during each update. By default, on a CPU with two threads or more."""
     cuda: bool = False
     """Use a GPU if there is one."""
     torch_deterministic: bool = True
     """On a GPU, keep cuDNN to its repeatable algorithms."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the learner's arithmetic. Weights stay in float32. bfloat16 is slow on most CPUs."""
+    compile: bool = False
+    """Pass the learner through torch.compile. It is meant for a GPU, and is slow to start."""
+
+
+class UpdateSettings(PpoSettings):
+    """The update"""
+
+    train_share: TrainShare = 0.7
+    """Train on this share of the learner's moves: those whose advantages are furthest from 0."""
 
 
 class TrackingSettings(Settings):
@@ -98,10 +112,10 @@ class TrackingSettings(Settings):
     """Write the metrics for TensorBoard too. It needs the tensorboard extra."""
 
 
-GROUPS = (RunSettings, GameSettings, PpoSettings, LeagueSettings, TrackingSettings)
+GROUPS = (RunSettings, GameSettings, UpdateSettings, LeagueSettings, TrackingSettings)
 
 
-class Config(TrackingSettings, LeagueSettings, PpoSettings, GameSettings, RunSettings):
+class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, RunSettings):
     """The settings of a whole run, named like the flags: `Config(max_seconds=60, seed=2)`."""
 
     @property
@@ -114,13 +128,16 @@ class Config(TrackingSettings, LeagueSettings, PpoSettings, GameSettings, RunSet
         return self.num_envs * self.num_steps
 
     def resolved(self) -> "Config":
-        """With each default that depends on the game written out."""
+        """With each default that depends on the game or the machine written out."""
         game, opening_moves = self.game, self.opening_moves
         if opening_moves is None:
             opening_moves = (
                 0 if game.dominant_sequence else min(20, max(0, game.max_moves // 2 - 1))
             )
+        on_cpu = not (self.cuda and torch.cuda.is_available())
+        can_overlap = on_cpu and (self.threads or torch.get_num_threads()) > 1
         chosen: dict[str, Any] = {
+            "overlap": can_overlap if self.overlap is None else self.overlap,
             "backend": choose_backend(game, self.backend),
             "network": choose_network(game, self.network),
             "opening_moves": opening_moves,

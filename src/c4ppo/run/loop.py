@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from c4ppo.collect.rollout import rollout
 from c4ppo.ppo.update import PpoSettings, update_model
 from c4ppo.run.config import Config
 from c4ppo.run.health import Health
@@ -24,43 +23,37 @@ def train(config: Config) -> Path:
 def training_loop(run: Run) -> Iterator[Metrics]:
     """Train to the end, and yield each update's metrics once they are logged."""
     state, health = run.state, Health()
-    config, env, agent, league, clock = (
-        state.config,
-        state.env,
-        state.agent,
-        state.league,
-        state.clock,
-    )
-    ppo = {name: getattr(config, name) for name in PpoSettings.model_fields}
+    config, ranks, agent, clock = state.config, state.ranks, state.agent, state.clock
+    ppo = {name: getattr(config, name) for name in PpoSettings.model_fields} | {"ranks": ranks}
 
     while clock.progress(config) < 1:
-        rate, counts = learning_rate(config, clock.progress(config)), env.counts
-        for group in state.optimizer.param_groups:
-            group["lr"] = rate
+        league, rate = state.league, learning_rate(config, clock.progress(config))
+        state.optimizer.set_learning_rate(rate)
+        ppo["generator"] = seeded(derive_seed(config.seed, "shuffle", clock.updates), agent.device)
 
-        data = rollout(env, agent, league.lineup(), num_steps=config.num_steps)
-        shuffle = seeded(derive_seed(config.seed, "shuffle", clock.updates))
-        stats = update_model(
-            agent, state.optimizer, data, references=league.references(), generator=shuffle, **ppo
-        )
-        clock.advance(len(data), run.seconds())
+        with state.actor.collect(agent, league.lineup()) as (data, counts):
+            stats = update_model(
+                agent, state.optimizer, data, references=league.references(), **ppo
+            )
+            metrics = loss_metrics(stats) | game_metrics(data, counts, agent.game)
+        clock.advance(len(data) * ranks.count, run.seconds())
         last = clock.progress(config) == 1
         health.check(agent, stats, len(data), last=last)
 
-        metrics = loss_metrics(stats) | game_metrics(data, env, counts)
         if last or league.is_due(clock.updates):
-            metrics |= league.review(agent, clock.global_step)
+            metrics |= league.review(agent, clock.global_step) if ranks.leads else {}
+            state.share_league()
             clock.league_seconds += run.seconds() - clock.seconds
             metrics |= strength_metrics(agent)
         metrics = clock.metrics() | {"charts/learning_rate": rate} | metrics
         run.log(metrics)
 
-        signals = run.signals.copy()
-        if (last or signals or run.checkpoint_is_due()) and not health.bad_updates:
+        signal = run.stop_signal()
+        if (last or signal or run.checkpoint_is_due()) and not health.bad_updates:
             run.checkpoint()
         yield metrics
-        if signals and not last:
-            raise Interrupted(signals[0])
+        if signal and not last:
+            raise Interrupted(signal)
 
 
 def learning_rate(config: Config, progress: float) -> float:

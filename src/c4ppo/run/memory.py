@@ -8,7 +8,7 @@ from c4ppo.errors import InputError
 from c4ppo.run.config import Config
 
 _LIBRARIES = 500 * 2**20
-_FEATURE_BYTES = 800
+_FEATURE_BYTES = 1000
 _BOARD_BYTES = {"torch": 5_000, "openspiel": 15_000, "pettingzoo": 60_000}
 """For each board, with its share of the openings."""
 
@@ -24,7 +24,7 @@ def estimate_bytes(config: Config) -> int:
     rating_games = 2 * config.n_eval_matches * (config.rating_opponents + 1)
     return (
         _LIBRARIES
-        + 3 * row * config.batch_size  # its steps, their stack, and the rollout before it
+        + 3 * row * config.batch_size  # two rollouts, and a checkpoint's copy of one
         + activations * (config.batch_size // config.num_minibatches)
         + board * (config.num_envs + min(rating_games, 20_000))
         + weights

@@ -4,12 +4,9 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from torch import Tensor
-
 from c4ppo.agent.agent import Agent
 from c4ppo.collect.data import RolloutData
-from c4ppo.envs.env import Env
-from c4ppo.envs.game import CONNECT_FOUR
+from c4ppo.envs.game import CONNECT_FOUR, Game
 from c4ppo.envs.seating import SELF_PLAY
 from c4ppo.evaluation.mistakes import assess
 from c4ppo.evaluation.positions import shipped_positions
@@ -24,8 +21,7 @@ def loss_metrics(stats: UpdateStats) -> Metrics:
     return {f"losses/{name}": v if math.isfinite(v) else None for name, v in asdict(stats).items()}
 
 
-def game_metrics(data: RolloutData, env: Env, counts_before: dict[str, Tensor]) -> Metrics:
-    counts = {name: int(total - counts_before[name]) for name, total in env.counts.items()}
+def game_metrics(data: RolloutData, counts: dict[str, int], game: Game) -> Metrics:
     metrics: Metrics = {"env/illegal_moves": counts["illegal_moves"]}
     if counts["first_seat_games"]:
         metrics["env/dominant_rate"] = counts["sequence_wins"] / counts["first_seat_games"]
@@ -39,7 +35,7 @@ def game_metrics(data: RolloutData, env: Env, counts_before: dict[str, Tensor]) 
         if len(results := data.rewards[rows & data.dones]):
             metrics[f"rewards/{side}_mean"] = results.mean().item()
             metrics[f"rewards/{side}_std"] = results.std(correction=0).item()
-    if env.game.shares_board(CONNECT_FOUR) and data.is_learner.any():
+    if game.shares_board(CONNECT_FOUR) and data.is_learner.any():
         policy = data.logits[data.is_learner].exp().mean(0).tolist()
         metrics |= {f"policy/column_{column}": p for column, p in enumerate(policy, 1)}
     return metrics

@@ -5,11 +5,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from c4ppo.agent.agent import WEIGHTS_FILE
+from c4ppo.errors import InputError
 from c4ppo.players.grammar import ARCHIVE_FILE
+from c4ppo.ranks import Ranks, join_ranks
 from c4ppo.run.config import Config, settings_without_effect
 from c4ppo.run.config_file import write_config
 from c4ppo.run.folder import CHECKPOINT_FILE, CONFIG_FILE, claim_folder
@@ -20,38 +23,47 @@ from c4ppo.run.metrics_file import MetricsFile
 from c4ppo.run.resume import given_settings, resumed_config
 from c4ppo.run.state import TrainingState
 from c4ppo.run.tracking import TensorBoardTracker, WandbTracker, check_trackers
-from c4ppo.storage import open_tree, save_tree
+from c4ppo.storage import open_tree, pack_tree, save_tree, unpack_tree
 
 
 class Run:
+    """Only rank 0 writes. Whatever depends on a clock or a signal, the ranks decide together."""
+
     def __init__(self, folder: Path, state: TrainingState, opened: float) -> None:
         self.folder, self.state = folder, state
-        self.trackers: list[WandbTracker | TensorBoardTracker] = []
+        self.logs: list[MetricsFile | WandbTracker | TensorBoardTracker] = []
         self.signals: list[int] = []
         self._origin = opened - state.clock.seconds
         self._saved_at = state.clock.seconds
-        self._metrics = MetricsFile(folder, state.clock.updates)
+        if state.ranks.leads:
+            self._metrics = MetricsFile(folder, state.clock.updates)
+            self.logs.append(self._metrics)
 
     def seconds(self) -> float:
         """The time that the run has taken, over all its sittings."""
-        return time.monotonic() - self._origin
+        return self.state.ranks.from_leader(time.monotonic() - self._origin)
+
+    def stop_signal(self) -> int:
+        """The number of a signal that some rank has had, or 0."""
+        return max(self.state.ranks.gather(max(self.signals, default=0)))
 
     def log(self, metrics: Metrics) -> None:
-        self._metrics.log(metrics)
-        for tracker in self.trackers:
-            tracker.log(metrics)
+        for log in self.logs:
+            log.log(metrics)
 
     def checkpoint_is_due(self) -> bool:
         return self.seconds() - self._saved_at >= self.state.config.checkpoint_seconds
 
     def checkpoint(self) -> None:
         """The checkpoint goes first. The other files are copies of its parts, for readers."""
-        self._metrics.sync()
-        tree = self.state.to_tree()
-        save_tree(self.folder / CHECKPOINT_FILE, "checkpoint", tree)
-        write_config(self.folder / CONFIG_FILE, self.state.config)
-        save_tree(self.folder / WEIGHTS_FILE, "weights", tree["agent"])
-        save_tree(self.folder / ARCHIVE_FILE, "archive", tree["league"]["archive"])
+        games = self.state.ranks.gather(pack_tree("checkpoint", self.state.games()))
+        if self.state.ranks.leads:
+            self._metrics.sync()
+            tree = self.state.to_tree([unpack_tree("checkpoint", part) for part in games])
+            save_tree(self.folder / CHECKPOINT_FILE, "checkpoint", tree)
+            write_config(self.folder / CONFIG_FILE, self.state.config)
+            save_tree(self.folder / WEIGHTS_FILE, "weights", tree["agent"])
+            save_tree(self.folder / ARCHIVE_FILE, "archive", tree["league"]["archive"])
         self._saved_at = self.seconds()
 
 
@@ -60,30 +72,54 @@ def open_run(asked: Config) -> Iterator[Run]:
     """Start or resume a run. A new run's folder is made only once its settings have worked."""
     opened = time.monotonic()
     with ExitStack() as stack:
+        ranks = join_ranks()
+        folder, state = (_lead if ranks.leads else _follow)(asked, ranks, stack)
+        run, config = Run(folder, state, opened), state.config
+        stack.enter_context(closing(state.actor))
+        run.signals = stack.enter_context(deferred_signals())
+        run.checkpoint()  # a kill may have come between the checkpoint and its copies
+        if config.track and ranks.leads:
+            run.logs.append(
+                stack.enter_context(closing(WandbTracker(config, folder, state.run_id)))
+            )
+        if config.tensorboard and ranks.leads:
+            tracker = TensorBoardTracker(folder, state.clock.global_step)
+            run.logs.append(stack.enter_context(closing(tracker)))
+        yield run
+
+
+def _lead(asked: Config, ranks: Ranks, stack: ExitStack) -> tuple[Path, TrainingState]:
+    """Open the folder, and tell the other ranks how that went. They need not see its disk."""
+    try:
         if asked.resume and asked.run_dir and (asked.run_dir / CHECKPOINT_FILE).exists():
             folder = stack.enter_context(claim_folder(asked, fresh=False))
             with open_tree(folder / CHECKPOINT_FILE, "checkpoint") as tree:
                 config = resumed_config(tree["config"], tree["clock"]["seconds"], asked)
                 config = stack.enter_context(_in_force(config))
-                state = TrainingState.from_tree(tree, config)
-            del tree
+                state = TrainingState.from_tree(tree, config, ranks)
         else:
             config = stack.enter_context(_in_force(Config(**given_settings(asked))))
-            state = TrainingState.begin(config)
+            state = TrainingState.begin(config, ranks)
             folder = stack.enter_context(claim_folder(asked, fresh=True))
             # First of all files, so that a folder with any of the others can be resumed.
-            save_tree(folder / CHECKPOINT_FILE, "checkpoint", state.to_tree())
-        run = Run(folder, state, opened)
-        run.signals = stack.enter_context(deferred_signals())
-        run.checkpoint()  # a kill may have come between the checkpoint and its copies
-        if config.track:
-            run.trackers.append(
-                stack.enter_context(closing(WandbTracker(config, folder, state.run_id)))
-            )
-        if config.tensorboard:
-            tracker = TensorBoardTracker(folder, state.clock.global_step)
-            run.trackers.append(stack.enter_context(closing(tracker)))
-        yield run
+            save_tree(folder / CHECKPOINT_FILE, "checkpoint", state.to_tree([state.games()]))
+    except (InputError, OSError) as error:
+        ranks.from_leader(error)
+        raise
+    if ranks.count > 1:
+        ranks.from_leader((folder, (folder / CHECKPOINT_FILE).read_bytes()))
+    return folder, state
+
+
+def _follow(asked: Config, ranks: Ranks, stack: ExitStack) -> tuple[Path, TrainingState]:
+    news: Any = ranks.from_leader(None)
+    if isinstance(news, Exception):
+        raise news
+    folder, tree = news[0], unpack_tree("checkpoint", news[1])
+    config = resumed_config(tree["config"], tree["clock"]["seconds"], asked)
+    with warnings.catch_warnings(action="ignore"):  # rank 0 has given them
+        config = stack.enter_context(_in_force(config))
+    return folder, TrainingState.from_tree(tree, config, ranks)
 
 
 @contextmanager
@@ -98,7 +134,8 @@ def _in_force(asked: Config) -> Iterator[Config]:
     for note in notes:
         warnings.warn(note, stacklevel=1)
     before = torch.get_num_threads(), torch.backends.cudnn.deterministic
-    torch.set_num_threads(config.threads or before[0])
+    threads = config.threads or before[0]
+    torch.set_num_threads(max(1, threads // 2) if config.overlap else threads)
     torch.backends.cudnn.deterministic = config.torch_deterministic
     try:
         yield config

@@ -8,7 +8,8 @@ from c4ppo.run.config import OWN_FUNCTION, Config, TrackingSettings
 
 _PLACE = ("run_dir", "resume")
 _LENGTHS = ("total_timesteps", "max_seconds")
-CHANGEABLE = {*_LENGTHS, "checkpoint_seconds", "threads", *TrackingSettings.model_fields}
+_MACHINE = ("threads", "cuda", "torch_deterministic", "compile", "precision")
+CHANGEABLE = {*_LENGTHS, *_MACHINE, "checkpoint_seconds", *TrackingSettings.model_fields}
 
 
 def given_settings(config: Config) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def resumed_config(stored: dict[str, Any], seconds: float, asked: Config) -> Con
             raise InputError(f"this run's {name} is your own function: pass it again, from Python")
     # Compared before they are combined, so that the message names the setting that was given.
     for name, value in asked.to_plain().items():
-        automatic = value is None and name in ("backend", "network", "opening_moves")
+        automatic = value is None and name in ("backend", "network", "opening_moves", "overlap")
         if name not in given or automatic:
             given.pop(name, None)
         elif name not in CHANGEABLE and value != stored.get(name, value):

@@ -1,8 +1,8 @@
 """Everything that changes while a run trains, which is what a checkpoint holds."""
 
+import os
 import uuid
 from dataclasses import asdict, dataclass, field
-from typing import cast
 
 import torch
 
@@ -11,11 +11,13 @@ from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env
 from c4ppo.errors import InputError
 from c4ppo.league.league import League
-from c4ppo.players.grammar import agent_of, load_player
+from c4ppo.players.grammar import agent_of, as_player, load_player
 from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.ranks import Ranks
+from c4ppo.run.actor import Actor
 from c4ppo.run.config import Config
 from c4ppo.seeding import derive_seed
-from c4ppo.storage import Tree
+from c4ppo.storage import Tree, pack_tree, unpack_tree
 
 
 @dataclass
@@ -47,9 +49,13 @@ class Clock:
 
 @dataclass
 class TrainingState:
-    """The games have a generator. All other chance is derived from the seed and the clock."""
+    """The games have a generator. All other chance is derived from the seed and the clock.
+
+    Each rank has games of its own, and an equal copy of everything else.
+    """
 
     config: Config
+    ranks: Ranks
     env: Env
     agent: Agent
     optimizer: MuonAdam
@@ -57,52 +63,86 @@ class TrainingState:
     clock: Clock = field(default_factory=Clock)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
 
+    def __post_init__(self) -> None:
+        self.actor = Actor(self.env, self.config.num_steps, overlap=bool(self.config.overlap))
+        self.agent.compiled = self.config.compile
+        self.agent.in_bfloat16 = self.config.precision == "bfloat16"
+
     @classmethod
-    def begin(cls, config: Config) -> "TrainingState":
-        env = _make_env(config)
+    def begin(cls, config: Config, ranks: Ranks) -> "TrainingState":
+        env = _make_env(config, ranks, updates=0)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(config.seed, "weights"))
             agent = Agent(env, config.network)
         if config.initial_weights is not None:
             _copy_weights(config.initial_weights, agent)
         league = League.found(agent, config, config.seed)
-        return cls(config, env, agent, _make_optimizer(agent, config), league)
+        return cls(config, ranks, env, agent, _make_optimizer(agent, config), league)
 
-    def to_tree(self) -> Tree:
+    def share_league(self) -> None:
+        """Give the other ranks the league as rank 0 has it."""
+        if self.ranks.count == 1:
+            return
+        own = pack_tree("checkpoint", self.league.to_tree()) if self.ranks.leads else b""
+        packed = self.ranks.from_leader(own)
+        if not self.ranks.leads:
+            self.league = _load_league(unpack_tree("checkpoint", packed), self.config, self.env)
+
+    def games(self) -> Tree:
+        """This rank's part of a checkpoint."""
+        seating = self.env.seating.state_dict(self.league.pack_opponent)
+        return {"env": self.env.state_dict(), "seating": seating, "ahead": self.actor.state_dict()}
+
+    def to_tree(self, games: list[Tree]) -> Tree:
         return {
             "config": self.config.to_plain(),
             "agent": self.agent.to_tree(),
             "optimizer": list(self.optimizer.state_dict()["state"].items()),
             "league": self.league.to_tree(),
-            "env": self.env.state_dict(),
-            "seating": self.env.seating.state_dict(self.league.pack_opponent),
+            "games": games,
             "clock": asdict(self.clock),
             "run_id": self.run_id,
         }
 
     @classmethod
-    def from_tree(cls, tree: Tree, config: Config) -> "TrainingState":
-        env, league = _make_env(config), League.from_tree(tree["league"], config, config.seed)
-        env.load_state_dict(tree["env"])
-        env.seating.load_state_dict(tree["seating"], league.unpack_opponent)
-        for name in league.archive.snapshots:
-            cast(Agent, league.archive[name]).to(env.device)
+    def from_tree(cls, tree: Tree, config: Config, ranks: Ranks) -> "TrainingState":
+        """A rank for which the tree has no games starts new ones."""
+        clock = Clock(**tree["clock"])
+        env = _make_env(config, ranks, clock.updates)
+        league = _load_league(tree["league"], config, env)
         agent = Agent.from_tree(tree["agent"]).to(env.device)
         optimizer = _make_optimizer(agent, config)
         optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(tree["optimizer"])})
-        return cls(config, env, agent, optimizer, league, Clock(**tree["clock"]), tree["run_id"])
+        state = cls(config, ranks, env, agent, optimizer, league, clock, tree["run_id"])
+        if ranks.rank < len(tree["games"]):
+            games = tree["games"][ranks.rank]
+            env.load_state_dict(games["env"])
+            env.seating.load_state_dict(games["seating"], league.unpack_opponent)
+            state.actor.load_state_dict(games["ahead"], agent)
+        return state
 
 
-def _make_env(config: Config) -> Env:
+def _make_env(config: Config, ranks: Ranks, updates: int) -> Env:
+    device = "cpu"
+    if config.cuda and torch.cuda.is_available():
+        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     return make_env(
         config.game,
         config.num_envs,
         backend=config.backend,
-        seed=derive_seed(config.seed, "games"),
-        device="cuda" if config.cuda and torch.cuda.is_available() else "cpu",
+        seed=derive_seed(config.seed, "games", ranks.rank, updates),
+        device=device,
         opening_moves=config.opening_moves or 0,
         illegal_moves=config.illegal_moves,
     )
+
+
+def _load_league(tree: Tree, config: Config, env: Env) -> League:
+    league = League.from_tree(tree, config, config.seed)
+    for name in league.archive:
+        if agent := agent_of(as_player(league.archive[name])):
+            agent.to(env.device)
+    return league
 
 
 def _make_optimizer(agent: Agent, config: Config) -> MuonAdam:

@@ -1,0 +1,70 @@
+"""Playing a run's games, either between its updates or on a thread beside them."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+
+from c4ppo.agent.agent import Agent
+from c4ppo.collect.data import RolloutData
+from c4ppo.collect.rollout import rollout
+from c4ppo.envs.env import Env
+from c4ppo.players.lineup import Lineup
+from c4ppo.storage import Tree
+
+
+class Batch(NamedTuple):
+    data: RolloutData
+    counts: dict[str, int]
+    """What this rollout added to `Env.counts`."""
+
+
+class Actor:
+    """Two threads that each run whole operations get far more done than two that share each one.
+
+    The price of `overlap` is that a rollout is played by the weights of one update earlier,
+    which PPO's ratio allows for. The threads share nothing, so their timing changes no result.
+    """
+
+    def __init__(self, env: Env, num_steps: int, *, overlap: bool) -> None:
+        self.env, self._num_steps, self._overlap = env, num_steps, overlap
+        self._ahead: Batch | None = None
+        # A new thread would otherwise use all cores for its matrix products.
+        self._thread = ThreadPoolExecutor(
+            1, "c4ppo-actor", torch.set_num_threads, (torch.get_num_threads(),)
+        )
+
+    @contextmanager
+    def collect(self, agent: Agent, lineup: Lineup) -> Iterator[Batch]:
+        """The batch to learn from. With `overlap`, the next is played while the block runs."""
+        batch = self._ahead or self._play(agent, lineup)
+        if not self._overlap:
+            yield batch
+            return
+        coming = self._thread.submit(self._play, agent.frozen(), lineup)
+        yield batch
+        self._ahead = coming.result()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def state_dict(self) -> Tree:
+        if self._ahead is None:
+            return {}
+        columns = self._ahead.data.to_dict()
+        del columns["features"]  # they are large, and follow from the observations
+        return {"data": columns, "counts": self._ahead.counts}
+
+    def load_state_dict(self, state: Tree, agent: Agent) -> None:
+        if state:
+            columns = {name: column.to(agent.device) for name, column in state["data"].items()}
+            features = agent.features(columns["obs"])
+            data = RolloutData(**columns, features=features, feature_function=agent.features)
+            self._ahead = Batch(data, state["counts"])
+
+    def _play(self, agent: Agent, lineup: Lineup) -> Batch:
+        before = self.env.counts
+        data = rollout(self.env, agent, lineup, num_steps=self._num_steps)
+        return Batch(data, {name: int(now - before[name]) for name, now in self.env.counts.items()})
