@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 from typing import NamedTuple
 
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from c4ppo import Config, train
 from c4ppo.cli.main import main
@@ -54,3 +56,21 @@ def c4ppo(capfd):
         return Outcome(0, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def page():
+    """A tab of headless Chromium. It must log no error, and ask only this machine for anything."""
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=program).new_page()
+        faults, urls = [], []
+        tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+        tab.on("request", lambda request: urls.append(request.url))
+        yield tab
+    assert not faults
+    assert all(url.startswith(("http://127.0.0.1:", "file:", "data:")) for url in urls)

@@ -1,5 +1,7 @@
 """Scripted players, small networks and tiny runs that several test files use."""
 
+import sys
+
 import torch
 from safetensors.torch import load_file
 from torch import nn
@@ -8,6 +10,7 @@ from c4ppo import Agent, Config, load_metrics, make_env
 from c4ppo.evaluation.notation import pad_moves, read_moves
 from c4ppo.players.player import Turn
 
+COMMAND = [sys.executable, "-c", "from c4ppo.cli.main import main; main()"]
 BACKENDS = ["torch", "openspiel", "pettingzoo"]
 DRAWN_GAME = "547125662261271266215743771576315353334444"
 TINY = {

@@ -4,6 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbclient
+import nbformat
+
 from c4ppo import Agent, match
 
 ROOT = Path(__file__).parents[1]
@@ -21,7 +24,7 @@ def state():
 before = state()
 import c4ppo
 assert state() == before
-assert not {"wandb", "pyspiel", "pettingzoo", "numba", "bitbully"} & set(sys.modules)
+assert not {"wandb", "pyspiel", "pettingzoo", "numba", "bitbully", "matplotlib"} & set(sys.modules)
 """
 
 
@@ -52,3 +55,11 @@ def test_sweep_tabulates_and_plots_each_variant():
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert re.findall(r"\| (\w+) \| \d+\.\d% ± .* \| 0 of 2 \|", table) == ["slow", "fast"]
     assert Path("runs/tiny/plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_quickstart_notebook_runs_and_draws():
+    notebook = nbformat.read(ROOT / "notebooks" / "quickstart.ipynb", as_version=4)
+    nbclient.execute(notebook, timeout=300)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    kinds = {kind for output in outputs for kind in output.get("data", {})}
+    assert {"image/png", "text/html"} <= kinds

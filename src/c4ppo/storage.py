@@ -64,6 +64,19 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def check_can_write(path: Path, kind: str, mark: bytes) -> None:
+    """Fail before the work is done. Only a file of this `kind`, which has `mark`, is replaced."""
+    is_new = not path.exists()
+    if not is_new and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file, so it can't hold {kind}")
+    with path.open("a+b") as file:
+        file.seek(0)
+        if (start := file.read(256)) and mark not in start:
+            raise InputError(f"{path} exists and is not {kind}: choose another name")
+    if is_new:
+        path.resolve().unlink()
+
+
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 20} MB")

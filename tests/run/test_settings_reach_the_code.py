@@ -64,6 +64,7 @@ ELSEWHERE = {
     "test_loop.py": "exp_name run_dir max_seconds backend initial_weights threads cuda "
     "torch_deterministic",
     "test_devices.py": "compile",
+    "test_pictures.py": "capture_video",
     "test_resume.py": "resume checkpoint_seconds",
     "test_tracking.py": "track tensorboard wandb_project_name wandb_entity wandb_group wandb_tags",
 }

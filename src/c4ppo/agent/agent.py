@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from functools import cache
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from pettingzoo import AECEnv
 
 WEIGHTS_FILE = "agent.safetensors"
+PRETRAINED = "pretrained"
+_PRETRAINED_FILE = Path(__file__).with_name("pretrained.safetensors")
 _OWN_NETWORK = "own"
 
 
@@ -90,7 +93,7 @@ class Agent(nn.Module):
         )
         with precision:
             logits, values = apply(self.network, features)
-        if logits.shape != action_mask.shape or values.numel() != len(logits):
+        if logits.shape != action_mask.shape or values.numel() != logits.shape[0]:
             raise InputError(
                 f"the network must return logits {tuple(action_mask.shape)} and one value a row, "
                 f"not {tuple(logits.shape)} and {tuple(values.shape)}"
@@ -178,8 +181,9 @@ class Agent(nn.Module):
 
     @classmethod
     def load(cls, path: str | PathLike[str], network: nn.Module | None = None) -> "Agent":
-        """From a weights file or a run folder. For a network of your own, pass a new one."""
-        with open_tree(locate(path, WEIGHTS_FILE), "weights") as tree:
+        """From a weights file, a run folder or `"pretrained"`. For your own `network`, pass one."""
+        file = _PRETRAINED_FILE if path == PRETRAINED else locate(path, WEIGHTS_FILE)
+        with open_tree(file, "weights") as tree:
             return cls.from_tree(tree, network)
 
     def _as_batch(self, obs: Tensor | ArrayLike) -> tuple[Tensor, torch.Size]:

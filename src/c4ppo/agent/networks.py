@@ -75,7 +75,7 @@ class LinesNetwork(nn.Module):
         counts = features[:, BOARD_SIZE:].float().view(-1, len(COLUMN_SCALES))  # a row a column
         scaled = self.read_column.weight * self.column_scales  # far less work than scaling inputs
         columns = F.linear(counts, scaled, self.read_column.bias).relu_()
-        trunk = self.read_board(board).add_(self.gather_columns(columns.view(len(board), -1)))
+        trunk = self.read_board(board).add_(self.gather_columns(columns.view(board.shape[0], -1)))
         for block in self.blocks:
             trunk = block(_normalize(trunk)).add_(trunk)
         trunk = _normalize(trunk)

@@ -7,9 +7,10 @@ from typing import Any
 from c4ppo.cli.output import print_json, print_table, progress_bar
 from c4ppo.cli.parsing import Parser
 from c4ppo.envs.bitboard import COLUMNS, ROWS
+from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
-from c4ppo.evaluation.mistakes import consult
 from c4ppo.evaluation.notation import read_moves, write_moves
+from c4ppo.evaluation.opinions import consult
 from c4ppo.evaluation.positions import one_position, read_positions, with_scores
 from c4ppo.players.grammar import load_player
 from c4ppo.players.solver import FULL_COLUMN, has_solver
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
         read_positions(args.positions) if args.positions else one_position("".join(args.moves))
     )
     with progress_bar(len(positions), "positions") as bar:
-        choices, policy, values = consult(player, positions, bar.update)
+        choices, policy, values = consult(player, positions.moves, bar.update)
     if args.solve or (has_solver() and not args.positions):
         with progress_bar(len(positions), "positions", "solving") as bar:
             positions = with_scores(positions, bar.update)
@@ -67,11 +68,9 @@ def _show_line(analysis: dict[str, Any]) -> None:
 
 def _show_board(analysis: dict[str, Any]) -> None:
     moves = read_moves(analysis["moves"])
-    stacks = [
-        ["XO"[ply % 2] for ply, move in enumerate(moves) if move == c] for c in range(COLUMNS)
-    ]
+    stones = Position(tuple(moves)).stones
     rows = [
-        ["", *(stack[row] if row < len(stack) else "." for stack in stacks)]
+        ["", *("XO."[stones.get((column, row), 2)] for column in range(COLUMNS))]
         for row in reversed(range(ROWS))
     ]
     rows.append(["column", *map(str, range(1, COLUMNS + 1))])

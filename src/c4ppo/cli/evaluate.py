@@ -8,7 +8,8 @@ from c4ppo.cli.match import summary
 from c4ppo.cli.output import percent, print_json, print_table, progress_bar, span
 from c4ppo.cli.parsing import Parser, checked
 from c4ppo.evaluation.matches import MatchResult, check_games, match
-from c4ppo.evaluation.mistakes import Assessment, assess, require_judgeable
+from c4ppo.evaluation.mistakes import Assessment, assess
+from c4ppo.evaluation.opinions import require_judgeable
 from c4ppo.evaluation.positions import read_positions, shipped_positions, with_scores
 from c4ppo.players.grammar import load_player
 from c4ppo.settings import Count

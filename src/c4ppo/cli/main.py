@@ -7,18 +7,22 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from c4ppo.cli import analyze, evaluate, exploit, league, match, train
+from c4ppo.cli import analyze, evaluate, exploit, export, league, match, play, replay, report, train
 from c4ppo.cli.output import note
 from c4ppo.cli.parsing import Parser
 from c4ppo.errors import DivergedError, InputError
 
 COMMANDS = {
     "train": train,
+    "play": play,
+    "report": report,
     "eval": evaluate,
     "analyze": analyze,
     "match": match,
     "league": league,
     "exploit": exploit,
+    "export": export,
+    "replay": replay,
 }
 
 

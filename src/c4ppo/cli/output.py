@@ -21,6 +21,13 @@ def print_json(data: Any) -> None:
     print(json.dumps(data))
 
 
+def print_written(paths: Sequence[Path], *, as_json: bool) -> None:
+    if as_json:
+        print_json({"files": [str(path) for path in paths]})
+    else:
+        print("\n".join(f"Wrote {path}" for path in paths))
+
+
 def progress_bar(total: int, unit: str, description: str | None = None) -> tqdm:
     """It shows only if the work takes a while, and seldom where it goes to a log."""
     live = sys.stderr.isatty()

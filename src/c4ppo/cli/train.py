@@ -6,9 +6,11 @@ from typing import Any
 from c4ppo.cli.output import command_line, print_json
 from c4ppo.cli.parsing import Parser
 from c4ppo.cli.progress import train_with_progress
+from c4ppo.cli.report import write_report
 from c4ppo.envs.game import CONNECT_FOUR
 from c4ppo.run.config import GROUPS, Config
 from c4ppo.run.config_file import read_settings, shipped_configs
+from c4ppo.run.folder import REPORT_FILE
 from c4ppo.run.metrics_file import read_metrics
 from c4ppo.settings import choices
 
@@ -37,6 +39,7 @@ def run(args: argparse.Namespace) -> None:
     if not finished.state.ranks.leads:
         return
     folder, last = finished.folder, read_metrics(finished.folder)[-1]
+    write_report([folder], folder / REPORT_FILE)
     if args.json:
         print_json({"run_dir": str(folder)} | last)
         return
@@ -50,8 +53,9 @@ def run(args: argparse.Namespace) -> None:
         print(f"Its rating is {last['league/rating']:.0f}, where {anchor}.")
     if mistakes is not None:
         print(f"It makes a mistake in {mistakes:.1%} of the solved test positions.")
-    print("Next:")
+    print(f"Its report is {folder / REPORT_FILE}.\nNext:")
     if config.game == CONNECT_FOUR:
+        print(f"  {command_line('play', folder, '--web')}")
         print(f"  {command_line('eval', folder)}")
         print(f"  {command_line('analyze', folder, '4453')}")
     print(f"  {command_line('match', folder, 'random')}")

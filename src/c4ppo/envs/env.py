@@ -8,14 +8,17 @@ from torch import Tensor
 
 from c4ppo import devices
 from c4ppo.envs import wrappers
-from c4ppo.envs.game import NO_MOVE, Boards, Game
+from c4ppo.envs.game import CONNECT_FOUR, NO_MOVE, Boards, Game
 from c4ppo.envs.openings import OpeningSupply
+from c4ppo.envs.pictures import boards_html
+from c4ppo.envs.position import Position
 from c4ppo.envs.seating import Seating
 from c4ppo.errors import InputError
 from c4ppo.seeding import derive_seed, seeded
 from c4ppo.storage import Tree
 
 IllegalMoves = Literal["mask", "skip", "forfeit"]
+_BOARDS_SHOWN = 4
 _COUNTS = ("illegal_moves", "first_seat_games", "sequence_wins")
 
 
@@ -125,6 +128,13 @@ class Env:
             self.generator.set_state(state["generator"])
         else:  # it is from another kind of device
             self.reseed(derive_seed(state["generator"].tolist()))
+
+    def _repr_html_(self) -> str | None:
+        """A notebook shows the first few boards."""
+        if not self.game.shares_board(CONNECT_FOUR):
+            return None
+        games = self.moves[:_BOARDS_SHOWN].tolist()
+        return boards_html([Position(tuple(m for m in game if m != NO_MOVE)) for game in games])
 
     def _referee(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         """The moves that reach the boards, and which games are forfeited instead."""

@@ -1,30 +1,17 @@
 """A player's moves and values, judged against solved positions."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from c4ppo.envs import bitboard
-from c4ppo.envs.game import CONNECT_FOUR, require_connect_four
-from c4ppo.envs.make import make_env
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.evaluation.matches import Progress
+from c4ppo.evaluation.opinions import consult
 from c4ppo.evaluation.positions import Positions
-from c4ppo.players.grammar import agent_of
-from c4ppo.players.player import Player, Turn, ask
+from c4ppo.players.player import Player
 from c4ppo.players.solver import FULL_COLUMN
-
-_POSITIONS_AT_ONCE = 1024
-
-
-class Opinions(NamedTuple):
-    choices: Tensor
-    """The probability with which the player picks each column, (positions, 7)."""
-    policy: Tensor
-    """Its network's policy, or `choices` again if it has no network."""
-    values: Tensor | None
 
 
 @dataclass(frozen=True)
@@ -42,38 +29,12 @@ class Assessment:
     value_error: float | None
 
 
-def require_judgeable(player: Player) -> None:
-    if agent := agent_of(player):
-        require_connect_four(agent.game, "the solver, which judges positions,")
-
-
-@torch.no_grad()
-def consult(player: Player, positions: Positions, progress: Progress | None = None) -> Opinions:
-    require_judgeable(player)
-    agent = agent_of(player)
-    choices, policies, values = [], [], []
-    for moves in positions.moves.split(_POSITIONS_AT_ONCE):
-        env = make_env(CONNECT_FOUR, len(moves), seed=0)
-        env.reset(openings=moves)
-        turn = Turn.of(env)
-        choices.append(ask(player, turn)[0])
-        if agent:
-            prediction = agent.predict(turn.obs.to(agent.device))
-            policies.append(prediction.log_probs.exp().cpu())
-            values.append(prediction.values.cpu())
-        if progress:
-            progress(len(moves))
-    return Opinions(
-        torch.cat(choices), torch.cat(policies or choices), torch.cat(values) if values else None
-    )
-
-
 def assess(player: Player, positions: Positions, progress: Progress | None = None) -> Assessment:
     """Judge a player on scored positions. A mistake is a move that worsens the game's outcome.
 
     A player that draws its moves is charged the probability that it draws a mistake.
     """
-    choices, _, values = consult(player, positions, progress)
+    choices, _, values = consult(player, positions.moves, progress)
     scores = torch.tensor(positions.scores)
     outcomes = scores.sign().masked_fill(scores == FULL_COLUMN, -2)
     best = outcomes.amax(1)

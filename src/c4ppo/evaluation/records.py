@@ -2,45 +2,95 @@
 
 import json
 import math
+from functools import cache
 from pathlib import Path
+from typing import Annotated, Literal
 
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from c4ppo.envs.game import Game
+from c4ppo.envs.make import find_game
 from c4ppo.errors import InputError
 from c4ppo.evaluation.matches import MatchResult
-from c4ppo.evaluation.notation import write_moves
-from c4ppo.storage import VERSIONS, write_atomically
+from c4ppo.evaluation.notation import read_moves, write_moves
+from c4ppo.storage import VERSIONS, check_can_write, check_version, read_text, write_atomically
 
-_START = b'{"format": "games"'
+
+class RecordedGame(BaseModel):
+    """A line of a record."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    format: Literal["games"] = "games"
+    format_version: int = VERSIONS["games"]
+    game: str
+    dominant_sequence: str
+    pair: int
+    players: tuple[str, str]
+    seat_of_a: int = Field(ge=0, le=1)
+    moves: str = Field(pattern="^[0-9 ]*$")
+    opening_length: int = Field(ge=0)
+    probabilities: list[Annotated[float, Field(gt=0, le=1.001)] | None]
+    result: int = Field(ge=-1, le=1)
+
+    @property
+    def rules(self) -> Game:
+        return _rules(self.game, self.dominant_sequence)
+
+    @property
+    def actions(self) -> list[int]:
+        words = self.moves.split() if self.rules.num_actions >= 10 else self.moves.replace(" ", "")
+        return [int(word) - 1 for word in words]
+
+
+@cache
+def _rules(name: str, dominant_sequence: str) -> Game:
+    return find_game(name, read_moves(dominant_sequence) or None)
 
 
 def check_can_record(path: Path) -> None:
-    """Fail before the games are played. Only an earlier record may be replaced."""
-    is_new = not path.exists()
-    if not is_new and not path.is_file():
-        raise InputError(f"{path} is not an ordinary file, so it can't hold the record")
-    with path.open("a+b") as file:
-        file.seek(0)
-        if file.read(len(_START)) not in (b"", _START):
-            raise InputError(f"{path} exists and is not a game record: choose another name")
-    if is_new:
-        path.resolve().unlink()
+    check_can_write(path, "a game record", b'{"format": "games"')
+
+
+def read_record(path: Path) -> list[RecordedGame]:
+    games = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            games.append(_read_game(line, f"{path}, line {number}"))
+    if not games:
+        raise InputError(f"{path} has no games")
+    return games
+
+
+def _read_game(line: str, source: str) -> RecordedGame:
+    try:
+        fields = dict(json.loads(line))
+    except (ValueError, TypeError):
+        raise InputError(
+            f"{source}: this is not a game as `c4ppo match --record` writes it"
+        ) from None
+    check_version("games", fields.get("format_version"), source)
+    try:
+        return RecordedGame(**fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{source}: {first['loc'][0]}: {first['msg'].lower()}") from None
 
 
 def write_record(path: Path, result: MatchResult, names: tuple[str, str]) -> None:
     lines = []
     for index, (moves, chances, opening, outcome) in enumerate(zip(*result.games, strict=True)):
         seat_of_a, played = index % 2, moves >= 0
-        game = {
-            "format": "games",
-            "format_version": VERSIONS["games"],
-            "game": result.game.name,
-            "dominant_sequence": write_moves(result.game.dominant_sequence),
-            "pair": index // 2,
-            "players": [names[seat_of_a], names[1 - seat_of_a]],
-            "seat_of_a": seat_of_a,
-            "moves": write_moves(moves.tolist(), result.game.num_actions),
-            "opening_length": int(opening),
-            "probabilities": [None if math.isnan(p) else p for p in chances[played].tolist()],
-            "result": (-1) ** seat_of_a * int(outcome),
-        }
-        lines.append(json.dumps(game) + "\n")
+        game = RecordedGame(
+            game=result.game.name,
+            dominant_sequence=write_moves(result.game.dominant_sequence),
+            pair=index // 2,
+            players=(names[seat_of_a], names[1 - seat_of_a]),
+            seat_of_a=seat_of_a,
+            moves=write_moves(moves.tolist(), result.game.num_actions),
+            opening_length=int(opening),
+            probabilities=[None if math.isnan(p) else p for p in chances[played].tolist()],
+            result=(-1) ** seat_of_a * int(outcome),
+        )
+        lines.append(json.dumps(game.model_dump()) + "\n")
     write_atomically(path, "".join(lines).encode())

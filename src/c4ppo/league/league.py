@@ -29,6 +29,10 @@ def snapshot_name(global_step: int) -> str:
     return f"step-{global_step}"
 
 
+def snapshot_step(name: str) -> int:
+    return int(name.removeprefix("step-"))
+
+
 @dataclass
 class League:
     settings: LeagueSettings

@@ -5,7 +5,7 @@ from os import PathLike
 
 from torch import nn
 
-from c4ppo.agent.agent import Agent
+from c4ppo.agent.agent import PRETRAINED, Agent
 from c4ppo.errors import InputError, suggestion
 from c4ppo.players import mcts, minimax, search
 from c4ppo.players.player import Player
@@ -15,8 +15,8 @@ from c4ppo.storage import Tree, open_tree, user_path
 
 ARCHIVE_FILE = "archive.safetensors"
 GRAMMAR = (
-    "random, greedy, minimax:DEPTH, mcts:SIMULATIONS, perfect, a run folder, RUN@NAME, "
-    "a weights file, sample:PLAYER or search:SIMULATIONS:PLAYER"
+    "random, greedy, minimax:DEPTH, mcts:SIMULATIONS, perfect, pretrained, a run folder, "
+    "RUN@NAME, a weights file, sample:PLAYER or search:SIMULATIONS:PLAYER"
 )
 PlayerLike = Player | Agent | str | PathLike[str]
 _NAMED: dict[str, Player] = {
@@ -77,6 +77,8 @@ def _parse(text: str, find: Callable[[str], Player]) -> Player:
             count, _, inner = rest.partition(":")
             simulations = _number(count, "search:SIMULATIONS:PLAYER", 1, search.MAX_SIMULATIONS)
             return search.SearchPlayer(_network(inner, find, "search"), simulations)
+        case "pretrained" if not colon:
+            return NetworkPlayer(Agent.load(PRETRAINED).frozen())
     return _NAMED.get(text.lower()) or find(text)
 
 
@@ -95,10 +97,11 @@ def _network(text: str, find: Callable[[str], Player], outer: str) -> Agent:
 
 def _from_disk(text: str) -> Player:
     if text and user_path(text).exists():
-        return NetworkPlayer(Agent.load(text).frozen())
+        return NetworkPlayer(Agent.load(user_path(text)).frozen())
     run, _, name = text.rpartition("@")
     if not run or not user_path(run).is_dir():
-        raise InputError(f"no player or file {text!r}{suggestion(text, _NAMED)}: use {GRAMMAR}")
+        hint = suggestion(text, [*_NAMED, PRETRAINED])
+        raise InputError(f"no player or file {text!r}{hint}: use {GRAMMAR}")
     with open_tree(user_path(run) / ARCHIVE_FILE, "archive") as tree:
         players = tree["players"]
         if name not in players:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from c4ppo.agent.networks import NetworkName, choose_network
 from c4ppo.envs.env import IllegalMoves
-from c4ppo.envs.game import DOMINANT, Game
+from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Game
 from c4ppo.envs.make import Backend, choose_backend, find_game
 from c4ppo.errors import InputError
 from c4ppo.evaluation.notation import read_moves, write_moves
@@ -110,6 +110,8 @@ class TrackingSettings(Settings):
     """Tags for the wandb run."""
     tensorboard: bool = False
     """Write the metrics for TensorBoard too. It needs the tensorboard extra."""
+    capture_video: bool = False
+    """At the end, save a game of the agent against itself as game.gif."""
 
 
 GROUPS = (RunSettings, GameSettings, UpdateSettings, LeagueSettings, TrackingSettings)
@@ -185,6 +187,7 @@ def settings_without_effect(config: Config) -> list[str]:
         "dominant_sequence": (game.dominant_sequence, f"in {game.name}"),
         "opening_moves": (not (game.dominant_sequence and config.opening_moves), f"in {game.name}"),
         "torch_deterministic": (config.cuda, "without cuda"),
+        "capture_video": (game.shares_board(CONNECT_FOUR), f"in {game.name}"),
         "opponents_share": (config.opponents, "without opponents"),
         "win_rate_threshold": (config.admission == "win-rate", "without win-rate admission"),
         "novelty_neighbours": (

@@ -17,6 +17,8 @@ from c4ppo.run.config import Config
 CONFIG_FILE = "config.toml"
 METRICS_FILE = "metrics.jsonl"
 CHECKPOINT_FILE = "checkpoint.safetensors"
+REPORT_FILE = "report.html"
+VIDEO_FILE = "game.gif"
 _LOCK_FILE = ".lock"
 
 

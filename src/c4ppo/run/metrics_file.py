@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from c4ppo.errors import InputError
 from c4ppo.run.config_file import read_settings
@@ -49,6 +50,13 @@ def read_metrics(folder: Path) -> list[Metrics]:
     return rows
 
 
+def stored_settings(folder: Path) -> dict[str, Any]:
+    if not (folder / CONFIG_FILE).is_file():
+        raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}")
+    stored = read_settings(folder / CONFIG_FILE)
+    return {name: None if value == "none" else value for name, value in stored.items()}
+
+
 def load_metrics(runs: RunPath | Iterable[RunPath]) -> list[Metrics]:
     """One flat dict for each update of each run: `run`, its settings, and the metrics.
 
@@ -56,9 +64,6 @@ def load_metrics(runs: RunPath | Iterable[RunPath]) -> list[Metrics]:
     """
     rows = []
     for folder in map(user_path, [runs] if isinstance(runs, str | os.PathLike) else runs):
-        if not (folder / CONFIG_FILE).is_file():
-            raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}")
-        stored = read_settings(folder / CONFIG_FILE)
-        settings = {name: None if value == "none" else value for name, value in stored.items()}
+        settings = stored_settings(folder)
         rows += [{"run": str(folder)} | settings | row for row in read_metrics(folder)]
     return rows

@@ -15,7 +15,7 @@ from c4ppo.players.grammar import ARCHIVE_FILE
 from c4ppo.ranks import Ranks, join_ranks
 from c4ppo.run.config import Config, settings_without_effect
 from c4ppo.run.config_file import write_config
-from c4ppo.run.folder import CHECKPOINT_FILE, CONFIG_FILE, claim_folder
+from c4ppo.run.folder import CHECKPOINT_FILE, CONFIG_FILE, VIDEO_FILE, claim_folder
 from c4ppo.run.interrupts import deferred_signals
 from c4ppo.run.memory import check_memory
 from c4ppo.run.metrics import Metrics
@@ -23,6 +23,7 @@ from c4ppo.run.metrics_file import MetricsFile
 from c4ppo.run.resume import given_settings, resumed_config
 from c4ppo.run.state import TrainingState
 from c4ppo.run.tracking import TensorBoardTracker, WandbTracker, check_trackers
+from c4ppo.run.video import save_video
 from c4ppo.storage import open_tree, pack_tree, save_tree, unpack_tree
 
 
@@ -86,6 +87,8 @@ def open_run(asked: Config) -> Iterator[Run]:
             tracker = TensorBoardTracker(folder, state.clock.global_step)
             run.logs.append(stack.enter_context(closing(tracker)))
         yield run
+        if config.capture_video and ranks.leads and state.clock.progress(config) == 1:
+            save_video(state.agent, folder / VIDEO_FILE)
 
 
 def _lead(asked: Config, ranks: Ranks, stack: ExitStack) -> tuple[Path, TrainingState]:

@@ -1,0 +1,39 @@
+"""The ONNX model."""
+
+import logging
+import warnings
+from importlib.util import find_spec
+
+import torch
+
+from c4ppo.agent.agent import Agent
+from c4ppo.envs.game import CONNECT_FOUR
+from c4ppo.errors import InputError
+from c4ppo.export.tracing import trace
+
+_PRODUCER = "c4ppo"
+MARK = b"\x12\x05" + _PRODUCER.encode()  # that field, as protobuf writes it
+
+
+def onnx_model(agent: Agent) -> bytes:
+    """Only on Connect Four does the board show the legal moves, so other games take a mask."""
+    if not find_spec("onnxscript"):
+        raise InputError('the ONNX export needs its extra: pip install "c4ppo[onnx]"')
+    takes_mask = not agent.game.shares_board(CONNECT_FOUR)
+    inputs = ["obs", "action_mask"][: 1 + takes_mask]
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists packages that we don't use
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            trace(agent, None, takes_mask=takes_mask),
+            input_names=inputs,
+            output_names=["logits", "value"],
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model.graph
+    program.rename_axes({value.shape[0]: "batch" for value in graph.inputs if value.shape})
+    for node in graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths in them
+    program.model.producer_name = _PRODUCER
+    return program.model_proto.SerializeToString()

@@ -1,0 +1,26 @@
+"""An agent, features included, as one graph of tensor operations."""
+
+import torch
+from torch import Tensor, nn
+
+from c4ppo.agent.agent import Agent
+
+
+class _FromObservation(nn.Module):
+    def __init__(self, agent: Agent) -> None:
+        super().__init__()
+        self.agent = agent.frozen().cpu()
+
+    def forward(self, obs: Tensor, action_mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        return self.agent.predict(obs, action_mask)[:2]
+
+
+def trace(
+    agent: Agent, batch: int | None, *, takes_mask: bool = False
+) -> torch.export.ExportedProgram:
+    """From observations to masked log-probabilities and values. `batch=None` leaves it free."""
+    inputs = [torch.zeros(batch or 2, agent.game.observation_size)]
+    if takes_mask:
+        inputs.append(torch.ones(batch or 2, agent.game.num_actions, dtype=torch.bool))
+    shapes = None if batch else [{0: torch.export.Dim.DYNAMIC} for _ in inputs]
+    return torch.export.export(_FromObservation(agent).eval(), tuple(inputs), dynamic_shapes=shapes)

@@ -1,0 +1,131 @@
+"""What a report shows, as plain data."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from c4ppo.evaluation.intervals import Z_95
+from c4ppo.report.runs import Groups, RunData
+
+MAX_POINTS, MAX_RUNS_IN_DETAIL = 250, 6
+_RATING = "rating"
+_CURVES = {
+    "eval/mistake_rate": (
+        "Mistake rate",
+        "Top moves that worsen the outcome of a solved position.",
+    ),
+    _RATING: ("Rating", "Each archived snapshot's, on the Elo scale, with its 95% interval."),
+    "losses/value_loss": ("Value loss", "Half the squared error of the value."),
+    "losses/policy_loss": ("Policy loss", "PPO's clipped objective, negated."),
+    "losses/entropy": ("Entropy", "Of the policy, in nats, on the moves that were trained on."),
+    "losses/approx_kl": ("KL divergence", "From the policy that played to the one that learns."),
+}
+
+
+class Curve(NamedTuple):
+    moves: np.ndarray
+    values: np.ndarray
+    margins: np.ndarray
+    """Half of each 95% interval, or NaN where there is none."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    caption: str
+
+    def table(self) -> Iterator[Sequence[object]]:
+        """A heading, and then what is drawn."""
+        raise NotImplementedError
+
+    def as_csv(self) -> str:
+        csv.writer(text := io.StringIO()).writerows(self.table())
+        return text.getvalue()
+
+
+@dataclass(frozen=True)
+class Curves(Chart):
+    curves: dict[str, Curve]
+    """One for each group, in their order. It is empty where a group lacks the measure."""
+
+    def table(self) -> Iterator[Sequence[object]]:
+        yield "series", "global_step", self.name, "low", "high"
+        for label, curve in self.curves.items():
+            for moves, value, margin in zip(*curve, strict=True):
+                interval = ("", "") if np.isnan(margin) else (value - margin, value + margin)
+                yield _as_text(label), int(moves), value, *interval
+
+
+@dataclass(frozen=True)
+class PayoffMap(Chart):
+    run: RunData
+
+    def table(self) -> Iterator[Sequence[object]]:
+        yield "snapshot", "opponent", "score", "games"
+        steps = list(self.run.ratings)
+        for a, b in np.ndindex(len(steps), len(steps)):
+            yield steps[a], steps[b], float(self.run.scores[a, b]), int(self.run.games[a, b])
+
+
+@dataclass(frozen=True)
+class OpeningMap(Chart):
+    run: RunData
+
+    def table(self) -> Iterator[Sequence[object]]:
+        yield "snapshot", "move", "probability"
+        for step, policy in zip(self.run.ratings, self.run.first_moves.tolist(), strict=True):
+            yield from ((step, move, share) for move, share in enumerate(policy, 1))
+
+
+def make_charts(groups: Groups) -> list[Chart]:
+    charts: list[Chart] = []
+    for key, (title, caption) in _CURVES.items():
+        curves = {
+            label: mean_curve(curve_of(run, key) for run in runs) for label, runs in groups.items()
+        }
+        if any(len(curve.moves) for curve in curves.values()):
+            charts.append(Curves(key.split("/")[-1], title, caption, curves))
+    # The first run of every group, then the second of every group, and so on.
+    ranked = [(index, run) for runs in groups.values() for index, run in enumerate(runs)]
+    detailed = sorted(ranked, key=lambda pair: pair[0])[:MAX_RUNS_IN_DETAIL]
+    for number, (_, run) in enumerate(detailed, 1):
+        payoffs = "Each row's score against each column: played at the dots, else predicted."
+        opening = "Each snapshot's probability for each first move."
+        charts.append(PayoffMap(f"payoffs-{number}", "Payoffs", payoffs, run))
+        charts.append(OpeningMap(f"opening-{number}", "The opening move", opening, run))
+    return charts
+
+
+def curve_of(run: RunData, key: str) -> Curve:
+    """A long one is thinned, by taking the means of neighbouring updates."""
+    if key == _RATING:
+        points = [(step, mu, Z_95 * sigma) for step, (mu, sigma) in run.ratings.items()]
+    else:
+        points = [(r["global_step"], r[key], np.nan) for r in run.metrics if r.get(key) is not None]
+    table = np.reshape(points, (-1, 3))
+    if len(table) > MAX_POINTS:
+        table = np.array([part.mean(0) for part in np.array_split(table, MAX_POINTS)])
+    return Curve(*table.T)
+
+
+def mean_curve(each: Iterable[Curve]) -> Curve:
+    """Over the stretch that all of them cover, with Student's interval across them."""
+    curves = [curve for curve in each if len(curve.moves)]
+    if len(curves) < 2:
+        return curves[0] if curves else Curve(*np.empty((3, 0)))
+    shortest = min(curves, key=lambda curve: curve.moves[-1])
+    moves = shortest.moves[shortest.moves >= max(curve.moves[0] for curve in curves)]
+    values = np.array([np.interp(moves, curve.moves, curve.values) for curve in curves])
+    errors = values.std(0, ddof=1) / len(curves) ** 0.5
+    return Curve(moves, values.mean(0), special.stdtrit(len(curves) - 1, 0.975) * errors)
+
+
+def _as_text(label: str) -> str:
+    """A spreadsheet would take some names for formulas."""
+    return f"'{label}" if label.startswith(("=", "+", "-", "@")) else label

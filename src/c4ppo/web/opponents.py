@@ -1,0 +1,47 @@
+"""Whom the page offers to play against, and at what strengths."""
+
+from enum import StrEnum
+
+from c4ppo.league.archive import Archive
+from c4ppo.players.grammar import ARCHIVE_FILE, agent_of, as_player
+from c4ppo.players.player import Player
+from c4ppo.players.search import SearchPlayer
+from c4ppo.players.simple import NetworkPlayer
+from c4ppo.storage import user_path
+
+_GENTLE_TEMPERATURE = 4
+
+
+class Strength(StrEnum):
+    GENTLE = "gentle"
+    NORMAL = "normal"
+    STRONG = "strong"
+    STRONGEST = "strongest"
+
+
+_SIMULATIONS = {Strength.STRONG: 100, Strength.STRONGEST: 600}
+
+
+def offered(name: str, player: Player) -> dict[str, Player]:
+    """The player itself and, if it is a run, its snapshots from the newest back."""
+    opponents = {name: player}
+    if (user_path(name) / ARCHIVE_FILE).is_file():
+        archive = Archive.load(name)
+        ratings = archive.rating.stats
+        for snapshot in reversed(archive.snapshots):
+            opponents[f"{snapshot}, rated {ratings[snapshot]}"] = as_player(archive[snapshot])
+    return opponents
+
+
+def without_search(player: Player) -> Player:
+    return NetworkPlayer(agent) if (agent := agent_of(player)) else player
+
+
+def at_strength(player: Player, strength: Strength) -> Player:
+    """A player without a network has only one."""
+    agent = agent_of(player)
+    if agent is None or strength == Strength.NORMAL:
+        return player
+    if strength == Strength.GENTLE:
+        return lambda turn: (agent.predict(turn.obs).log_probs / _GENTLE_TEMPERATURE).softmax(1)
+    return SearchPlayer(agent, _SIMULATIONS[strength])

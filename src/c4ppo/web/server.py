@@ -1,0 +1,91 @@
+"""The page and its routes. The server keeps no game: each request carries the moves so far."""
+
+import socket
+from pathlib import Path
+from typing import Annotated, Any
+
+import torch
+import uvicorn
+from fastapi import FastAPI, Query, Request
+from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import FileResponse, JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from c4ppo.envs.position import Position
+from c4ppo.errors import InputError
+from c4ppo.evaluation.notation import pad_moves, read_moves
+from c4ppo.evaluation.opinions import choose_move, consult
+from c4ppo.players.grammar import agent_of
+from c4ppo.players.player import Player
+from c4ppo.web.opponents import Strength, at_strength, without_search
+
+_PAGE = Path(__file__).with_name("index.html")
+_LOOPBACK = ["127.0.0.1", "localhost"]
+
+
+class Question(BaseModel):
+    """An opponent is a number and a strength is a word, so no request names a file or a depth."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    moves: Annotated[str, Field(pattern="^[1-7]{0,42}$")] = ""
+    opponent: Annotated[int, Field(ge=0)] = 0
+    strength: Strength = Strength.NORMAL
+
+
+def make_app(
+    opponents: dict[str, Player], seat: int, host: str, generator: torch.Generator
+) -> FastAPI:
+    app = FastAPI(openapi_url=None)  # its pages of documentation would fetch scripts from outside
+    players = list(opponents.values())
+    if host in _LOOPBACK:  # or a foreign site could point its own name at this port
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
+
+    def read(question: Question) -> tuple[Position, Player]:
+        if question.opponent >= len(players):
+            raise InputError(f"there is no opponent {question.opponent}")
+        return Position.of(read_moves(question.moves)), players[question.opponent]
+
+    @app.exception_handler(InputError)
+    def refuse(request: Request, error: InputError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 422)
+
+    @app.get("/")
+    def page() -> FileResponse:
+        return FileResponse(_PAGE)
+
+    @app.get("/api/setup")
+    def setup() -> dict[str, Any]:
+        listed = [{"name": n, "has_network": bool(agent_of(p))} for n, p in opponents.items()]
+        return {"opponents": listed, "seat": seat}
+
+    @app.get("/api/position")
+    def describe(question: Annotated[Question, Query()]) -> dict[str, Any]:
+        position, player = read(question)
+        board = {
+            "stones": [(column + 1, row + 1) for column, row in position.stones],
+            "line": sorted((column + 1, row + 1) for column, row in position.winning_cells),
+            "legal": [column + 1 for column in position.legal],
+            "over": position.over,
+            "winner": position.winner,
+        }
+        if position.over:
+            return board
+        _, policy, values = consult(without_search(player), pad_moves([position.moves]))
+        value = None if values is None else values.item()
+        return board | {"policy": policy[0].tolist(), "value": value}
+
+    @app.get("/api/move")
+    def move(question: Annotated[Question, Query()]) -> dict[str, int]:
+        position, player = read(question)
+        if position.over:
+            raise InputError("the game is over")
+        return {
+            "column": 1 + choose_move(at_strength(player, question.strength), position, generator)
+        }
+
+    return app
+
+
+def serve(app: FastAPI, listener: socket.socket) -> None:
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -1,0 +1,68 @@
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from c4ppo import load_metrics, train
+from c4ppo.report.charts import Curve, make_charts, mean_curve
+from c4ppo.report.runs import load_groups
+from c4ppo.run.open_run import open_run
+from tests.helpers import tiny
+
+SCRIPT = "<script>alert(1)</script>"
+
+
+def test_names_show_as_text_on_a_page_that_fits_a_phone(c4ppo, page, smoke_run):
+    train(tiny(run_dir=SCRIPT, exp_name=f"$\\x{SCRIPT}$", total_timesteps=128))
+    assert c4ppo("report", SCRIPT, smoke_run, "--json").json == {"files": ["report.html"]}
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.goto(Path("report.html").resolve().as_uri())
+    assert SCRIPT in page.inner_text("body") and not page.locator("script").count()
+    assert page.locator("figure svg").count() == 6 + 2 * 2
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def test_figures_are_saved_with_their_data(c4ppo, smoke_run):
+    shutil.copytree(smoke_run, r"=$\x$")
+    assert c4ppo("report", r"=$\x$", "--figures", "paper").status == 0
+    assert len(list(Path("paper").glob("*.pdf"))) == len(list(Path("paper").glob("*.csv"))) == 8
+    assert Path("paper/rating.pdf").read_bytes().startswith(b"%PDF")
+    rows = list(csv.DictReader(Path("paper/entropy.csv").read_text().splitlines()))
+    logged = [row["losses/entropy"] for row in load_metrics(smoke_run)]
+    assert [float(row["entropy"]) for row in rows] == logged
+    assert rows[0]["series"].startswith("'=")
+
+
+def test_runs_are_grouped_by_a_setting():
+    settings = [(0.5, 1), (0.5, 2), (1.0, 1)]
+    runs = [
+        train(tiny(gae_lambda=value, seed=seed, total_timesteps=128)) for value, seed in settings
+    ]
+    (chart,) = (c for c in make_charts(load_groups(runs, "GAE-lambda")) if c.name == "value_loss")
+    first, second, third = (row["losses/value_loss"] for row in load_metrics(runs))
+    means = {label: curve.values[0] for label, curve in chart.curves.items()}
+    assert means == pytest.approx(
+        {"gae_lambda = 0.5": (first + second) / 2, "gae_lambda = 1.0": third}
+    )
+
+
+def test_mean_covers_the_common_stretch_and_has_students_interval():
+    short, long = (
+        Curve(*np.array([[1, 2], [0, 0], [0, 0]])),
+        Curve(*np.array([[0, 4], [0, 4], [0, 0]])),
+    )
+    np.testing.assert_allclose(mean_curve([short, long]), [[1, 2], [0.5, 1], [6.353, 12.706]], 1e-4)
+
+
+def test_run_that_has_only_just_begun_has_a_report(c4ppo):
+    with open_run(tiny(run_dir="run", env_id="tic_tac_toe")):
+        assert c4ppo("report", "run").status == 0
+    assert "(unfinished)" in Path("run/report.html").read_text("utf-8")
+
+
+def test_bad_input_is_refused_and_no_other_file_is_replaced(c4ppo, smoke_run):
+    assert "not a run folder" in c4ppo("report", "nowhere").refusal
+    assert "did you mean seed" in c4ppo("report", smoke_run, "--group-by", "seeds").refusal
+    assert "not a report" in c4ppo("report", smoke_run, "--out", smoke_run / "config.toml").refusal
