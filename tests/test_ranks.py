@@ -17,7 +17,8 @@ from c4ppo import Config
 from c4ppo.run.loop import training_loop
 from c4ppo.run.open_run import open_run
 
-settings = {TINY} | dict(total_timesteps=768, checkpoint_seconds=0, target_kl=0.01, update_epochs=2)
+settings = {TINY} | dict(total_timesteps=768, checkpoint_seconds=0)
+settings |= dict(target_kl=0.01, kle_rollback=True)
 seen = []
 with open_run(Config(**settings, run_dir="whole")) as run:
     for _ in training_loop(run):

@@ -10,9 +10,9 @@ import safetensors.torch
 import torch
 
 from c4ppo import Agent, Archive, Config, load_metrics, storage, train
+from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
-from c4ppo.evaluation.positions import one_position
-from c4ppo.evaluation.records import check_can_record
+from c4ppo.evaluation.records import read_record
 from c4ppo.run.config_file import read_settings
 from tests.helpers import turn_at
 
@@ -36,15 +36,9 @@ def test_version_1_config_metrics_and_checkpoint_open_and_go_on():
     assert [row["global_step"] for row in load_metrics("run")] == [32, 64, 96]
 
 
-def test_version_1_game_record_has_the_keys_written_today(c4ppo):
-    c4ppo("match", "greedy", "random", "--games", 2, "--record", "new")
-    shutil.copy(V1 / "games.jsonl", "old")
-    check_can_record(Path("old"))
-    old, new = (json.loads(Path(name).read_text().splitlines()[0]) for name in ("old", "new"))
-    assert {key: type(value) for key, value in old.items()}.items() <= {
-        key: type(value) for key, value in new.items()
-    }.items()
-    assert len(one_position(old["moves"][:-1])) == 1
+def test_version_1_game_record_replays_to_its_results():
+    for game in read_record(V1 / "games.jsonl"):
+        assert Position.of(game.actions).winner == {1: 0, 0: None, -1: 1}[game.result]
 
 
 class Trap:

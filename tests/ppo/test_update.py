@@ -8,7 +8,8 @@ from c4ppo import Agent, compute_gae, make_env, match, rollout, update_model
 from c4ppo.errors import InputError
 from c4ppo.ppo import losses
 from c4ppo.ppo.optimizer import MuonAdam, orthogonalize
-from c4ppo.ppo.update import PpoSettings, loss_terms
+from c4ppo.ppo.settings import PpoSettings
+from c4ppo.ppo.update import loss_terms
 from tests.helpers import Linear, weights
 
 

@@ -61,6 +61,8 @@ def trainer_past(updates, settings):
         BUSY,
         BUSY | {"overlap": True, "threads": 2, "total_timesteps": 512},
         {"admission": "novelty", "novelty_threshold": 0.05, "mc_threshold": 0, "optimizer": "adam"},
+        {"central_critic": True, "network": "mlp", "value_lr": 1e-3, "weights_init": "orthogonal"},
+        {"kle_rollback": True, "target_kl": 0.01, "weights_init": "xavier"},
         {"env_id": "c4-dominant", "matchmaking": "nash", "illegal_moves": "forfeit"},
         {"env_id": "tic_tac_toe", "admission": "win-rate"},
     ],

@@ -29,6 +29,8 @@ CHANGES = {
     "train_share": 1,
     "overlap": True,
     "precision": "bfloat16",
+    "weights_init": "xavier",
+    "central_critic": True,
     "norm_adv": True,
     "clip_coef": 1e-3,
     "ent_coef": 1,
@@ -53,6 +55,8 @@ CHANGES = {
 CHANGES_GIVEN = {
     "clip_vloss": (True, {"clip_coef": 1e-3}),
     "target_kl": (1e-9, {"update_epochs": 2}),
+    "kle_rollback": (True, {"target_kl": 1e-9}),
+    "value_lr": (1e-5, {"network": "mlp"}),
     "dominant_sequence": ("4", {"env_id": "c4-dominant"}),
     "opponents_share": (1, {"opponents": ("greedy",)}),
     "win_rate_threshold": (0, {"admission": "win-rate", "win_rate_threshold": 1}),
@@ -65,6 +69,7 @@ ELSEWHERE = {
     "torch_deterministic",
     "test_devices.py": "compile",
     "test_pictures.py": "capture_video",
+    "test_variants.py": "kle_stop",
     "test_resume.py": "resume checkpoint_seconds",
     "test_tracking.py": "track tensorboard wandb_project_name wandb_entity wandb_group wandb_tags",
 }

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from c4ppo.agent import distribution
+from c4ppo.agent.central_critic import CentralCritic
 from c4ppo.agent.networks import NETWORKS, choose_network
 from c4ppo.envs.bitboard import COLUMNS
 from c4ppo.envs.env import Env
@@ -67,6 +68,7 @@ class Agent(nn.Module):
             self.network_name = choose_network(self.game, network)
             self.network = NETWORKS[self.network_name](self.game)
         self.compiled = self.in_bfloat16 = False
+        self.central_critic: CentralCritic | None = None
         if isinstance(env, Env):
             self.to(env.device)
 
@@ -149,7 +151,8 @@ class Agent(nn.Module):
         """A copy that shares no tensor with this agent, and that takes no gradient."""
         snapshot = copy.deepcopy(self).requires_grad_(False).eval()
         snapshot.zero_grad()
-        snapshot.compiled = snapshot.in_bfloat16 = False  # as it will be once it is reloaded
+        # What only training uses goes, as it does when the snapshot is saved and loaded.
+        snapshot.compiled, snapshot.in_bfloat16, snapshot.central_critic = False, False, None
         return snapshot
 
     def to_tree(self) -> Tree:

@@ -2,7 +2,8 @@
 
 A network maps `features(obs)` to logits, (batch, actions), and the mover's value, (batch,).
 `features` has no parameters, and is the identity unless the network defines it. Layers named
-`*_head` are the outputs, which start small and which the optimizer leaves to Adam.
+`*_head` are the outputs, which start small and which the optimizer leaves to Adam. Layers named
+`critic*` serve the value alone.
 """
 
 from collections.abc import Callable
@@ -28,6 +29,7 @@ from c4ppo.envs.game import CONNECT_FOUR, Game
 from c4ppo.errors import InputError
 
 NetworkName = Literal["lines", "lines-large", "mlp", "resnet"]
+WeightsInit = Literal["orthogonal", "xavier"]
 
 
 def _head(layer: nn.Linear) -> nn.Linear:
@@ -150,6 +152,16 @@ NETWORKS: dict[str, Callable[[Game], nn.Module]] = {
     "mlp": MlpNetwork,
     "resnet": ResNetwork,
 }
+
+
+def initialize(network: nn.Module, scheme: WeightsInit) -> None:
+    """Draw new weights in place of torch's own, with zero biases and small outputs."""
+    draw = nn.init.orthogonal_ if scheme == "orthogonal" else nn.init.xavier_uniform_
+    for name, layer in network.named_modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            draw(layer.weight, gain=0.01 if name.endswith("_head") else 2**0.5)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
 
 
 def choose_network(game: Game, name: str | None) -> str:

@@ -7,7 +7,20 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from c4ppo.cli import analyze, evaluate, exploit, export, league, match, play, replay, report, train
+from c4ppo.cli import (
+    analyze,
+    estimate,
+    evaluate,
+    exploit,
+    export,
+    league,
+    match,
+    play,
+    replay,
+    report,
+    shape,
+    train,
+)
 from c4ppo.cli.output import note
 from c4ppo.cli.parsing import Parser
 from c4ppo.errors import DivergedError, InputError
@@ -23,6 +36,8 @@ COMMANDS = {
     "exploit": exploit,
     "export": export,
     "replay": replay,
+    "estimate": estimate,
+    "shape": shape,
 }
 
 

@@ -11,6 +11,9 @@ from c4ppo.errors import InputError, suggestion
 from c4ppo.players.grammar import GRAMMAR
 from c4ppo.settings import Whole
 
+_MISREAD_NUMBER = re.compile(r"-(?!\d*\.?\d+$)(\d|\.\d|inf)")
+"""argparse knows that -1 and -0.5 are numbers, but would take -1e-3 for a flag."""
+
 
 class Parser(argparse.ArgumentParser):
     """It takes `_` for `-` in a flag, and raises an `InputError` where argparse would exit."""
@@ -29,8 +32,8 @@ class Parser(argparse.ArgumentParser):
             name, equals, value = argument.partition("=")
             if name.startswith("--"):
                 tidied.append(self._known_flag(name) + equals + value)
-            elif re.match(r"-(\d|\.\d|inf)", argument) and tidied and tidied[-1].startswith("--"):
-                tidied[-1] += f"={argument}"  # argparse would take -1e-3 for a flag
+            elif _MISREAD_NUMBER.match(argument) and tidied and tidied[-1].startswith("--"):
+                tidied[-1] += f"={argument}"
             else:
                 tidied.append(argument)
         return self.parse_intermixed_args(tidied)

@@ -25,11 +25,11 @@ class RecordedGame(BaseModel):
     format_version: int = VERSIONS["games"]
     game: str
     dominant_sequence: str
-    pair: int
+    pair: int = Field(ge=0, lt=2**31)
     players: tuple[str, str]
     seat_of_a: int = Field(ge=0, le=1)
-    moves: str = Field(pattern="^[0-9 ]*$")
-    opening_length: int = Field(ge=0)
+    moves: str = Field(pattern="^[0-9 ]+$")
+    opening_length: int = Field(ge=0, lt=2**31)
     probabilities: list[Annotated[float, Field(gt=0, le=1.001)] | None]
     result: int = Field(ge=-1, le=1)
 

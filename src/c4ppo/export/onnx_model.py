@@ -3,6 +3,7 @@
 import logging
 import warnings
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 
@@ -13,6 +14,23 @@ from c4ppo.export.tracing import trace
 
 _PRODUCER = "c4ppo"
 MARK = b"\x12\x05" + _PRODUCER.encode()  # that field, as protobuf writes it
+
+
+def _shifts() -> dict[Any, Any]:
+    """ONNX shifts only unsigned numbers, which suits sets of cells."""
+    from onnx import TensorProto
+    from onnxscript import opset18 as op
+
+    def shift(direction: str) -> Any:
+        def translation(bits: Any, places: Any) -> Any:
+            unsigned = [op.Cast(number, to=TensorProto.UINT64) for number in (bits, places)]
+            return op.Cast(op.BitShift(*unsigned, direction=direction), to=TensorProto.INT64)
+
+        return translation
+
+    aten = torch.ops.aten
+    left = (aten.__lshift__.Scalar, aten.__lshift__.Tensor, aten.bitwise_left_shift.Scalar_Tensor)
+    return dict.fromkeys(left, shift("LEFT")) | {aten.__rshift__.Scalar: shift("RIGHT")}
 
 
 def onnx_model(agent: Agent) -> bytes:
@@ -27,7 +45,9 @@ def onnx_model(agent: Agent) -> bytes:
             trace(agent, None, takes_mask=takes_mask),
             input_names=inputs,
             output_names=["logits", "value"],
+            custom_translation_table=_shifts(),
             dynamo=True,
+            optimize=False,  # it takes minutes here, and a runtime does it as it loads
             verbose=False,
         )
     assert program is not None

@@ -23,6 +23,11 @@ def value_loss(values: Tensor, old_values: Tensor, targets: Tensor, clip: float 
     return 0.5 * errors.mean()
 
 
+def approx_kl(log_ratio: Tensor) -> Tensor:
+    """`mean(ratio - 1 - log(ratio))`: an estimate of the KL divergence that is never negative."""
+    return (log_ratio.exp() - 1 - log_ratio).mean()
+
+
 def bounded_divergence(log_probs: Tensor, references: Tensor) -> Tensor:
     """The mean of `KL / (1 + KL)`, in 0..1, from a policy to each reference policy.
 

@@ -1,5 +1,6 @@
 """One optimizer with a Muon group, for the hidden matrices, and an Adam group for the rest."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -28,23 +29,28 @@ def orthogonalize(matrix: Tensor, steps: int = 5) -> Tensor:
 
 
 class MuonAdam(torch.optim.Adam):
-    """With `muon=False` it is plain Adam."""
+    """With `muon=False` it is plain Adam. With `value_lr`, a separate critic has that rate."""
 
     found_inf: Tensor | None = None
     """While this is 1, a step changes nothing. Torch's fused optimizers read it by this name."""
 
-    def __init__(self, network: nn.Module, lr: float, *, muon: bool = True) -> None:
-        matrices: list[Tensor] = []
-        others: list[Tensor] = []
+    def __init__(
+        self, network: nn.Module, lr: float, *, muon: bool = True, value_lr: float | None = None
+    ) -> None:
+        members: defaultdict[tuple[bool, float], list[Tensor]] = defaultdict(list)
         for name, weight in network.named_parameters():
             hidden_matrix = weight.ndim >= 2 and "_head." not in name
-            (matrices if muon and hidden_matrix else others).append(weight)
-        groups = [{"params": matrices, "muon": True}, {"params": others, "muon": False}]
+            pace = value_lr / lr if value_lr and "critic" in name else 1.0
+            members[muon and hidden_matrix, pace].append(weight)
+        groups = [
+            {"params": weights, "muon": by_muon, "pace": pace, "lr": pace * lr}
+            for (by_muon, pace), weights in members.items()
+        ]
         super().__init__(groups, lr=lr, eps=1e-5, fused=True)
 
     def set_learning_rate(self, rate: float) -> None:
         for group in self.param_groups:
-            group["lr"] = rate
+            group["lr"] = group["pace"] * rate
 
     def step_if(self, sound: Tensor) -> None:
         """Step only if `sound` holds, without the host having to look at it."""

@@ -1,12 +1,12 @@
 """`update_model`: clipped PPO on one rollout."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from c4ppo.agent import distribution
@@ -14,46 +14,14 @@ from c4ppo.agent.agent import Agent
 from c4ppo.collect.data import RolloutData
 from c4ppo.errors import InputError
 from c4ppo.ppo import losses
-from c4ppo.ppo.gae import GAE_LAMBDA, GAMMA, compute_gae
+from c4ppo.ppo.gae import compute_gae
 from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.ppo.settings import PpoSettings
 from c4ppo.ranks import ALONE, Ranks
-from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Share
 
 Terms = dict[str, Tensor]
-TrainShare = Annotated[Share, Field(gt=0)]
 ExtraLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
 """From a minibatch's `(rows, logits, values)` to a scalar. `rows` are indices into the data."""
-
-
-class PpoSettings(Settings):
-    """The update"""
-
-    gamma: Share = GAMMA
-    """The discount for each of a player's own moves."""
-    gae_lambda: Share = GAE_LAMBDA
-    """How far advantages rest on later results (1) rather than on the value function (0)."""
-    num_minibatches: Count = 8
-    """Optimizer steps in each pass over a rollout."""
-    update_epochs: Annotated[Count, Field(le=1000)] = 1
-    """Passes over each rollout."""
-    train_share: TrainShare = 1.0
-    """Plain PPO trains on all of the learner's moves. A run has a lower default."""
-    norm_adv: bool = False
-    """Normalize the advantages in each minibatch."""
-    clip_coef: Positive = 0.2
-    """How far the probability ratio may move from 1."""
-    clip_vloss: bool = False
-    """Clip the value's change too, by clip_coef."""
-    ent_coef: NonNegative = 0.05
-    """The weight of the entropy bonus."""
-    vf_coef: NonNegative = 1.0
-    """The weight of the value loss."""
-    novelty_coef: NonNegative = 0.0
-    """The weight of a bonus for differing from archived policies."""
-    max_grad_norm: Positive = 0.5
-    """Gradients are scaled down to this norm."""
-    target_kl: Maybe[Positive] = None
-    """End an update after the minibatch whose approximate KL divergence passes this."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +41,8 @@ class UpdateStats:
     skipped_steps: int = 0
     """Steps that were not taken, because their loss or gradient was not finite."""
     repaired_logits: int = 0
+    rolled_back: int = 0
+    """1 if `kle_rollback` undid the update."""
 
 
 def update_model(
@@ -102,27 +72,39 @@ def update_model(
     if ppo.novelty_coef and not references:
         raise InputError("novelty_coef needs references: the agents to differ from")
     rows = data.trainable.nonzero()[:, 0]
-    fewest_rows = min(ranks.gather(math.ceil(ppo.train_share * len(rows))))
+    kept = math.ceil(ppo.train_share * len(rows))
+    fewest_rows = min(ranks.gather(kept))  # all ranks must take as many steps
     if not fewest_rows:
         return UpdateStats()
     table = _prepare(agent, data, ppo, references)
-    explained = losses.explained_variance(data.values[rows], table["targets"][rows])
+    explained = losses.explained_variance(table["values"][rows], table["targets"][rows])
     if ppo.train_share < 1:
         surprises = table["advantages"][rows].abs()
-        rows = rows[surprises.topk(math.ceil(ppo.train_share * len(rows)), sorted=False).indices]
+        rows = rows[surprises.topk(kept, sorted=False).indices]
 
-    steps, count = [], min(ppo.num_minibatches, fewest_rows)  # all ranks take as many steps
-    for minibatch in _minibatches(rows, count, ppo.update_epochs, generator):
+    minibatches = _minibatches(
+        rows, min(ppo.num_minibatches, fewest_rows), ppo.update_epochs, generator
+    )
+    limit, steps = ppo.target_kl, []
+    undo = _undoer(agent, optimizer) if ppo.kle_rollback and limit else None
+    for minibatch in minibatches:
         batch = {name: column.index_select(0, minibatch) for name, column in table.items()}
         log_probs, values, raw_logits = agent(batch["features"], batch["action_masks"])
+        if agent.central_critic:
+            values = agent.central_critic(values, batch["opponent_id"])
         terms = loss_terms(log_probs, values, batch, ppo)
         if extra_loss is not None:
             terms["loss"] = terms["loss"] + extra_loss(minibatch, log_probs, values)
         terms["repaired_logits"] = distribution.count_repairs(raw_logits).float()
         steps.append(step := _descend(agent, optimizer, terms, ppo.max_grad_norm, ranks))
-        if ppo.target_kl is not None and step["taken"] and step["approx_kl"] > ppo.target_kl:
+        if stopped := limit and step["taken"] and step["approx_kl"] > limit:
             break
-    return _summarize(steps, explained)
+    stats = _summarize(steps, explained)
+    # A minibatch's divergence is from before its step, so the last step needs a look of its own.
+    if undo and limit and (stopped or not _divergence(agent, table, rows, ranks) <= limit):
+        undo()
+        return replace(stats, rolled_back=1)
+    return stats
 
 
 def loss_terms(
@@ -146,7 +128,7 @@ def loss_terms(
         "value_loss": value,
         "entropy": entropy,
         "reference_divergence": divergence,
-        "approx_kl": (ratio - 1 - log_ratio).mean(),
+        "approx_kl": losses.approx_kl(log_ratio),
         "old_approx_kl": -log_ratio.mean(),
         "clipfrac": ((ratio - 1).abs() > ppo.clip_coef).float().mean(),
     }
@@ -162,10 +144,12 @@ def _prepare(
         kept = network.features == data.feature_function
         return data.features if kept else network.compute_features(data.obs)
 
+    if critic := agent.central_critic:
+        values, bootstrap = (critic(v, data.opponent_id) for v in (data.values, data.bootstrap))
+        data = replace(data, values=values, bootstrap=bootstrap)
     advantages, targets = compute_gae(data, ppo.gamma, ppo.gae_lambda)
-    table = {
-        name: getattr(data, name) for name in ("action_masks", "actions", "logprobs", "values")
-    }
+    copied = ("action_masks", "actions", "logprobs", "values", "opponent_id")
+    table = {name: getattr(data, name) for name in copied}
     table |= {"features": features(agent), "advantages": advantages, "targets": targets}
     if ppo.novelty_coef:
         policies = [other(features(other), data.action_masks).log_probs for other in references]
@@ -201,6 +185,24 @@ def _descend(
     elif sound:
         optimizer.step()
     return step | {"taken": sound}
+
+
+def _undoer(agent: Agent, optimizer: torch.optim.Optimizer) -> Callable[[], None]:
+    weights, moments = copy.deepcopy((agent.state_dict(), optimizer.state_dict()))
+
+    def undo() -> None:
+        agent.load_state_dict(weights)
+        optimizer.load_state_dict(moments)
+
+    return undo
+
+
+@torch.no_grad()
+def _divergence(agent: Agent, table: dict[str, Tensor], rows: Tensor, ranks: Ranks) -> Tensor:
+    log_probs = agent(table["features"][rows], table["action_masks"][rows]).log_probs
+    log_ratio = distribution.pick(log_probs, table["actions"][rows]) - table["logprobs"][rows]
+    ranks.average([divergence := losses.approx_kl(log_ratio)])
+    return divergence
 
 
 def _summarize(steps: list[Terms], explained_variance: Tensor) -> UpdateStats:

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 import torch
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from c4ppo.agent.networks import NetworkName, choose_network
+from c4ppo.agent.networks import NetworkName, WeightsInit, choose_network
 from c4ppo.envs.env import IllegalMoves
 from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Game
 from c4ppo.envs.make import Backend, choose_backend, find_game
 from c4ppo.errors import InputError
 from c4ppo.evaluation.notation import read_moves, write_moves
 from c4ppo.league.settings import LeagueSettings, PlayerName
-from c4ppo.ppo.update import PpoSettings, TrainShare
+from c4ppo.ppo.settings import PpoSettings, TrainShare
 from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Several, Whole
 from c4ppo.storage import user_path
 
@@ -66,10 +66,16 @@ class RunSettings(Settings):
     """By default lines on Connect Four, and mlp on other games."""
     initial_weights: Maybe[PlayerName] = None
     """Start from this run, RUN@NAME or weights file, in place of a new network."""
+    weights_init: Maybe[WeightsInit] = None
+    """How a new network's weights are drawn. By default, as torch draws them."""
+    central_critic: bool = False
+    """Tell the critic, but never the actor, which opponent it faces."""
     optimizer: Literal["muon", "adam"] = "muon"
     """muon trains the hidden matrices with Muon and the rest with Adam."""
     learning_rate: Positive = 1e-2
     """The highest learning rate."""
+    value_lr: Maybe[Positive] = None
+    """The same for a separate critic, which mlp has. By default, learning_rate."""
     anneal_lr: bool = True
     """Warm the learning rate up briefly, and then lower it to 0."""
     checkpoint_seconds: NonNegative = 30.0
@@ -77,7 +83,7 @@ class RunSettings(Settings):
     threads: Maybe[Annotated[Count, Field(le=1024)]] = None
     """By default torch's choice. Use 1 where other programs keep the cores busy."""
     overlap: Maybe[bool] = None
-    """Play the next rollout during each update. By default, on a CPU with two threads or more."""
+    """Play the next rollout during the update. The default on 2+ CPU threads without target_kl."""
     cuda: bool = False
     """Use a GPU if there is one."""
     torch_deterministic: bool = True
@@ -138,6 +144,8 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
             )
         on_cpu = not (self.cuda and torch.cuda.is_available())
         can_overlap = on_cpu and (self.threads or torch.get_num_threads()) > 1
+        # A rollout by older weights starts its update with some divergence already.
+        can_overlap = can_overlap and self.target_kl is None
         chosen: dict[str, Any] = {
             "overlap": can_overlap if self.overlap is None else self.overlap,
             "backend": choose_backend(game, self.backend),
@@ -188,6 +196,11 @@ def settings_without_effect(config: Config) -> list[str]:
         "opening_moves": (not (game.dominant_sequence and config.opening_moves), f"in {game.name}"),
         "torch_deterministic": (config.cuda, "without cuda"),
         "capture_video": (game.shares_board(CONNECT_FOUR), f"in {game.name}"),
+        "weights_init": (config.initial_weights is None, "with initial_weights"),
+        "value_lr": (config.network == "mlp" or config.central_critic, "without a separate critic"),
+        "central_critic": (config.self_play_share < 1, "in pure self-play"),
+        "kle_stop": (config.target_kl, "without target_kl"),
+        "kle_rollback": (config.target_kl, "without target_kl"),
         "opponents_share": (config.opponents, "without opponents"),
         "win_rate_threshold": (config.admission == "win-rate", "without win-rate admission"),
         "novelty_neighbours": (

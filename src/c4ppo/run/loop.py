@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from c4ppo.ppo.update import PpoSettings, update_model
+from c4ppo.ppo.settings import PpoSettings
+from c4ppo.ppo.update import update_model
 from c4ppo.run.config import Config
 from c4ppo.run.health import Health
 from c4ppo.run.interrupts import Interrupted

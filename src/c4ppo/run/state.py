@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 import torch
 
 from c4ppo.agent.agent import Agent
+from c4ppo.agent.central_critic import CentralCritic
+from c4ppo.agent.networks import initialize
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env
 from c4ppo.errors import InputError
@@ -58,26 +60,32 @@ class TrainingState:
     ranks: Ranks
     env: Env
     agent: Agent
-    optimizer: MuonAdam
     league: League
     clock: Clock = field(default_factory=Clock)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
 
     def __post_init__(self) -> None:
-        self.actor = Actor(self.env, self.config.num_steps, overlap=bool(self.config.overlap))
-        self.agent.compiled = self.config.compile
-        self.agent.in_bfloat16 = self.config.precision == "bfloat16"
+        config, agent = self.config, self.agent
+        agent.compiled, agent.in_bfloat16 = config.compile, config.precision == "bfloat16"
+        if config.central_critic:
+            agent.central_critic = CentralCritic().to(agent.device)
+        muon = config.optimizer == "muon"
+        self.optimizer = MuonAdam(agent, config.learning_rate, muon=muon, value_lr=config.value_lr)
+        self.actor = Actor(self.env, config.num_steps, overlap=bool(config.overlap))
 
     @classmethod
     def begin(cls, config: Config, ranks: Ranks) -> "TrainingState":
         env = _make_env(config, ranks, updates=0)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(config.seed, "weights"))
-            agent = Agent(env, config.network)
+            agent = Agent(env.game, config.network)
+            if config.weights_init:
+                initialize(agent.network, config.weights_init)
+        agent.to(env.device)
         if config.initial_weights is not None:
             _copy_weights(config.initial_weights, agent)
         league = League.found(agent, config, config.seed)
-        return cls(config, ranks, env, agent, _make_optimizer(agent, config), league)
+        return cls(config, ranks, env, agent, league)
 
     def share_league(self) -> None:
         """Give the other ranks the league as rank 0 has it."""
@@ -97,6 +105,9 @@ class TrainingState:
         return {
             "config": self.config.to_plain(),
             "agent": self.agent.to_tree(),
+            "central_critic": critic.state_dict()
+            if (critic := self.agent.central_critic)
+            else None,
             "optimizer": list(self.optimizer.state_dict()["state"].items()),
             "league": self.league.to_tree(),
             "games": games,
@@ -111,9 +122,11 @@ class TrainingState:
         env = _make_env(config, ranks, clock.updates)
         league = _load_league(tree["league"], config, env)
         agent = Agent.from_tree(tree["agent"]).to(env.device)
-        optimizer = _make_optimizer(agent, config)
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(tree["optimizer"])})
-        state = cls(config, ranks, env, agent, optimizer, league, clock, tree["run_id"])
+        state = cls(config, ranks, env, agent, league, clock, tree["run_id"])
+        if agent.central_critic:
+            agent.central_critic.load_state_dict(tree["central_critic"])
+        moments = {"state": dict(tree["optimizer"])}
+        state.optimizer.load_state_dict(state.optimizer.state_dict() | moments)
         if ranks.rank < len(tree["games"]):
             games = tree["games"][ranks.rank]
             env.load_state_dict(games["env"])
@@ -143,10 +156,6 @@ def _load_league(tree: Tree, config: Config, env: Env) -> League:
         if agent := agent_of(as_player(league.archive[name])):
             agent.to(env.device)
     return league
-
-
-def _make_optimizer(agent: Agent, config: Config) -> MuonAdam:
-    return MuonAdam(agent, config.learning_rate, muon=config.optimizer == "muon")
 
 
 def _copy_weights(name: str, agent: Agent) -> None:

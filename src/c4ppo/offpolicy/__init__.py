@@ -1,0 +1,1 @@
+"""How a policy would have scored, judged from games that another policy played."""

@@ -1,0 +1,1 @@
+"""Learners that shape each other's learning, in the iterated prisoner's dilemma."""
