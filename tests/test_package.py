@@ -63,3 +63,8 @@ def test_quickstart_notebook_runs_and_draws():
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     kinds = {kind for output in outputs for kind in output.get("data", {})}
     assert {"image/png", "text/html"} <= kinds
+
+
+def test_reference_is_up_to_date(capsys):
+    runpy.run_path(ROOT / "scripts" / "make_reference.py", run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs" / "reference.md").read_text("utf-8")

@@ -71,7 +71,7 @@ def test_kaggle_file_of_each_other_network(c4ppo, obs, network):
 
 
 def test_onnx_model_equals_the_agent_at_any_batch_size(c4ppo, obs):
-    assert c4ppo("export", "pretrained", "--format", "onnx")[::2] == (0, "")
+    assert c4ppo("export", "pretrained", "--format", "onnx").err.count("\n") == 1
     assert b"site-packages" not in Path("agent.onnx").read_bytes()
     session, agent = onnxruntime.InferenceSession("agent.onnx"), Agent.load("pretrained")
     for batch in (obs[:1], obs):

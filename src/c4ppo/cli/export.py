@@ -43,6 +43,8 @@ def run(args: argparse.Namespace) -> None:
         content = kaggle.kaggle_file(agent, args.seconds)
     else:
         check_can_write(out := args.out or Path("agent.onnx"), "an exported model", onnx_model.MARK)
+        onnx_model.require_onnx()
+        note("Converting the network, which can take a minute...")
         content = onnx_model.onnx_model(agent)
     write_atomically(out, content)
     print_written([out], as_json=args.json)

@@ -16,6 +16,11 @@ _PRODUCER = "c4ppo"
 MARK = b"\x12\x05" + _PRODUCER.encode()  # that field, as protobuf writes it
 
 
+def require_onnx() -> None:
+    if not find_spec("onnxscript"):
+        raise InputError('the ONNX export needs its extra: pip install ".[onnx]"')
+
+
 def _shifts() -> dict[Any, Any]:
     """ONNX shifts only unsigned numbers, which suits sets of cells."""
     from onnx import TensorProto
@@ -35,8 +40,6 @@ def _shifts() -> dict[Any, Any]:
 
 def onnx_model(agent: Agent) -> bytes:
     """Only on Connect Four does the board show the legal moves, so other games take a mask."""
-    if not find_spec("onnxscript"):
-        raise InputError('the ONNX export needs its extra: pip install "c4ppo[onnx]"')
     takes_mask = not agent.game.shares_board(CONNECT_FOUR)
     inputs = ["obs", "action_mask"][: 1 + takes_mask]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists packages that we don't use

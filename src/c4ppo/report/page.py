@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from c4ppo.report import drawing
-from c4ppo.report.charts import Chart, Curves
+from c4ppo.report.charts import Chart, Curves, OpeningMap, PayoffMap
 from c4ppo.report.runs import Groups, RunData
 
 _HEADLINES = {
@@ -27,7 +27,9 @@ def render(groups: Groups, charts: Sequence[Chart]) -> str:
         groups=groups,
         runs=runs,
         curves=[chart for chart in charts if isinstance(chart, Curves)],
-        maps=[chart for chart in charts if not isinstance(chart, Curves)],
+        maps=[
+            chart for kind in (PayoffMap, OpeningMap) for chart in charts if isinstance(chart, kind)
+        ],
         differing={name: values for name, values in settings.items() if len(set(values)) > 1},
         shared={name: values[0] for name, values in settings.items() if len(set(values)) == 1},
         headings=_HEADLINES,

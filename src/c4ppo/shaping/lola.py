@@ -32,8 +32,10 @@ def learn(game: Dilemma, method: str, lookaheads: int, updates: int, seed: int) 
     base = _INITIAL_SPREAD * torch.randn(2, len(STATES), generator=generator)
     values = _values_by(method, game, base, generator)
     embeddings = torch.zeros_like(base)
-    optimizer = torch.optim.Adam([embeddings], _LEARNING_RATE, maximize=True)
-    for _ in range(updates):
+    optimizer = torch.optim.Adam([embeddings], maximize=True)
+    for done in range(updates):
+        # At a steady rate, noise in sampled games in time tips cooperation into exploiting.
+        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - done / updates)
         embeddings.grad = torch.stack(
             [shaped_gradient(values, embeddings, p, lookaheads) for p in (0, 1)]
         )
