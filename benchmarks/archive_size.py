@@ -13,6 +13,8 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import torch
+
 from c4ppo import Config
 from c4ppo.run.loop import training_loop
 from c4ppo.run.open_run import Run, open_run
@@ -32,12 +34,14 @@ def fill_archive(run: Run, size: int) -> None:
 
 def main() -> None:
     rule = sys.argv[1] if len(sys.argv) > 1 else Config().matchmaking
+    threads = torch.get_num_threads()  # an open run changes it
     seconds = dict.fromkeys(SIZES, 0.0)
     with TemporaryDirectory() as scratch, ExitStack() as stack:
         runs, loops = {}, {}
         for size in SIZES:
             config = Config(
                 archive_size=size,
+                threads=threads,
                 matchmaking=rule,
                 run_dir=Path(scratch, str(size)),
                 checkpoint_seconds=1e6,

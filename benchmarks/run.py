@@ -1,4 +1,4 @@
-"""Measure c4ppo beside its peers, one after the other on the same cores.
+"""Measure c4ppo beside its peers, one after the other on the same machine.
 
 Usage: python benchmarks/run.py [--seconds 120] [--out runs/benchmark]
 

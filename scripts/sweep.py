@@ -12,7 +12,7 @@ An experiment is a TOML file with:
     [exploiter] settings for the runs that measure exploitability
 
 A run of c4-dominant ends when it finds the sequence, and its curve then stays where it was.
-Finished runs are kept, so a sweep that was stopped goes on. It needs matplotlib.
+Finished runs are kept, so a sweep that was stopped goes on. After changing the code, remove them.
 """
 
 import argparse
@@ -95,15 +95,15 @@ MEASURES = {
 
 
 def run_trial(trial: Trial) -> dict[str, float]:
-    if (kept := trial.folder / "measures.json").exists():
-        return json.loads(kept.read_text())
     torch.set_num_threads(1)  # the jobs share the cores
     experiment = trial.experiment
     settings = experiment["settings"] | experiment["panels"][trial.panel]
     settings |= experiment["variants"][trial.variant]
     ablation = ABLATIONS[settings.pop("without", None)]
     config = Config(**settings, seed=trial.seed, run_dir=trial.folder, resume=True)
-    with ablation, open_run(config) as run:
+    with ablation, open_run(config) as run:  # which refuses a run that had other settings
+        if (kept := trial.folder / "measures.json").exists():
+            return json.loads(kept.read_text())
         for metrics in training_loop(run):
             if has_found_sequence(metrics):
                 break

@@ -22,6 +22,8 @@ Tree = dict[str, Any]
 """JSON data with tensors among its leaves."""
 
 VERSIONS = {"weights": 1, "archive": 1, "checkpoint": 1, "config": 1, "metrics": 1, "games": 1}
+FIGURE_MARK = "Drawn by c4ppo"
+"""A figure's creator, in its metadata."""
 MAX_TEXT_BYTES = 256 * 2**20
 
 
@@ -71,7 +73,7 @@ def check_can_write(path: Path, kind: str, mark: bytes) -> None:
         raise InputError(f"{path} is not an ordinary file, so it can't hold {kind}")
     with path.open("a+b") as file:
         file.seek(0)
-        if (start := file.read(256)) and mark not in start:
+        if (start := file.read(2**22)) and mark not in start:
             raise InputError(f"{path} exists and is not {kind}: choose another name")
     if is_new:
         path.resolve().unlink()

@@ -38,9 +38,10 @@ def test_boards_draw_themselves_in_a_notebook():
 def test_recorded_game_is_saved_with_a_frame_for_each_move(c4ppo):
     c4ppo("match", "greedy", "random", "--games", 4, "--record", "games")
     assert c4ppo("replay", "games", "--game", 3, "--json").json == {"files": ["game.gif"]}
+    assert c4ppo("replay", "games", "--game", 3).status == 0
     assert Image.open("game.gif").n_frames == 1 + len(read_record(Path("games"))[2].moves)
     assert "no game 5" in c4ppo("replay", "games", "--game", 5).refusal
-    assert "not a GIF" in c4ppo("replay", "44", "--out", "games").refusal
+    assert "not c4ppo's animation" in c4ppo("replay", "44", "--out", "games").refusal
 
 
 @pytest.mark.parametrize(("moves", "cause"), [("1111111", "1 is full"), ("12121212", "over")])

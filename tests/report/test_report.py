@@ -33,6 +33,8 @@ def test_figures_are_saved_with_their_data(c4ppo, smoke_run):
     logged = [row["losses/entropy"] for row in load_metrics(smoke_run)]
     assert [float(row["entropy"]) for row in rows] == logged
     assert rows[0]["series"].startswith("'=")
+    Path("paper/rating.csv").write_text("my own")
+    assert "rating.csv exists" in c4ppo("report", r"=$\x$", "--figures", "paper").refusal
 
 
 def test_runs_are_grouped_by_a_setting():

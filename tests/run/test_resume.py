@@ -162,3 +162,15 @@ def test_own_function_must_be_passed_again():
     with pytest.raises(InputError, match="pass it again"):
         resume()
     assert_same_run(train(tiny(matchmaking=oldest)), resume(matchmaking=oldest))
+
+
+def test_timed_run_is_extended_from_the_moves_that_it_made():
+    train(tiny(run_dir=RUN, max_seconds=1e-3, total_timesteps=Config().total_timesteps))
+    with pytest.raises(InputError, match="has made 128 moves"):
+        resume(total_timesteps=100)
+    assert load_metrics(resume(total_timesteps=256))[-1]["global_step"] == 256
+
+
+def test_rollout_that_was_played_ahead_is_used_once_when_overlap_is_turned_off():
+    abandon(tiny(run_dir=RUN, overlap=True, checkpoint_seconds=0), 1)
+    assert len({row["policy/column_1"] for row in load_metrics(resume(overlap=False))}) == 4

@@ -64,21 +64,24 @@ def test_evaluation_network_learns_the_exact_values_from_sampled_games(monkeypat
 
 def test_naive_learners_defect_and_lola_cooperates(c4ppo):
     naive, lola = (
-        c4ppo("shape", "--lookaheads", n, "--updates", 60, "--json").json for n in (0, 1)
+        c4ppo("shape", "--lookaheads", n, "--updates", 100, "--json").json for n in (0, 1)
     )
     assert naive["reward_per_step"] == pytest.approx([-2, -2], abs=0.02)
     assert min(lola["reward_per_step"]) > -1.1
 
 
 def test_lola_dice_cooperates():
-    *_, logits = learn(GAME, "dice", lookaheads=1, updates=60, seed=0)
+    *_, logits = learn(GAME, "dice", lookaheads=1, updates=100, seed=0)
     assert GAME.reward_per_step(logits).min() > -1.25
 
 
 def test_payoffs_are_a_setting_and_the_plot_is_saved(c4ppo):
-    options = ["--lookaheads", 0, "--updates", 40, "--json"]
+    options = ["--lookaheads", 0, "--updates", 80, "--json"]
     harmony = c4ppo("shape", "--payoffs", -1, -2, -3, -4, *options, "--plot", "a.png").json
     assert harmony["reward_per_step"] == pytest.approx([-1, -1], abs=0.05)
     assert c4ppo("shape", "--payoffs", "-1,-2,-3,-4", *options).json == harmony
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
     assert "4 numbers" in c4ppo("shape", "--payoffs", 1, 2).refusal
+    assert c4ppo("shape", "--updates", 1, "--plot", "a.png").status == 0
+    Path("thesis.pdf").write_bytes(b"%PDF-1.4")
+    assert "choose another" in c4ppo("shape", "--plot", "thesis.pdf").refusal

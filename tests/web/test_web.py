@@ -63,7 +63,7 @@ def test_position_has_the_agents_own_policy_and_value(client):
         [*log_probs[0].exp().tolist(), values.item()]
     )
     assert shown["stones"] == [[4, 1], [4, 2], [5, 1], [3, 1]]
-    assert client.get("/api/position?opponent=1").json()["value"] is None
+    assert "value" not in client.get("/api/position?opponent=1").json()
 
 
 def test_strengths_differ():

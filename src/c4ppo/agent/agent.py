@@ -180,6 +180,7 @@ class Agent(nn.Module):
         return agent
 
     def save(self, path: str | PathLike[str]) -> None:
+        """To a weights file, or into a folder that exists."""
         save_tree(locate(path, WEIGHTS_FILE), "weights", self.to_tree())
 
     @classmethod

@@ -26,9 +26,11 @@ for _, _function in inspect.getmembers(lookahead, inspect.isfunction):
     register_jitable(forceinline=True)(_function)
 
 
-@intrinsic
-def _count_cells(_typing: Any, _cells: Any) -> Any:
+def _population_count(_typing: Any, _cells: Any) -> Any:
     return numba.int64(numba.int64), lambda _, builder, _signature, args: builder.ctpop(args[0])
+
+
+_count_cells: Any = intrinsic(_population_count)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -92,7 +94,7 @@ def _describe_column(
     board[LANDING + height * COLUMNS + column] = out[ROW + height] = 1
     out[HAS_ROOM], out[OWN_ROW] = 1, height % 2 == seat
     for player in range(2):
-        here, anywhere = np.int64(through[player, height * COLUMNS + column]), 0
+        here, anywhere = np.int64(through[player, height * COLUMNS + column]), np.int64(0)
         above = (
             np.int64(through[player, (height + 1) * COLUMNS + column]) if height + 1 < ROWS else 0
         )

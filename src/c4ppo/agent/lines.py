@@ -32,8 +32,8 @@ LINE_CELLS = np.array(
 )
 LINES = len(LINE_CELLS)
 
-OWN, OTHER, OWN_ROW_GAP = 25, 5, 1
-"""A cell's code, from the mover's side. A line's state is the sum over its four cells."""
+OWN, OTHER = 25, 5
+"""A stone's code. An empty cell on the mover's rows is 1, and a line's state is its cells' sum."""
 
 CLASS_OF_STATE = np.array(
     [

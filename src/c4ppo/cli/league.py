@@ -14,6 +14,7 @@ from c4ppo.evaluation.matches import check_games
 from c4ppo.league.archive import MAX_MATCH_GAMES, Archive
 from c4ppo.league.crossplay import cross_play, merge
 from c4ppo.league.metagame import nash_mixture, supported_cycles
+from c4ppo.run.folder import check_distinct
 from c4ppo.settings import Count, Whole
 
 _SHOWN = 10
@@ -36,8 +37,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_games(args.games, MAX_MATCH_GAMES)
-    if len({folder.resolve() for folder in args.runs}) < len(args.runs):
-        raise InputError("the same run is given twice")
+    check_distinct(args.runs)
     archive, origins = merge({str(folder): Archive.load(folder) for folder in sorted(args.runs)})
     if not len(archive):
         raise InputError("the archive is empty")

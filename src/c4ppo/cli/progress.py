@@ -44,6 +44,8 @@ def train_with_progress(config: Config) -> Run:
         except KeyboardInterrupt:
             if leads:
                 again = command_line("train", "--run-dir", run.folder, "--resume")
+                if run.state.ranks.count > 1:
+                    again = f"the same torchrun command, with --run-dir {run.folder} --resume"
                 note(f"Stopped. To go on: {again}")
             raise
     return run

@@ -6,7 +6,7 @@ from pathlib import Path
 from c4ppo.cli.output import print_written
 from c4ppo.cli.parsing import Parser, checked
 from c4ppo.envs.game import CONNECT_FOUR
-from c4ppo.envs.pictures import animation
+from c4ppo.envs.pictures import GIF_MARK, animation
 from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
 from c4ppo.evaluation.notation import read_moves
@@ -34,7 +34,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_can_write(args.out, "a GIF", b"GIF8")
+    check_can_write(args.out, "c4ppo's animation", GIF_MARK)
     are_moves = args.source.isdecimal() and not Path(args.source).is_file()
     moves = read_moves(args.source) if are_moves else _recorded(Path(args.source), args.game)
     write_atomically(args.out, animation(Position.of(moves)))

@@ -9,7 +9,7 @@ from c4ppo.cli.parsing import Parser
 from c4ppo.report.charts import make_charts
 from c4ppo.report.runs import load_groups
 from c4ppo.run.folder import REPORT_FILE
-from c4ppo.storage import check_can_write, write_atomically
+from c4ppo.storage import FIGURE_MARK, check_can_write, write_atomically
 
 _MARK = b'<meta name="generator" content="c4ppo">'
 
@@ -48,8 +48,10 @@ def write_report(
     if figures:
         figures.mkdir(parents=True, exist_ok=True)
         for chart in charts:
-            files[figures / f"{chart.name}.pdf"] = drawing.as_pdf(chart)
-            files[figures / f"{chart.name}.csv"] = chart.as_csv().encode()
+            pdf, csv = (figures / f"{chart.name}.{suffix}" for suffix in ("pdf", "csv"))
+            files[pdf], files[csv] = drawing.as_pdf(chart), chart.as_csv().encode()
+            check_can_write(pdf, "c4ppo's figure", FIGURE_MARK.encode())
+            check_can_write(csv, "a figure's data", files[csv].splitlines()[0])
     for path, content in files.items():
         write_atomically(path, content)
     return list(files)

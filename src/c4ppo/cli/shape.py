@@ -13,9 +13,9 @@ from c4ppo.errors import InputError
 from c4ppo.settings import Count, Whole
 from c4ppo.shaping.game import STATES, Dilemma
 from c4ppo.shaping.lola import METHODS, learn
-from c4ppo.storage import check_can_write, write_atomically
+from c4ppo.storage import FIGURE_MARK, check_can_write, write_atomically
 
-_PICTURES = {".png": b"PNG", ".pdf": b"%PDF", ".svg": b"<svg"}
+_PICTURES = (".png", ".pdf", ".svg")
 _PAYOFF = checked(Annotated[float, Field(ge=-1000, le=1000)])
 
 
@@ -37,9 +37,9 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--updates",
         type=checked(Annotated[Count, Field(le=100_000)]),
-        default=200,
+        default=150,
         metavar="N",
-        help="default: 200",
+        help="default: 150",
     )
     parser.add_argument(
         "--payoffs",
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
     if args.plot:
         if (suffix := args.plot.suffix.lower()) not in _PICTURES:
             raise InputError(f"--plot must end in {', '.join(_PICTURES)}")
-        check_can_write(args.plot, "a picture", _PICTURES[suffix])
+        check_can_write(args.plot, "c4ppo's figure", FIGURE_MARK.encode())
     history = []
     with progress_bar(args.updates, "updates") as bar:
         for logits in learn(game, args.method, args.lookaheads, args.updates, args.seed):

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 from c4ppo.envs.bitboard import COLUMNS, ROWS
 from c4ppo.envs.position import Position
 
+GIF_MARK = b"A game, drawn by c4ppo"
 _BOARD, _HOLE, _STONES = "#1d4ed8", "#f1f5f9", ("#dc2626", "#facc15")
 _CELL, _MARGIN = 48, 8
 _OVERSAMPLING = 3  # Pillow draws circles with jagged edges
@@ -51,6 +52,12 @@ def animation(position: Position) -> bytes:
     first, *rest = (draw_board(Position(moves[:ply])) for ply in range(len(moves) + 1))
     durations = [_MOVE_MS] * len(rest) + [_ENDING_MS]
     first.save(
-        gif := io.BytesIO(), "gif", save_all=True, append_images=rest, duration=durations, loop=0
+        gif := io.BytesIO(),
+        "gif",
+        save_all=True,
+        append_images=rest,
+        duration=durations,
+        loop=0,
+        comment=GIF_MARK,
     )
     return gif.getvalue()

@@ -31,13 +31,15 @@ def require_judgeable(player: Player, who: str = "the solver, which judges posit
 
 
 @torch.no_grad()
-def consult(player: Player, moves: Tensor, progress: Progress | None = None) -> Opinions:
+def consult(
+    player: Player, moves: Tensor, progress: Progress | None = None, seed: int = 0
+) -> Opinions:
     """`moves` are those of unfinished games, padded with -1."""
     require_judgeable(player)
     agent = agent_of(player)
     choices, policies, values = [], [], []
     for part in moves.split(_POSITIONS_AT_ONCE):
-        env = make_env(CONNECT_FOUR, len(part), seed=0)
+        env = make_env(CONNECT_FOUR, len(part), seed=seed)
         env.reset(openings=part)
         turn = Turn.of(env)
         choices.append(ask(player, turn)[0])
@@ -53,4 +55,6 @@ def consult(player: Player, moves: Tensor, progress: Progress | None = None) -> 
 
 
 def choose_move(player: Player, position: Position, generator: torch.Generator) -> int:
-    return int(distribution.sample(consult(player, pad_moves([position.moves])).choices, generator))
+    seed = int(torch.randint(2**62, (), generator=generator))
+    choices = consult(player, pad_moves([position.moves]), seed=seed).choices
+    return int(distribution.sample(choices, generator))

@@ -47,7 +47,7 @@ def _pad(x: Array, widths: list[int]) -> Array:
 
 def _convolve(x: Array, weight: Array, bias: Array, stride: list[int], padding: list[int]) -> Array:
     padded = np.pad(x, [(0, 0), (0, 0), *((width, width) for width in padding)])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2:], (2, 3))  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2:], (2, 3))
     windows = windows[:, :, :: stride[0], :: stride[1]]
     return np.einsum("bcyxij,ocij->boyx", windows, weight, optimize=True) + bias[:, None, None]
 

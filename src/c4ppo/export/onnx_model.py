@@ -24,7 +24,9 @@ def require_onnx() -> None:
 def _shifts() -> dict[Any, Any]:
     """ONNX shifts only unsigned numbers, which suits sets of cells."""
     from onnx import TensorProto
-    from onnxscript import opset18 as op
+    from onnxscript import opset18
+
+    op: Any = opset18
 
     def shift(direction: str) -> Any:
         def translation(bits: Any, places: Any) -> Any:
@@ -54,7 +56,7 @@ def onnx_model(agent: Agent) -> bytes:
             verbose=False,
         )
     assert program is not None
-    graph = program.model.graph
+    graph: Any = program.model.graph
     program.rename_axes({value.shape[0]: "batch" for value in graph.inputs if value.shape})
     for node in graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths in them

@@ -71,6 +71,7 @@ class Archive:
 
     @property
     def payoffs(self) -> Payoffs:
+        """The wins, draws and losses of every pair that has met."""
         return self.rating.payoffs
 
     def add(self, name: str, policy: PlayerLike, *, mu: float | None = None) -> None:
@@ -82,6 +83,7 @@ class Archive:
         self._policies[name] = entry
 
     def remove(self, name: str, *, keep_evidence: bool = True) -> None:
+        """With `keep_evidence`, what its games said about the others stays in their ratings."""
         self.rating.remove_policy(name, keep_evidence=keep_evidence)
         del self._policies[name]
 
@@ -131,7 +133,7 @@ class Archive:
     def play(
         self, pairings: Sequence[Pairing], games: int = 100, *, seed: int | None = None
     ) -> list[Tally]:
-        """`compare` from fresh openings, and enter the results in the payoffs and ratings."""
+        """Play each pairing of names, and enter the results in the payoffs and ratings."""
         results = self.compare(pairings, games, seed=seeded(seed).initial_seed())
         for (a, b), result in zip(pairings, results, strict=True):
             self.rating.record(a, b, *result)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import torch
@@ -81,7 +82,7 @@ class League:
         players = [None, *self.rivals.players, *(self.archive[name] for name in settings.opponents)]
         shares = [settings.self_play_share, *((others - fixed) * w for w in self.rivals.weights)]
         shares += [fixed / len(settings.opponents) for _ in settings.opponents]
-        return Lineup(players, shares)
+        return Lineup(compress(players, shares), filter(None, shares))
 
     def references(self) -> list[Agent]:
         """The agents that the novelty loss pushes away from."""

@@ -208,7 +208,9 @@ def _divergence(agent: Agent, table: dict[str, Tensor], rows: Tensor, ranks: Ran
 def _summarize(steps: list[Terms], explained_variance: Tensor) -> UpdateStats:
     columns = {name: torch.stack([step[name] for step in steps]).cpu() for name in steps[0]}
     taken, repairs = columns.pop("taken"), columns.pop("repaired_logits")
-    means = {name: column[taken].mean().item() for name, column in columns.items() if taken.any()}
+    means: dict[str, Any] = {
+        name: column[taken].mean().item() for name, column in columns.items() if taken.any()
+    }
     return UpdateStats(
         **means,
         explained_variance=explained_variance.nan_to_num().item(),

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -12,8 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from c4ppo.report.charts import Chart, Curves, OpeningMap, PayoffMap
+from c4ppo.storage import FIGURE_MARK
 
-_STYLE = {
+_STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -45,7 +47,12 @@ def as_pdf(chart: Chart) -> bytes:
         axes.set_title(chart.title)
         if isinstance(chart, Curves):
             axes.legend(axes.lines, chart.curves, fontsize="small")
-        figure.savefig(pdf := io.BytesIO(), format="pdf", bbox_inches="tight")
+        figure.savefig(
+            pdf := io.BytesIO(),
+            format="pdf",
+            bbox_inches="tight",
+            metadata={"Creator": FIGURE_MARK},
+        )
     return pdf.getvalue()
 
 

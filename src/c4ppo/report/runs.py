@@ -14,6 +14,7 @@ from c4ppo.league.archive import Archive
 from c4ppo.league.league import snapshot_step
 from c4ppo.players.grammar import as_player
 from c4ppo.players.player import Turn, ask
+from c4ppo.run.folder import check_distinct
 from c4ppo.run.metrics import Metrics
 from c4ppo.run.metrics_file import read_metrics, stored_settings
 from c4ppo.settings import normalize_keys
@@ -65,8 +66,7 @@ def load_groups(folders: Sequence[Path], group_by: str | None) -> Groups:
     """Without `group_by`, each run is a group of its own."""
     if len(folders) > MAX_RUNS:
         raise InputError(f"a report takes at most {MAX_RUNS} runs, not {len(folders)}")
-    if len({folder.resolve() for folder in folders}) < len(folders):
-        raise InputError("the same run is given twice")
+    check_distinct(folders)
     runs = [
         load_run(folder, str(folder) if folder.name else folder.resolve().name)
         for folder in folders

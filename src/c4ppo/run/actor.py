@@ -39,7 +39,7 @@ class Actor:
     @contextmanager
     def collect(self, agent: Agent, lineup: Lineup) -> Iterator[Batch]:
         """The batch to learn from. With `overlap`, the next is played while the block runs."""
-        batch = self._ahead or self._play(agent, lineup)
+        batch, self._ahead = self._ahead or self._play(agent, lineup), None
         if not self._overlap:
             yield batch
             return

@@ -3,7 +3,7 @@
 import itertools
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,6 +40,11 @@ def claim_folder(config: Config, *, fresh: bool) -> Iterator[Path]:
         if fresh and (folder / CHECKPOINT_FILE).exists():
             raise InputError(f"another trainer has just started a run in {folder}")
         yield folder
+
+
+def check_distinct(folders: Sequence[Path]) -> None:
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise InputError("the same run is given twice")
 
 
 def _new_folder(config: Config) -> Path:

@@ -25,7 +25,7 @@ def training_loop(run: Run) -> Iterator[Metrics]:
     """Train to the end, and yield each update's metrics once they are logged."""
     state, health = run.state, Health()
     config, ranks, agent, clock = state.config, state.ranks, state.agent, state.clock
-    ppo = {name: getattr(config, name) for name in PpoSettings.model_fields} | {"ranks": ranks}
+    ppo = config.model_dump(include={*PpoSettings.model_fields}) | {"ranks": ranks}
 
     while clock.progress(config) < 1:
         league, rate = state.league, learning_rate(config, clock.progress(config))

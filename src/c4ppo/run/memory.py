@@ -1,5 +1,7 @@
 """A rough bound on a run's memory, so that one that can't fit is refused before it starts."""
 
+import os
+
 import psutil
 import torch
 
@@ -33,7 +35,8 @@ def estimate_bytes(config: Config) -> int:
 
 
 def check_memory(config: Config) -> None:
-    needed, present = estimate_bytes(config), psutil.virtual_memory().total
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    needed, present = processes * estimate_bytes(config), psutil.virtual_memory().total
     if needed > present:
         raise InputError(
             f"these settings need about {needed / 2**30:,.1f} GB of memory, and this machine has "

@@ -7,22 +7,20 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from c4ppo.agent.agent import WEIGHTS_FILE
 from c4ppo.errors import InputError
 from c4ppo.players.grammar import ARCHIVE_FILE
 from c4ppo.ranks import Ranks, join_ranks
-from c4ppo.run.config import Config, settings_without_effect
+from c4ppo.run.config import Config
 from c4ppo.run.config_file import write_config
 from c4ppo.run.folder import CHECKPOINT_FILE, CONFIG_FILE, VIDEO_FILE, claim_folder
 from c4ppo.run.interrupts import deferred_signals
-from c4ppo.run.memory import check_memory
+from c4ppo.run.machine import in_force
 from c4ppo.run.metrics import Metrics
 from c4ppo.run.metrics_file import MetricsFile
 from c4ppo.run.resume import given_settings, resumed_config
 from c4ppo.run.state import TrainingState
-from c4ppo.run.tracking import TensorBoardTracker, WandbTracker, check_trackers
+from c4ppo.run.tracking import TensorBoardTracker, WandbTracker
 from c4ppo.run.video import save_video
 from c4ppo.storage import open_tree, pack_tree, save_tree, unpack_tree
 
@@ -97,11 +95,16 @@ def _lead(asked: Config, ranks: Ranks, stack: ExitStack) -> tuple[Path, Training
         if asked.resume and asked.run_dir and (asked.run_dir / CHECKPOINT_FILE).exists():
             folder = stack.enter_context(claim_folder(asked, fresh=False))
             with open_tree(folder / CHECKPOINT_FILE, "checkpoint") as tree:
-                config = resumed_config(tree["config"], tree["clock"]["seconds"], asked)
-                config = stack.enter_context(_in_force(config))
+                config = resumed_config(tree["config"], tree["clock"], asked)
+                config = stack.enter_context(in_force(config))
                 state = TrainingState.from_tree(tree, config, ranks)
+                if (before := len(tree["games"])) != ranks.count:
+                    warnings.warn(
+                        f"this run had {before} processes, and goes on with {ranks.count}",
+                        stacklevel=1,
+                    )
         else:
-            config = stack.enter_context(_in_force(Config(**given_settings(asked))))
+            config = stack.enter_context(in_force(Config(**given_settings(asked))))
             state = TrainingState.begin(config, ranks)
             folder = stack.enter_context(claim_folder(asked, fresh=True))
             # First of all files, so that a folder with any of the others can be resumed.
@@ -119,29 +122,7 @@ def _follow(asked: Config, ranks: Ranks, stack: ExitStack) -> tuple[Path, Traini
     if isinstance(news, Exception):
         raise news
     folder, tree = news[0], unpack_tree("checkpoint", news[1])
-    config = resumed_config(tree["config"], tree["clock"]["seconds"], asked)
+    config = resumed_config(tree["config"], tree["clock"], asked)
     with warnings.catch_warnings(action="ignore"):  # rank 0 has given them
-        config = stack.enter_context(_in_force(config))
+        config = stack.enter_context(in_force(config))
     return folder, TrainingState.from_tree(tree, config, ranks)
-
-
-@contextmanager
-def _in_force(asked: Config) -> Iterator[Config]:
-    """Check that this machine can run the settings, and apply torch's for as long as it does."""
-    config = asked.resolved()
-    check_memory(config)
-    check_trackers(config)
-    notes = settings_without_effect(config)
-    if config.cuda and not torch.cuda.is_available():
-        notes.append("cuda has no effect: there is no GPU, so this run uses the CPU")
-    for note in notes:
-        warnings.warn(note, stacklevel=1)
-    before = torch.get_num_threads(), torch.backends.cudnn.deterministic
-    threads = config.threads or before[0]
-    torch.set_num_threads(max(1, threads // 2) if config.overlap else threads)
-    torch.backends.cudnn.deterministic = config.torch_deterministic
-    try:
-        yield config
-    finally:
-        torch.set_num_threads(before[0])
-        torch.backends.cudnn.deterministic = before[1]

@@ -8,7 +8,7 @@ from c4ppo.run.config import OWN_FUNCTION, Config, TrackingSettings
 
 _PLACE = ("run_dir", "resume")
 _LENGTHS = ("total_timesteps", "max_seconds")
-_MACHINE = ("threads", "cuda", "torch_deterministic", "compile", "precision")
+_MACHINE = ("threads", "overlap", "cuda", "torch_deterministic", "compile", "precision")
 CHANGEABLE = {*_LENGTHS, *_MACHINE, "checkpoint_seconds", *TrackingSettings.model_fields}
 
 
@@ -17,7 +17,7 @@ def given_settings(config: Config) -> dict[str, Any]:
     return {name: value for name, value in config if name in config.model_fields_set - {*_PLACE}}
 
 
-def resumed_config(stored: dict[str, Any], seconds: float, asked: Config) -> Config:
+def resumed_config(stored: dict[str, Any], clock: dict[str, Any], asked: Config) -> Config:
     """The stored settings, with those of `asked` that were given and that may change."""
     given = given_settings(asked)
     for name, value in stored.items():
@@ -32,12 +32,25 @@ def resumed_config(stored: dict[str, Any], seconds: float, asked: Config) -> Con
             raise InputError(
                 f"{name} can't change on resume: it is {stored[name]!r}, not {value!r}"
             )
-        elif name in _LENGTHS and value is not None and value < (stored[name] or 0):
-            raise InputError(f"{name} can only grow on resume: it is {stored[name]}, not {value}")
-    if stored["max_seconds"] is None and (given.get("max_seconds") or math.inf) <= seconds:
+    return Config(**stored | given | _new_length(stored, clock, given))
+
+
+def _new_length(
+    stored: dict[str, Any], clock: dict[str, Any], given: dict[str, Any]
+) -> dict[str, Any]:
+    """Check that the run only grows. One that was timed can go on by moves, and the reverse."""
+    timed, moves = stored["max_seconds"] is not None, given.get("total_timesteps")
+    unit = "max_seconds" if timed else "total_timesteps"
+    if (given.get(unit) or math.inf) < stored[unit]:
+        raise InputError(f"{unit} can only grow on resume: it is {stored[unit]}, not {given[unit]}")
+    if not timed and (given.get("max_seconds") or math.inf) <= clock["seconds"]:
         raise InputError(
-            f"max_seconds counts the whole run, which has taken {seconds:.0f} s so far"
+            f"max_seconds counts the whole run, which has taken {clock['seconds']:.0f} s so far"
         )
-    if "max_seconds" not in given and given.get("total_timesteps", 0) > stored["total_timesteps"]:
-        given["max_seconds"] = None  # the length that is asked for is in moves
-    return Config(**stored | given)
+    if not timed or moves is None or given.get("max_seconds"):
+        return {}
+    if moves <= clock["global_step"]:
+        raise InputError(
+            f"total_timesteps counts the whole run, which has made {clock['global_step']:,} moves"
+        )
+    return {"max_seconds": None}

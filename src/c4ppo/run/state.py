@@ -66,6 +66,11 @@ class TrainingState:
 
     def __post_init__(self) -> None:
         config, agent = self.config, self.agent
+        if config.central_critic and self.ranks.count > 1:
+            raise InputError(
+                "central_critic needs one process: each rank numbers its own opponents"
+            )
+        self._place_opponents()
         agent.compiled, agent.in_bfloat16 = config.compile, config.precision == "bfloat16"
         if config.central_critic:
             agent.central_critic = CentralCritic().to(agent.device)
@@ -94,7 +99,9 @@ class TrainingState:
         own = pack_tree("checkpoint", self.league.to_tree()) if self.ranks.leads else b""
         packed = self.ranks.from_leader(own)
         if not self.ranks.leads:
-            self.league = _load_league(unpack_tree("checkpoint", packed), self.config, self.env)
+            tree = unpack_tree("checkpoint", packed)
+            self.league = League.from_tree(tree, self.config, self.config.seed)
+            self._place_opponents()
 
     def games(self) -> Tree:
         """This rank's part of a checkpoint."""
@@ -120,7 +127,7 @@ class TrainingState:
         """A rank for which the tree has no games starts new ones."""
         clock = Clock(**tree["clock"])
         env = _make_env(config, ranks, clock.updates)
-        league = _load_league(tree["league"], config, env)
+        league = League.from_tree(tree["league"], config, config.seed)
         agent = Agent.from_tree(tree["agent"]).to(env.device)
         state = cls(config, ranks, env, agent, league, clock, tree["run_id"])
         if agent.central_critic:
@@ -132,7 +139,15 @@ class TrainingState:
             env.load_state_dict(games["env"])
             env.seating.load_state_dict(games["seating"], league.unpack_opponent)
             state.actor.load_state_dict(games["ahead"], agent)
+            state._place_opponents()
         return state
+
+    def _place_opponents(self) -> None:
+        """Networks are loaded onto the CPU, wherever the games are."""
+        archive = self.league.archive
+        for player in [*(archive[name] for name in archive), *self.env.seating.opponents.values()]:
+            if agent := agent_of(as_player(player)):
+                agent.to(self.env.device)
 
 
 def _make_env(config: Config, ranks: Ranks, updates: int) -> Env:
@@ -148,14 +163,6 @@ def _make_env(config: Config, ranks: Ranks, updates: int) -> Env:
         opening_moves=config.opening_moves or 0,
         illegal_moves=config.illegal_moves,
     )
-
-
-def _load_league(tree: Tree, config: Config, env: Env) -> League:
-    league = League.from_tree(tree, config, config.seed)
-    for name in league.archive:
-        if agent := agent_of(as_player(league.archive[name])):
-            agent.to(env.device)
-    return league
 
 
 def _copy_weights(name: str, agent: Agent) -> None:

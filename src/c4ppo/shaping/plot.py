@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from c4ppo.shaping.game import STATES
+from c4ppo.storage import FIGURE_MARK
 
 
 def draw(rewards: Tensor, logits: Tensor, title: str, file_format: str) -> bytes:
@@ -22,5 +23,7 @@ def draw(rewards: Tensor, logits: Tensor, title: str, file_format: str) -> bytes
     policies.set(
         title="Probability of cooperating", xlabel="last round, own action first", ylim=(0, 1)
     )
-    figure.savefig(picture := io.BytesIO(), format=file_format, dpi=120)
+    figure.savefig(
+        picture := io.BytesIO(), format=file_format, dpi=120, metadata={"Creator": FIGURE_MARK}
+    )
     return picture.getvalue()

@@ -6,7 +6,6 @@ from c4ppo.league.archive import Archive
 from c4ppo.players.grammar import ARCHIVE_FILE, agent_of, as_player
 from c4ppo.players.player import Player
 from c4ppo.players.search import SearchPlayer
-from c4ppo.players.simple import NetworkPlayer
 from c4ppo.storage import user_path
 
 _GENTLE_TEMPERATURE = 4
@@ -31,10 +30,6 @@ def offered(name: str, player: Player) -> dict[str, Player]:
         for snapshot in reversed(archive.snapshots):
             opponents[f"{snapshot}, rated {ratings[snapshot]}"] = as_player(archive[snapshot])
     return opponents
-
-
-def without_search(player: Player) -> Player:
-    return NetworkPlayer(agent) if (agent := agent_of(player)) else player
 
 
 def at_strength(player: Player, strength: Strength) -> Player:

@@ -17,7 +17,8 @@ from c4ppo.evaluation.notation import pad_moves, read_moves
 from c4ppo.evaluation.opinions import choose_move, consult
 from c4ppo.players.grammar import agent_of
 from c4ppo.players.player import Player
-from c4ppo.web.opponents import Strength, at_strength, without_search
+from c4ppo.players.simple import NetworkPlayer
+from c4ppo.web.opponents import Strength, at_strength
 
 _PAGE = Path(__file__).with_name("index.html")
 _LOOPBACK = ["127.0.0.1", "localhost"]
@@ -69,11 +70,11 @@ def make_app(
             "over": position.over,
             "winner": position.winner,
         }
-        if position.over:
+        if position.over or not (agent := agent_of(player)):
             return board
-        _, policy, values = consult(without_search(player), pad_moves([position.moves]))
-        value = None if values is None else values.item()
-        return board | {"policy": policy[0].tolist(), "value": value}
+        _, policy, values = consult(NetworkPlayer(agent), pad_moves([position.moves]))
+        assert values is not None
+        return board | {"policy": policy[0].tolist(), "value": values.item()}
 
     @app.get("/api/move")
     def move(question: Annotated[Question, Query()]) -> dict[str, int]:
