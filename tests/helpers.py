@@ -22,7 +22,6 @@ TINY = {
     "n_eval_matches": 2,
     "rating_opponents": 2,
     "self_play_share": 0.5,
-    "active_opponents": 4,
 }
 
 

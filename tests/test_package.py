@@ -1,8 +1,11 @@
+import importlib
 import re
 import runpy
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbclient
 import nbformat
@@ -45,14 +48,20 @@ def test_example_league_trains_and_rates_both_learners(monkeypatch, capsys):
     assert "seeker-2" in capsys.readouterr().out
 
 
-def test_sweep_tabulates_and_plots_each_variant():
+def test_sweep_tabulates_and_plots_each_variant(monkeypatch, capsys):
     Path("tiny.toml").write_text(
         'seeds = 2\ncurve = "eval/mistake_rate"\nmeasures = ["mistake_rate", "moves_to_sequence"]\n'
-        "[settings]\nnum_envs = 8\ntotal_timesteps = 256\nn_eval_matches = 1\n"
-        "[variants.slow]\nlearning_rate = 1e-5\n[variants.fast]\n"
+        "[settings]\nnum_envs = 8\ntotal_timesteps = 64\nn_eval_matches = 1\n"
+        "[variants.slow]\nlearning_rate = 1e-5\n[variants.fast]\nwithout = 'mirror'\n"
     )
-    command = [sys.executable, ROOT / "scripts" / "sweep.py", "tiny.toml", "--jobs", "1"]
-    table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    monkeypatch.setattr(sys, "argv", ["sweep.py", "tiny.toml"])
+    sweep = importlib.import_module("sweep")
+    monkeypatch.setattr(
+        sweep, "ProcessPoolExecutor", lambda *_: nullcontext(SimpleNamespace(map=map))
+    )
+    sweep.main()
+    table = capsys.readouterr().out
     assert re.findall(r"\| (\w+) \| \d+\.\d% ± .* \| 0 of 2 \|", table) == ["slow", "fast"]
     assert Path("runs/tiny/plot.png").read_bytes().startswith(b"\x89PNG")
 

@@ -10,8 +10,10 @@ from c4ppo import Agent, load_metrics
 from tests.helpers import TINY, assert_same_run, flags, weights
 
 # Each rank trains a whole run, and another that it abandons and resumes after every update.
+# Then it runs the command.
 SCRIPT = f"""
 import os
+import runpy
 import torch
 from c4ppo import Config
 from c4ppo.run.loop import training_loop
@@ -28,6 +30,7 @@ torch.save(seen, os.environ["RANK"])
 for _ in seen:
     with open_run(Config(**settings, run_dir="resumed", resume=True)) as run:
         next(training_loop(run))
+runpy.run_module("training", run_name="__main__")
 """
 
 
@@ -40,9 +43,9 @@ def torchrun(*arguments):
     return result.stdout
 
 
-def test_ranks_play_their_own_games_keep_equal_weights_and_resume_exactly():
+def test_ranks_play_their_own_games_keep_equal_weights_and_resume_exactly(c4ppo):
     Path("script.py").write_text(SCRIPT)
-    torchrun("script.py")
+    assert torchrun("script.py", *flags(TINY)).count("Trained on 512 moves") == 1
     for first, second in zip(torch.load("0"), torch.load("1"), strict=True):
         assert torch.equal(first[0], second[0]) and first[2] == second[2]
         assert not torch.equal(first[1], second[1])
@@ -50,9 +53,6 @@ def test_ranks_play_their_own_games_keep_equal_weights_and_resume_exactly():
     assert [row["global_step"] for row in load_metrics("whole")] == [256, 512, 768]
     assert_same_run(Path("whole"), Path("resumed"))
 
-
-def test_command_speaks_once_and_its_run_goes_on_in_one_process(c4ppo):
-    assert torchrun("-m", "training", *flags(TINY)).count("Trained on 512 moves") == 1
     (run,) = Path("runs").iterdir()
     more = c4ppo("train", "--run-dir", run, "--resume", "--total-timesteps", 640, "--json")
-    assert more.json["global_step"] == 640
+    assert more.json["global_step"] == 640 and "had 2 processes" in more.err

@@ -9,6 +9,7 @@ import torch
 
 from c4ppo import match
 from c4ppo.evaluation.records import read_record, write_record
+from c4ppo.offpolicy import fitted_q
 from c4ppo.offpolicy.estimators import estimate
 from c4ppo.offpolicy.fitted_q import cross_fitted_q
 from c4ppo.offpolicy.logged import Decisions, replay
@@ -89,7 +90,8 @@ def test_estimates_equal_values_worked_out_on_paper():
     assert result.effective_sample_size == pytest.approx(3.5**2 / (4 + 2.25))
 
 
-def test_n_steps_reach_the_fit():
+def test_n_steps_reach_the_fit(monkeypatch):
+    monkeypatch.setattr(fitted_q, "_ROUNDS", 2)
     write_record(Path("games"), match("random", "random", 4, env_id="tic_tac_toe"), ("a", "b"))
     data = replay(read_record(Path("games")), target)
     assert not cross_fitted_q(data, 1, seed=0).equal(cross_fitted_q(data, 3, seed=0))

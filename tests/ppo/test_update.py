@@ -189,7 +189,7 @@ def test_muon_moves_hidden_matrices_and_adam_moves_the_rest():
 def test_seconds_of_tic_tac_toe_give_a_policy_that_all_but_never_loses():
     env = make_env("tic_tac_toe", 128, seed=0, opening_moves=4)
     agent = Agent(env)
-    optimizer = torch.optim.Adam(agent.parameters(), 2e-3)
+    optimizer = torch.optim.Adam(agent.parameters(), 2e-3, fused=True)
     for _ in range(200):
         update_model(agent, optimizer, rollout(env, agent, num_steps=8), num_minibatches=4)
     assert match(agent, "random", 1000, opening_moves=0).losses <= 10

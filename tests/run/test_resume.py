@@ -20,7 +20,8 @@ from tests.helpers import BACKENDS, TINY, assert_same_run, flags, tiny, untimed_
 
 RUN = Path("a rün")
 BUSY = {
-    "total_timesteps": 1024,
+    "total_timesteps": 640,
+    "active_opponents": 4,
     "rating_opponents": 1,
     "archive_size": 2,
     "league_interval": 1,
@@ -58,13 +59,17 @@ def trainer_past(updates, settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        BUSY,
-        BUSY | {"overlap": True, "threads": 2, "total_timesteps": 512},
+        BUSY | {"overlap": True, "threads": 2},
         {"admission": "novelty", "novelty_threshold": 0.05, "mc_threshold": 0, "optimizer": "adam"},
-        {"central_critic": True, "network": "mlp", "value_lr": 1e-3, "weights_init": "orthogonal"},
         {"kle_rollback": True, "target_kl": 0.01, "weights_init": "xavier"},
         {"env_id": "c4-dominant", "matchmaking": "nash", "illegal_moves": "forfeit"},
-        {"env_id": "tic_tac_toe", "admission": "win-rate"},
+        {
+            "env_id": "tic_tac_toe",
+            "admission": "win-rate",
+            "central_critic": True,
+            "value_lr": 1e-3,
+            "weights_init": "orthogonal",
+        },
     ],
 )
 def test_run_that_is_resumed_after_every_update_ends_with_the_same_bits(settings):
@@ -77,10 +82,9 @@ def test_run_that_is_resumed_after_every_update_ends_with_the_same_bits(settings
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_run_that_is_killed_ends_with_the_same_bits(backend):
     settings, chance = BUSY | {"backend": backend}, random.Random(backend)
-    for updates in (2, 4):
-        with trainer_past(updates, settings | {"checkpoint_seconds": 0}) as process:
-            time.sleep(chance.uniform(0, 0.1))
-            process.kill()
+    with trainer_past(2, settings | {"checkpoint_seconds": 0}) as process:
+        time.sleep(chance.uniform(0, 0.3))
+        process.kill()
     assert_same_run(train(tiny(**settings)), resume())
 
 

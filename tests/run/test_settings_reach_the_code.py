@@ -9,15 +9,17 @@ from c4ppo import Config, train
 from c4ppo.run.metrics_file import read_metrics
 from tests.helpers import tiny
 
+QUICK = {"env_id": "tic_tac_toe", "optimizer": "adam", "learning_rate": 1e-3}
 NOVELTY = {"admission": "novelty", "mc_threshold": 0, "novelty_threshold": 0}
 CHANGES = {
     "seed": 2,
     "total_timesteps": 256,
     "network": "resnet",
-    "optimizer": "adam",
-    "learning_rate": 1e-3,
+    "optimizer": "muon",
+    "learning_rate": 1e-2,
+    "value_lr": 1e-5,
     "anneal_lr": False,
-    "env_id": "tic_tac_toe",
+    "env_id": "c4",
     "num_envs": 8,
     "num_steps": 16,
     "opening_moves": 0,
@@ -39,9 +41,8 @@ CHANGES = {
     "max_grad_norm": 1e-4,
     "self_play_share": 1,
     "matchmaking": "latest",
-    "active_opponents": 1,
-    "opponents": ("greedy",),
-    "reference_players": ("greedy",),
+    "opponents": ("random",),
+    "reference_players": ("mcts:2",),
     "league_interval": 3,
     "rating_opponents": 1,
     "n_eval_matches": 3,
@@ -56,9 +57,9 @@ CHANGES_GIVEN = {
     "clip_vloss": (True, {"clip_coef": 1e-3}),
     "target_kl": (1e-9, {"update_epochs": 2}),
     "kle_rollback": (True, {"target_kl": 1e-9}),
-    "value_lr": (1e-5, {"network": "mlp"}),
+    "active_opponents": (64, {"active_opponents": 1}),
     "dominant_sequence": ("4", {"env_id": "c4-dominant"}),
-    "opponents_share": (1, {"opponents": ("greedy",)}),
+    "opponents_share": (1, {"opponents": ("random",)}),
     "win_rate_threshold": (0, {"admission": "win-rate", "win_rate_threshold": 1}),
     "mc_threshold": (1, NOVELTY),
     "novelty_threshold": (1, NOVELTY),
@@ -94,10 +95,11 @@ def test_no_setting_is_left_out():
 
 
 def test_runs_differ_only_when_a_setting_does(behaviour):
-    assert behaviour() == behaviour(seed=1)
+    assert behaviour(**QUICK) == behaviour(**QUICK, seed=1)
 
 
 @pytest.mark.parametrize("name", [*CHANGES, *CHANGES_GIVEN])
 def test_setting_changes_the_run(behaviour, name):
     value, given = CHANGES_GIVEN.get(name) or (CHANGES[name], {})
+    given = QUICK | given
     assert behaviour(**given | {name: value}) != behaviour(**given)
