@@ -10,6 +10,7 @@ from c4ppo.run.metrics_file import read_metrics
 from tests.helpers import tiny
 
 QUICK = {"env_id": "tic_tac_toe", "optimizer": "adam", "learning_rate": 1e-3}
+UNLIKE_SNAPSHOTS = {"learning_rate": 0.02, "total_timesteps": 1024}
 NOVELTY = {"admission": "novelty", "mc_threshold": 0, "novelty_threshold": 0}
 CHANGES = {
     "seed": 2,
@@ -40,8 +41,6 @@ CHANGES = {
     "novelty_coef": 1,
     "max_grad_norm": 1e-4,
     "self_play_share": 1,
-    "matchmaking": "latest",
-    "opponents": ("random",),
     "reference_players": ("mcts:2",),
     "league_interval": 3,
     "rating_opponents": 1,
@@ -57,9 +56,11 @@ CHANGES_GIVEN = {
     "clip_vloss": (True, {"clip_coef": 1e-3}),
     "target_kl": (1e-9, {"update_epochs": 2}),
     "kle_rollback": (True, {"target_kl": 1e-9}),
-    "active_opponents": (64, {"active_opponents": 1}),
+    "active_opponents": (64, UNLIKE_SNAPSHOTS),
+    "matchmaking": ("latest", UNLIKE_SNAPSHOTS | {"active_opponents": 8}),
+    "opponents": (("mcts:5",), {}),
     "dominant_sequence": ("4", {"env_id": "c4-dominant"}),
-    "opponents_share": (1, {"opponents": ("random",)}),
+    "opponents_share": (1, {"opponents": ("mcts:5",)}),
     "win_rate_threshold": (0, {"admission": "win-rate", "win_rate_threshold": 1}),
     "mc_threshold": (1, NOVELTY),
     "novelty_threshold": (1, NOVELTY),

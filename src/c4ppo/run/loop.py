@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from c4ppo.ppo.settings import PpoSettings
 from c4ppo.ppo.update import update_model
@@ -25,7 +26,8 @@ def training_loop(run: Run) -> Iterator[Metrics]:
     """Train to the end, and yield each update's metrics once they are logged."""
     state, health = run.state, Health()
     config, ranks, agent, clock = state.config, state.ranks, state.agent, state.clock
-    ppo = config.model_dump(include={*PpoSettings.model_fields}) | {"ranks": ranks}
+    ppo: dict[str, Any] = {name: getattr(config, name) for name in PpoSettings.model_fields}
+    ppo["ranks"] = ranks
 
     while clock.progress(config) < 1:
         league, rate = state.league, learning_rate(config, clock.progress(config))
