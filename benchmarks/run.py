@@ -12,6 +12,7 @@ from pathlib import Path
 import costs
 import environments
 import maskable_ppo
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -69,8 +70,10 @@ def main() -> None:
     show("Matrix products", f"{used / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s, or {used / peak:.0%}")
     for name, share in phases.items():
         show(f"Time on {name}", f"{share:.0%}")
-    for boards in (Config().num_envs, 10 * Config().num_envs):
-        seconds, memory = costs.in_new_process(boards, 5 * brief)
+    sizes = Config().num_envs, 10 * Config().num_envs
+    # They take turns, so that a machine whose speed drifts slows both alike.
+    turns = [[costs.in_new_process(boards, 2 * brief) for boards in sizes] for _ in range(4)]
+    for boards, (seconds, memory) in zip(sizes, np.median(turns, axis=0), strict=True):
         show(f"{boards:,} boards", f"{seconds * 1e6:.1f} µs a move, and {memory / 2**30:.2f} GB")
 
 

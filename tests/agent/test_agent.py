@@ -19,6 +19,16 @@ def test_one_observation_and_a_batch_give_the_same_answers(network):
     torch.testing.assert_close(agent.get_value(obs), batch[3])
 
 
+def test_a_batch_that_is_taken_in_parts_gets_the_same_answers():
+    env = make_env(num_envs=5000, seed=0, opening_moves=30)
+    agent, obs = Agent(env), env.observe()
+    whole, sizes = agent.predict(obs), []
+    agent.network.register_forward_hook(lambda _, inputs, __: sizes.append(len(inputs[0])))
+    with torch.no_grad():
+        torch.testing.assert_close(agent.predict(obs), whole)
+    assert len(sizes) > 1 and sum(sizes) == len(obs)
+
+
 def test_missing_mask_is_read_off_the_board():
     agent, obs = Agent(make_env()), turn_at("111111").obs[0]
     assert (agent.get_action_and_value(obs)[4].exp() > 0).tolist() == [False] + [True] * 6

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from c4ppo import devices
 from c4ppo.agent import distribution
 from c4ppo.agent.central_critic import CentralCritic
 from c4ppo.agent.networks import NETWORKS, choose_network
@@ -30,6 +31,8 @@ WEIGHTS_FILE = "agent.safetensors"
 PRETRAINED = "pretrained"
 _PRETRAINED_FILE = Path(__file__).with_name("pretrained.safetensors")
 _OWN_NETWORK = "own"
+_ROWS_AT_ONCE = 2048
+"""On a CPU, far larger batches cost more a row: each layer's output is then fresh memory."""
 
 
 class Prediction(NamedTuple):
@@ -87,6 +90,13 @@ class Agent(nn.Module):
         return (_compiled(self.features) if self.compiled else self.features)(obs)
 
     def forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
+        whole = torch.is_grad_enabled() or torch.compiler.is_compiling()
+        if whole or devices.is_remote(features) or len(features) <= _ROWS_AT_ONCE:
+            return self._forward(features, action_mask)
+        parts = map(self._forward, features.split(_ROWS_AT_ONCE), action_mask.split(_ROWS_AT_ONCE))
+        return Prediction(*map(torch.cat, zip(*parts, strict=True)))
+
+    def _forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
         apply = _compiled(_apply) if self.compiled else _apply
         precision = (
             torch.autocast(features.device.type, torch.bfloat16)
