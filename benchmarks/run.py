@@ -37,7 +37,7 @@ def draw(curves: dict[str, Curve], path: Path) -> None:
     axes.set(xlim=0, ylim=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(alpha=0.3)
-    axes.legend()
+    axes.legend(loc="center right")
     figure.savefig(path, dpi=120)
 
 
