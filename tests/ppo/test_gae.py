@@ -20,6 +20,13 @@ def test_advantages_equal_those_worked_out_on_paper():
     assert torch.equal(targets, advantages + 0.5)
 
 
+def test_nothing_flows_back_past_a_move_that_the_user_marks_as_done():
+    data = rollout(make_env(), scripted_agent("1212121", value=0.5))
+    data.dones[2] = True
+    advantages, _ = compute_gae(data, gamma=0.5, gae_lambda=0.5)
+    assert advantages[[0, 2]].tolist() == [-0.375, -0.5]
+
+
 def naive_advantages(data, gamma, gae_lambda):
     """One game and one player at a time, with no use of the links."""
     advantages = torch.zeros(len(data))
