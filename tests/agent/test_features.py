@@ -49,3 +49,14 @@ def test_network_treats_a_position_and_its_mirror_image_alike(network):
     assert log_probs[0].std() > 0.01
     torch.testing.assert_close(log_probs[0], log_probs[1].flip(0))
     torch.testing.assert_close(values[0], values[1])
+
+
+def test_network_can_learn_to_open_on_one_side_where_the_rules_favour_it():
+    torch.manual_seed(0)
+    agent, empty_board = Agent(make_env("c4-dominant")), turn_at("").obs
+    optimizer = torch.optim.Adam(agent.parameters(), lr=1e-2)
+    for _ in range(30):
+        optimizer.zero_grad()
+        agent.predict(empty_board).log_probs[0, 1].neg().backward()
+        optimizer.step()
+    assert agent.predict(empty_board).log_probs[0, 1].exp() > 0.9

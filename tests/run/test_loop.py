@@ -10,7 +10,7 @@ from c4ppo.envs.pettingzoo_backend import AecBoard
 from c4ppo.errors import DivergedError, InputError
 from c4ppo.run import loop, metrics
 from c4ppo.run.open_run import open_run
-from tests.helpers import BACKENDS, tiny, weights
+from tests.helpers import BACKENDS, tiny, turn_at, weights
 
 
 def test_smoke_config_beats_random_play(smoke_run):
@@ -136,3 +136,13 @@ def test_run_starts_from_initial_weights_that_fit(smoke_run):
     assert torch.equal(weights(initial), weights(Agent.load(smoke_run)))
     with pytest.raises(InputError, match="need network = lines"):
         train(tiny(initial_weights=smoke_run, network="mlp"))
+
+
+def test_initial_weights_carry_over_between_c4_and_its_dominant_variant(smoke_run):
+    source, obs = Agent.load(smoke_run), turn_at("4453").obs
+    variant = train(tiny(initial_weights=smoke_run, env_id="c4-dominant"))
+    torch.testing.assert_close(Archive.load(variant)["step-0"].predict(obs), source.predict(obs))
+    back = Archive.load(train(tiny(initial_weights=variant)))["step-0"]
+    assert torch.equal(
+        back.network.read_board.weight, Agent.load(variant).network.read_board.weight
+    )

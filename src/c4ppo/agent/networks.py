@@ -71,12 +71,19 @@ class LinesNetwork(nn.Module):
         self.value_head = _head(FromPairs(width, torch.tensor([0])))
         self.flags_head = nn.Linear(self.FLAGS, 2, bias=False)
         nn.init.zeros_(self.flags_head.weight)
+        # A dominant sequence is not its own mirror image, so there the columns must be told apart.
+        self.column_bias = (
+            nn.Parameter(torch.zeros(COLUMNS * column_width)) if game.dominant_sequence else None
+        )
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         board = features[:, :BOARD_SIZE].float()
         counts = features[:, BOARD_SIZE:].float().view(-1, len(COLUMN_SCALES))  # a row a column
         scaled = self.read_column.weight * self.column_scales  # far less work than scaling inputs
-        columns = F.linear(counts, scaled, self.read_column.bias).relu_()
+        columns = F.linear(counts, scaled, self.read_column.bias)
+        if self.column_bias is not None:
+            columns = (columns.view(board.shape[0], -1) + self.column_bias).reshape(columns.shape)
+        columns = columns.relu_()
         trunk = self.read_board(board).add_(self.gather_columns(columns.view(board.shape[0], -1)))
         for block in self.blocks:
             trunk = block(_normalize(trunk)).add_(trunk)

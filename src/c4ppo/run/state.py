@@ -172,4 +172,5 @@ def _copy_weights(name: str, agent: Agent) -> None:
     source.check_plays(agent.game)
     if source.network_name != agent.network_name:
         raise InputError(f"initial_weights {name} need network = {source.network_name}")
-    agent.load_state_dict(source.state_dict())
+    # Only in c4-dominant has the lines network a bias for each column, and it starts at zero.
+    agent.load_state_dict(source.state_dict(), strict=False)
