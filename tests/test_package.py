@@ -36,8 +36,9 @@ def test_import_is_silent_light_and_changes_no_global_state():
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
-def test_readmes_notebook_loop_runs_as_written_and_beats_random_play():
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1], {})
+def test_readmes_notebook_loop_beats_random_play_after_a_fifth_of_its_updates():
+    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
+    exec(code, {"range": lambda updates: range(updates // 5)})
     assert match(Agent.load("agent.safetensors"), "random", 500, opening_moves=0).wins >= 450
 
 

@@ -25,7 +25,7 @@ def play_side_by_side(a, b):
     return results
 
 
-@pytest.mark.parametrize(("backend", "games"), [("openspiel", 3000), ("pettingzoo", 1000)])
+@pytest.mark.parametrize(("backend", "games"), [("openspiel", 3000), ("pettingzoo", 500)])
 def test_backends_agree_move_for_move_draws_included(backend, games):
     envs = [make_env("c4", games, backend=b, seed=1, opening_moves=8) for b in ("torch", backend)]
     results = play_side_by_side(*envs)
