@@ -43,10 +43,10 @@ def test_readmes_notebook_loop_beats_random_play_after_a_fifth_of_its_updates():
 
 
 def test_example_league_trains_and_rates_both_learners(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["own_league.py", "2"])
+    monkeypatch.setattr(sys, "argv", ["own_league.py", "1"])
     ratings = runpy.run_path(ROOT / "examples" / "own_league.py")["archive"].rating.stats
-    assert min(ratings["greedy-2"], ratings["seeker-2"]) > ratings["random"] + 50
-    assert "seeker-2" in capsys.readouterr().out
+    assert min(ratings["greedy-1"], ratings["seeker-1"]) > ratings["untrained"] + 100
+    assert "seeker-1" in capsys.readouterr().out
 
 
 def test_sweep_tabulates_and_plots_each_variant(monkeypatch, capsys):
