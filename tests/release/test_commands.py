@@ -1,0 +1,121 @@
+"""Scripts written against release 0.1.0 keep working: its commands, flags, JSON keys and routes.
+
+Add to these tests, but never change what they call or expect.
+"""
+
+import io
+import json
+import re
+import signal
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.helpers import COMMAND
+
+V1 = Path(__file__).parents[1] / "fixtures" / "v1"
+RUN = V1 / "run"
+FLAGS = json.loads((V1 / "surface.json").read_text())["flags"]
+MATCH = "wins draws losses score interval distinct_games by_seat"
+
+
+def has(found, keys):
+    return {*keys.split()} <= {*found}
+
+
+@pytest.fixture
+def ask(c4ppo):
+    return lambda line: c4ppo(*line.format(run=RUN).split(), "--json").json
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_every_flag_is_still_offered(c4ppo, command):
+    assert has(re.findall(r"--[\w-]+", c4ppo(command, "--help").out), FLAGS[command] + " --json")
+
+
+def test_train_takes_every_setting_as_a_flag(c4ppo):
+    stored = tomllib.loads((RUN / "config.toml").read_text())
+    del stored["format_version"]
+    words = ["--config", "default"]
+    for name, value in (stored | {"run_dir": "run", "wandb_tags": ["t"]}).items():
+        values = value if isinstance(value, list) else [value]
+        words += [f"--{name}", *values] if values else []
+    assert has(c4ppo("train", *words, "--json").json, "run_dir global_step charts/SPS")
+    files = "config.toml metrics.jsonl agent.safetensors archive.safetensors report.html"
+    assert has([path.name for path in Path("run").iterdir()], files + " checkpoint.safetensors")
+
+
+def test_eval_and_analyze(ask):
+    found = ask("eval {run} --games 2 --seed 1")
+    keys = "positions mistake_rate interval by_set interval_by_set missed_wins missed_blocks"
+    assert has(found, keys + " value_accuracy value_error ladder")
+    assert has(found["ladder"]["mcts:1000"], MATCH)
+    Path("p").write_text("4453\n")
+    assert ask("eval greedy --positions p")["positions"] == 1
+    for line in ("analyze {run} 4 4 5 3", "analyze search:5:{run} --positions p --solve"):
+        found = ask(line)
+        assert has(found, "moves best policy value")
+        assert (found["moves"], found["scores"]) == ("4453", [-5, -5, -2, -3, -4, -2, -2])
+
+
+def test_match_replay_and_estimate(ask):
+    found = ask("match random greedy --games 40 --opening-moves 2 --seed 1 --env-id c4 --record g")
+    assert has(found, MATCH) and has(found["by_seat"], "first second")
+    assert has(found["by_seat"]["first"], "wins draws losses")
+    released = json.loads((V1 / "games.jsonl").read_text().splitlines()[0])
+    assert has(json.loads(Path("g").read_text().splitlines()[0]), " ".join(released))
+    assert ask("replay g --game 2 --out a.gif") == {"files": ["a.gif"]}
+    found = ask("estimate {run} --games g --n-steps 1 --seed 1")
+    assert has(found, "games logged_value effective_sample_size warnings")
+    for name in ("is", "wis", "dm", "dr"):
+        assert has(found["estimates"][name], "value interval gain gain_interval")
+
+
+def test_league_and_report(ask):
+    found = ask("league {run} --rounds 1 --games 2 --seed 1")
+    assert has(found, "ratings payoffs nash cycles")
+    assert has(found["ratings"][0], "name mu sigma games")
+    assert has(found["payoffs"], "names scores wins draws losses predicted")
+    files = ask("report {run} --group-by seed --out r.html --figures f")["files"]
+    assert has(files, f"r.html {Path('f/rating.pdf')} {Path('f/rating.csv')}")
+
+
+@pytest.mark.parametrize("length", ["--total-timesteps 1", "--max-seconds 0.001"])
+def test_exploit(ask, length):
+    options = "--games 20 --opening-moves 2 --seed 1 --run-dir x --threads 1"
+    found = ask(f"exploit random {length} {options}")
+    assert has(found, MATCH) and found["run_dir"] == "x"
+    assert has(found["lines"][0], "moves seat games")
+
+
+def test_export_shape_and_play(ask, monkeypatch):
+    assert ask("export {run} --format kaggle --out s.py --seconds 0.5") == {"files": ["s.py"]}
+    options = "--method exact --lookaheads 1 --updates 2 --payoffs 3 0 5 1 --plot p.png --seed 1"
+    assert has(ask(f"shape {options}"), "reward_per_step cooperation")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("q\n"))
+    assert ask("play --seat second --seed 1") == {"moves": "4", "result": None}
+
+
+def test_routes_of_the_play_server():
+    line = f"play {RUN} --web --host 127.0.0.1 --port 0 --seat second --json"
+    with subprocess.Popen([*COMMAND, *line.split()], stdout=subprocess.PIPE) as server:
+        try:
+            url = json.loads(server.stdout.readline())["url"]
+            get = httpx.Client(base_url=url, timeout=300, trust_env=False).get
+            assert "<title>" in get("/").text
+            setup = get("/api/setup").json()
+            assert setup["seat"] == 1 and has(setup["opponents"][2], "name has_network")
+            assert has(get("/api/position?moves=4").json(), "policy value")
+            won = get("/api/position?moves=1212121&opponent=1").json()
+            assert (won["over"], won["winner"], won["legal"]) == (True, 0, [*range(1, 8)])
+            assert won["line"] == won["stones"][::2] == [[1, row] for row in range(1, 5)]
+            for strength in ("gentle", "normal", "strong", "strongest"):
+                move = get(f"/api/move?moves=121212&opponent=1&strength={strength}").json()
+                assert move["column"] in range(1, 8)
+            assert get("/api/move?moves=1111111").status_code == 422
+        finally:
+            server.send_signal(signal.SIGINT)

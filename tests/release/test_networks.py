@@ -1,0 +1,48 @@
+"""The built-in networks keep their meaning: stored weights depend on their features and layers.
+
+Release 0.1.0 wrote the fixture, for 400 positions of every length. Never write it again.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from c4ppo import Agent, make_env
+
+PINNED = Path(__file__).parents[1] / "fixtures" / "v1" / "networks.npz"
+
+
+def with_known_weights(agent):
+    """Weights that follow from their names and shapes alone, on any version of torch."""
+    for offset, (_, weight) in enumerate(sorted(agent.named_parameters())):
+        wave = (torch.arange(weight.numel()).double().square() * 0.37 + offset).sin()
+        weight.data = wave.view_as(weight).float() / max(9, weight[0].numel()) ** 0.5
+    return agent
+
+
+@pytest.fixture(scope="module")
+def pinned():
+    return {name: torch.from_numpy(array) for name, array in np.load(PINNED).items()}
+
+
+def test_observations_are_the_releases(pinned):
+    env = make_env(num_envs=len(pinned["moves"]))
+    env.reset(openings=pinned["moves"].long())
+    assert torch.equal(env.observe(), pinned["obs"].float())
+
+
+@pytest.mark.parametrize("network", ["lines", "lines-large"])
+def test_features_are_the_releases_byte_for_byte(pinned, network):
+    features = Agent(make_env(), network).features(pinned["obs"].float())
+    assert features.dtype == torch.uint8 and torch.equal(features, pinned["features"])
+
+
+@pytest.mark.parametrize("game", ["c4", "c4-dominant"])
+@pytest.mark.parametrize("network", ["lines", "lines-large", "mlp", "resnet"])
+def test_outputs_are_the_releases(pinned, game, network):
+    agent = with_known_weights(Agent(make_env(game), network))
+    *_, values, logits = agent.get_action_and_value(pinned["obs"].float())
+    outputs = torch.cat([logits, values[:, None]], 1)
+    torch.testing.assert_close(outputs, pinned[f"{game} {network}"], atol=1e-4, rtol=1e-4)

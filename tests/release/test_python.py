@@ -1,0 +1,194 @@
+"""A program written against release 0.1.0 keeps working: every name and argument is used here.
+
+Add to these tests, but never change what they call or expect.
+"""
+
+import inspect
+import json
+from functools import reduce
+from pathlib import Path
+
+import pytest
+import torch
+
+import c4ppo
+from c4ppo import (
+    Agent,
+    Archive,
+    Config,
+    Lineup,
+    OpenSkillRating,
+    RolloutData,
+    compute_gae,
+    load_metrics,
+    load_player,
+    make_aec_env,
+    make_env,
+    match,
+    novelty,
+    rollout,
+    train,
+    update_model,
+)
+from tests.helpers import TINY, Linear, leftmost
+
+V1 = Path(__file__).parents[1] / "fixtures" / "v1"
+CALLS = json.loads((V1 / "surface.json").read_text())["calls"]
+COLUMNS = (
+    "episode agent_id obs action_masks actions rewards dones logprobs values logits opponent_id "
+    "is_learner next_row bootstrap awaits_reply features"
+)
+STATS = (
+    "loss entropy policy_loss value_loss explained_variance approx_kl old_approx_kl clipfrac "
+    "reference_divergence steps skipped_steps repaired_logits rolled_back"
+)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_arguments_keep_their_names_places_and_defaults(name):
+    """In the fixture, `*a` is by keyword only, `...a` and `**a` take any number."""
+    now = dict(inspect.signature(reduce(getattr, name.split("."), c4ppo)).parameters)
+    places = list(now)
+    for place, released in enumerate(CALLS[name].split()):
+        argument, _, default = released.partition("=")
+        parameter = now.pop(argument.lstrip("*."))
+        assert argument.startswith("*") or places[place] == parameter.name
+        assert default in ("", "object", repr(parameter.default))
+    assert all(new.default is not new.empty for new in now.values())
+
+
+def test_games():
+    options = {"seed": 1, "opening_moves": 0, "illegal_moves": "forfeit"}
+    env = make_env(
+        "c4-dominant", 2, backend="openspiel", device="cpu", dominant_sequence=[0], **options
+    )
+    assert env.observe().shape == (2, 128) and env.legal().all()
+    results, ended = env.step(torch.tensor([0, 7]))
+    assert (results.tolist(), ended.tolist()) == ([1, -1], [True, True])
+    assert env.counts["illegal_moves"] == 1 and env._repr_html_().count("<img") == 2
+    single = make_aec_env("c4-dominant", dominant_sequence=[0], **options)
+    single.reset()
+    assert single.infos["player_0"]["action_mask"].tolist() == [1] * 7
+    single.step(0)
+    assert single.rewards == {"player_0": 1, "player_1": -1}
+
+
+def test_other_board_by_its_openspiel_name_has_the_same_observations_and_networks():
+    env = make_env("connect_four(rows=5,columns=6)", 2)
+    assert env.observe().shape == (2, 92)
+    for network in (None, "mlp", "resnet"):
+        assert rollout(env, Agent(env, network), "mcts:2").logits.shape[1] == 6
+
+
+def test_agent():
+    env = make_env(num_envs=3)
+    agent, obs = Agent(env=env, network=Linear()), env.observe()
+    action, logprob, entropy, value, logits = agent.get_action_and_value(
+        obs=obs, action=torch.tensor([2, 2, 2]), action_mask=torch.eye(7)[[2, 2, 2]]
+    )
+    assert action.tolist() == [2] * 3 and not logprob.any() and not entropy.any()
+    assert logits.shape == (3, 7) and value.equal(agent.get_value(obs=obs))
+    agent.save(path="own")
+    assert Agent.load(path="own", network=Linear()).get_value(obs).equal(value)
+    assert Agent.load("pretrained").get_value(obs[0]) > 0
+
+
+def test_rollout_and_update():
+    env = make_env(num_envs=8)
+    agent, lineup = Agent(env), Lineup(players=[None, "greedy", leftmost], weights=[2, 1, 1])
+    data = rollout(env=env, agent=agent, opponent=lineup, num_steps=12)
+    assert {*COLUMNS.split()} <= {*data.to(device="cpu").to_dict()}
+    assert data.next_obs.shape == data.obs.shape == (96, 128)
+    assert len(data.combine(data)) == len(RolloutData.combine([data, data])) == 192
+    assert sum(map(len, data.split_by_episode())) == 96
+    data = RolloutData(**{name: getattr(data, name) for name in COLUMNS.split()})
+    advantages, targets = compute_gae(data=data, gamma=0.9, gae_lambda=0.5)
+    assert targets.equal(advantages + data.values)
+    stats = update_model(
+        agent=agent,
+        optimizer=torch.optim.Adam(agent.parameters()),
+        data=data,
+        references=[Agent(env)],
+        extra_loss=lambda rows, logits, values: 100 + 0 * values.sum(),
+        generator=torch.Generator(),
+        ranks=inspect.signature(update_model).parameters["ranks"].default,
+        novelty_coef=0.1,
+        num_minibatches=2,
+    )
+    assert {*STATS.split()} <= {*vars(stats)} and stats.steps == 2 and stats.loss > 90
+
+
+def test_players_and_matches():
+    def watcher(turn):
+        assert turn.obs.shape[1] == 128 and turn.game.name == "c4" and (turn.moves[:, -1] < 0).all()
+        return torch.rand(turn.action_mask.shape, generator=turn.generator) * turn.action_mask
+
+    ended, rival = [], load_player(name="minimax:2")
+    found = match(
+        a=watcher, b=rival, games=6, env_id="c4", opening_moves=2, seed=3, progress=ended.append
+    )
+    assert found.wins + found.draws + found.losses == sum(ended) == found.distinct_games == 6
+    assert found.interval[0] <= found.score <= found.interval[1]
+    assert sum(found.as_first) == sum(found.as_second) == 3
+    run = V1 / "run"
+    names = f"random greedy mcts:2 perfect pretrained sample:{run} search:2:{run}@step-64"
+    for name in [*names.split(), run, run / "agent.safetensors"]:
+        assert len(match(load_player(name), "random", 2, opening_moves=30).games.results) == 2
+
+
+def test_ratings():
+    rating = OpenSkillRating(mu=900, anchor_mu=100, sigma=300)
+    for name in "abcd":
+        rating.add_policy(name=name, mu=800)
+    rating.set_anchor(name="a")
+    rating.update(policy_ids=["b", "a"], ranks=[0, 1])
+    rating.update(policy_ids=["a", "c", "d"], scores=[2, 1, 0])
+    rating.record(a="b", b="a", wins=5, draws=1, losses=0)
+    rating.remove_policy(name="d", keep_evidence=False)
+    assert rating.stats["b"] > rating.stats["a"] == 100 and len(rating.stats) == 3
+    best = rating.ratings["b"]
+    assert best.ordinal() == pytest.approx(best.mu - 3 * best.sigma)
+    assert novelty(profile=torch.ones(2), archive=-torch.ones(3, 2), k=2) == 1
+
+
+def test_archive():
+    env = make_env()
+    archive = Archive(env=env, rating=OpenSkillRating())
+    for name, policy in {"own": Agent(env, Linear()), "g": "greedy", "r": "random"}.items():
+        archive.add(name=name, policy=policy, mu=1000)
+    [tally] = archive.play(pairings=[("g", "own")], games=4, seed=1)
+    assert archive.payoffs["g", "own"] == (tally.wins, tally.draws, tally.losses)
+    archive.remove(name="r", keep_evidence=True)
+    assert archive.sample(count=2, weights=[1], seed=0).weights == [1]
+    archive.save(path="league")
+    loaded = Archive.load(path="league", network=Linear())
+    assert (list(loaded), loaded.snapshots, len(loaded)) == (["own", "g"], ["own"], 2)
+    assert isinstance(loaded["own"], Agent) and loaded.rating.stats == archive.rating.stats
+
+
+def test_whole_run_with_own_rules_of_the_league():
+    def weigh(standings):
+        assert standings.scores.shape == (len(standings.names),) * 2
+        return 1 + standings.learner_scores
+
+    def admit(new):
+        assert new.name and new.rating and new.profile and 0 <= new.novelty <= 1
+        return new.score + new.score_against_newest >= 0
+
+    folder = train(config=Config(**TINY, run_dir="run", matchmaking=weigh, admission=admit))
+    last = load_metrics(runs=[folder])[-1]
+    groups = {
+        "charts": "SPS seconds league_seconds learning_rate",
+        "losses": STATS,
+        "env": "illegal_moves",
+        "rewards": " ".join(
+            f"{side}_mean {side}_std"
+            for side in ("first_player", "second_player", "learner", "opponent")
+        ),
+        "policy": " ".join(f"column_{column}" for column in range(1, 8)),
+        "league": "candidate rating sigma score admitted size win_rate draw_rate loss_rate "
+        "results novelty profile",
+        "eval": "mistake_rate",
+    }
+    keys = {f"{group}/{key}" for group, keys in groups.items() for key in keys.split()}
+    assert keys | {"run", "global_step", "seed"} <= {*last} and folder == Path("run")
