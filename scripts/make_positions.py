@@ -15,7 +15,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from c4ppo import load_player, match
-from c4ppo.evaluation.notation import write_moves
+from c4ppo.envs.notation import write_moves
 from c4ppo.evaluation.positions import SHIPPED_FILE
 from c4ppo.players.player import Turn
 from c4ppo.players.solver import FULL_COLUMN, solve

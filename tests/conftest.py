@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import shutil
@@ -6,6 +5,7 @@ from typing import NamedTuple
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
@@ -17,7 +17,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "OMP_NUM_THREADS": "1"}
 torch.set_num_threads(1)
-gc.set_threshold(50_000)  # each pass walks all of torch's objects
 
 
 @pytest.fixture(autouse=True)
@@ -27,8 +26,14 @@ def isolated(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def smoke_run(tmp_path_factory):
-    return train(Config(**read_settings("smoke"), run_dir=tmp_path_factory.mktemp("smoke")))
+def smoke_run(tmp_path_factory, worker_id):
+    """Trained once, for all of xdist's workers. Tests only read it."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "smoke"
+    with FileLock(folder.with_suffix(".lock")):
+        return (
+            folder if folder.exists() else train(Config(**read_settings("smoke"), run_dir=folder))
+        )
 
 
 class Outcome(NamedTuple):

@@ -1,16 +1,21 @@
 """Scripted players, small networks and tiny runs that several test files use."""
 
+import multiprocessing
+import os
 import sys
+from contextlib import redirect_stderr
+from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
 from torch import nn
 
 from c4ppo import Agent, Config, load_metrics, make_env
-from c4ppo.evaluation.notation import pad_moves, read_moves
+from c4ppo.cli.main import main
+from c4ppo.envs.notation import pad_moves, read_moves
 from c4ppo.players.player import Turn
 
-COMMAND = [sys.executable, "-c", "from c4ppo.cli.main import main; main()"]
+COMMAND = [sys.executable, "-m", "c4ppo"]
 BACKENDS = ["torch", "openspiel", "pettingzoo"]
 DRAWN_GAME = "547125662261271266215743771576315353334444"
 TINY = {
@@ -27,6 +32,19 @@ TINY = {
 
 def flags(settings):
     return [word for name, value in settings.items() for word in (f"--{name}", str(value))]
+
+
+def start(function, *arguments):
+    """A process of its own, forked from a server that has done the slow imports."""
+    context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+    context.set_forkserver_preload(["c4ppo.cli.commands", "torch._dynamo", "numba"])
+    (process := context.Process(target=function, args=arguments)).start()
+    return process
+
+
+def run_command(words, error_file):
+    with Path(error_file).open("w") as file, redirect_stderr(file):
+        main(words)
 
 
 def tiny(**settings):

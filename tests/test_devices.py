@@ -1,5 +1,6 @@
 """The path that a GPU takes. All but the last test follow it on a CPU."""
 
+import sys
 from functools import cache, partial
 
 import pytest
@@ -20,7 +21,9 @@ from c4ppo import (
 from c4ppo.agent import agent as agent_module
 from c4ppo.envs import make
 from c4ppo.envs.seating import Seating
+from c4ppo.errors import InputError
 from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.run import machine
 from c4ppo.run.config_file import read_settings
 from c4ppo.run.open_run import open_run
 from tests.helpers import TINY, tiny, turn_at
@@ -79,6 +82,7 @@ def test_network_and_features_each_compile_to_one_graph(monkeypatch):
         graphs.append(graph)
         return graph.forward
 
+    monkeypatch.setattr(machine, "_check_cpp_compiler", lambda: None)
     whole = partial(torch.compile, backend=record, fullgraph=True)
     monkeypatch.setattr(agent_module, "_compiled", cache(whole))
     with open_run(tiny(compile=True)) as run:
@@ -103,3 +107,34 @@ def test_gpu_config_trains_and_its_checkpoint_moves_to_a_cpu_and_back():
     for cuda, moves in [(False, 640), (True, 768)]:
         train(Config(run_dir=run, resume=True, cuda=cuda, compile=cuda, total_timesteps=moves))
     assert [row["losses/steps"] for row in load_metrics(run)] == [2] * 6
+
+
+@pytest.fixture
+def two_gpus(monkeypatch):
+    chosen = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
+    return chosen
+
+
+def test_each_process_takes_the_gpu_of_its_local_rank(two_gpus, monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    with machine.in_force(tiny(cuda=True)):
+        assert two_gpus == [1]
+
+
+@pytest.mark.parametrize(
+    ("processes", "settings", "cause"),
+    [
+        (3, {"cuda": True}, "3 processes but 2 GPUs"),
+        (1, {"cuda": True, "compile": True}, "needs Triton"),
+        (1, {"compile": True}, r"needs a C\+\+ compiler"),
+    ],
+)
+def test_what_the_machine_lacks_is_named(two_gpus, monkeypatch, processes, settings, cause):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(processes))
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setitem(sys.modules, "triton", None)
+    with pytest.raises(InputError, match=cause), machine.in_force(tiny(**settings)):
+        pass

@@ -1,51 +1,50 @@
-"""Two CPU ranks under torchrun."""
+"""Two CPU ranks: started as torchrun would start them, and by torchrun itself on two nodes."""
 
+import os
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import torch
 
 from c4ppo import Agent, load_metrics
-from tests.helpers import TINY, assert_same_run, flags, weights
-
-# Each rank trains a whole run, and another that it abandons and resumes after every update.
-# Then it runs the command.
-SCRIPT = f"""
-import os
-import runpy
-import torch
-from c4ppo import Config
 from c4ppo.run.loop import training_loop
 from c4ppo.run.open_run import open_run
-
-settings = {TINY} | dict(total_timesteps=768, checkpoint_seconds=0)
-settings |= dict(target_kl=0.01, kle_rollback=True)
-seen = []
-with open_run(Config(**settings, run_dir="whole")) as run:
-    for _ in training_loop(run):
-        weights = torch.nn.utils.parameters_to_vector(run.state.agent.parameters())
-        seen.append((weights, run.state.env.moves, run.state.league.archive.snapshots))
-torch.save(seen, os.environ["RANK"])
-for _ in seen:
-    with open_run(Config(**settings, run_dir="resumed", resume=True)) as run:
-        next(training_loop(run))
-runpy.run_module("training", run_name="__main__")
-"""
+from tests.helpers import TINY, assert_same_run, flags, run_command, start, tiny, weights
 
 
-def torchrun(*arguments):
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node", "2"]
-    launcher += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
-    command = [sys.executable, *launcher, "--local-addr", "127.0.0.1", *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def as_rank(rank, port):
+    """Train a whole run, another that is resumed after every update, and one by the command."""
+    group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "TORCHELASTIC_RUN_ID": "test"}
+    os.environ |= group | {"RANK": str(rank), "WORLD_SIZE": "2"}
+    settings = {"total_timesteps": 768, "checkpoint_seconds": 0}
+    settings |= {"target_kl": 0.01, "kle_rollback": True}
+    seen = []
+    with open_run(tiny(**settings, run_dir="whole")) as run:
+        for _ in training_loop(run):
+            state = run.state
+            seen.append((weights(state.agent), state.env.moves, state.league.archive.snapshots))
+    torch.save(seen, str(rank))
+    for _ in seen:
+        with open_run(tiny(**settings, run_dir="resumed", resume=True)) as run:
+            next(training_loop(run))
+    run_command(["train", *flags(TINY)], f"stderr-{rank}")
 
 
 def test_ranks_play_their_own_games_keep_equal_weights_and_resume_exactly(c4ppo):
-    Path("script.py").write_text(SCRIPT)
-    assert torchrun("script.py", *flags(TINY)).count("Trained on 512 moves") == 1
+    port = free_port()
+    for process in [start(as_rank, rank, port) for rank in (0, 1)]:
+        process.join(300)
+        assert process.exitcode == 0
+    assert "Training in" in Path("stderr-0").read_text() and not Path("stderr-1").read_text()
     for first, second in zip(torch.load("0"), torch.load("1"), strict=True):
         assert torch.equal(first[0], second[0]) and first[2] == second[2]
         assert not torch.equal(first[1], second[1])
@@ -56,3 +55,42 @@ def test_ranks_play_their_own_games_keep_equal_weights_and_resume_exactly(c4ppo)
     (run,) = Path("runs").iterdir()
     more = c4ppo("train", "--run-dir", run, "--resume", "--total-timesteps", 640, "--json")
     assert more.json["global_step"] == 640 and "had 2 processes" in more.err
+
+
+def start_nodes(folders, moves):
+    """A node in each folder, in the order of their ranks."""
+    port = free_port()
+    launcher = f"-m torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --master-port {port}"
+    settings = TINY | {"total_timesteps": moves, "checkpoint_seconds": 0, "run_dir": "run"}
+    command = ["-m", "training", *flags(settings), "--resume"]
+    return [
+        subprocess.Popen(
+            [sys.executable, *launcher.split(), f"--node-rank={rank}", *command],
+            cwd=folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        for rank, folder in enumerate(folders)
+    ]
+
+
+def test_two_nodes_go_on_after_a_kill_even_if_they_come_back_in_the_other_order():
+    folders, moves = [Path("here"), Path("there")], 256 * 16
+    for folder in folders:
+        folder.mkdir()
+    nodes, log = start_nodes(folders, moves), Path("here/run/metrics.jsonl")
+    while not log.exists() or log.read_text().count("\n") < 3:
+        assert nodes[0].poll() is None, nodes[0].stdout.read()
+        time.sleep(0.01)
+    psutil.Process(nodes[1].pid).children()[0].kill()
+    for node in nodes:
+        node.communicate(timeout=300)
+    before = load_metrics("here/run")
+    assert all(node.returncode for node in nodes) and len(before) < 16
+
+    said = [node.communicate(timeout=300)[0] for node in start_nodes(folders[::-1], moves)]
+    assert "Resuming at" in said[1] and "Trained on 4,096 moves" in said[1], said
+    after = load_metrics("here/run")
+    assert [row["global_step"] for row in after] == list(range(256, moves + 1, 256))
+    assert after[:2] == before[:2] and not list(Path("there").iterdir())

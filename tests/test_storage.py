@@ -9,12 +9,12 @@ import pytest
 import safetensors.torch
 import torch
 
-from c4ppo import Agent, Archive, Config, load_metrics, storage, train
+from c4ppo import Agent, Archive, Config, files, load_metrics, make_env, storage, train
 from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
 from c4ppo.evaluation.records import read_record
 from c4ppo.run.config_file import read_settings
-from tests.helpers import turn_at
+from tests.helpers import Linear, turn_at
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
 EXPECTED = json.loads((V1 / "expected.json").read_text())
@@ -56,8 +56,8 @@ DAMAGE = {
     "truncated": lambda path, _: path.write_bytes(path.read_bytes()[:-100]),
     "not c4ppo's": lambda path, _: path.write_bytes(pickle.dumps(Trap())),
     "another program's": lambda path, _: safetensors.torch.save_file({"w": torch.ones(1)}, path),
-    "is damaged": lambda path, kind: storage.save_tree(path, kind, {}),
-    "holds c4ppo's games": lambda path, _: storage.save_tree(path, "games", {}),
+    "is damaged": lambda path, kind: path.write_bytes(storage.pack_tree(kind, {})),
+    "holds c4ppo's games": lambda path, _: path.write_bytes(storage.pack_tree("games", {})),
 }
 READERS = {
     "weights": ("agent", Agent.load),
@@ -83,5 +83,54 @@ def test_metrics_that_can_not_be_used_say_why(line, cause):
     Path("run/metrics.jsonl").write_text(line + "\n")
     with pytest.raises(InputError, match=cause):
         load_metrics("run")
-    with pytest.raises(InputError, match="truncated"):
+    with pytest.raises(InputError, match=cause):
         train(Config(run_dir="run", resume=True))
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_tensor_that_was_zeroed_is_noticed(smoke_run, kind):
+    name, read = READERS[kind]
+    path = shutil.copytree(smoke_run, Path("run")) / f"{name}.safetensors"
+    with safetensors.safe_open(path, "pt") as file:
+        tensors, metadata = {k: file.get_tensor(k).clone() for k in file.keys()}, file.metadata()  # noqa: SIM118
+    max(tensors.values(), key=torch.numel).zero_()
+    path.write_bytes(safetensors.torch.save(tensors, metadata))
+    with pytest.raises(InputError, match="does not match its checksum"):
+        read("run")
+
+
+@pytest.mark.parametrize("error", [KeyError, TypeError])
+def test_callers_own_error_is_not_blamed_on_the_file(error):
+    class Faulty(Linear):
+        def _load_from_state_dict(self, *_):
+            raise error("mine")
+
+    Agent(make_env(), Linear()).save("own")
+    with pytest.raises(error, match="mine"):
+        Agent.load("own", Faulty())
+
+
+@pytest.mark.parametrize("name", ["checkpoint.safetensors", "config.toml", "metrics.jsonl"])
+def test_saving_replaces_only_a_file_of_its_own_kind(name):
+    run = shutil.copytree(V1 / "run", Path("run"))
+    agent, archive = Agent.load(run), Archive.load(run)
+    for saved, other in [(agent, "archive"), (archive, "agent")]:
+        for path in (run / name, run / f"{other}.safetensors"):
+            with pytest.raises(InputError, match="choose another name"):
+                saved.save(path)
+    assert all(path.read_bytes() == (V1 / path).read_bytes() for path in run.iterdir())
+    for saved in (agent, archive) * 2:
+        saved.save(run)
+
+
+def test_write_waits_for_a_reader_on_windows(monkeypatch):
+    refusals, replace = [PermissionError] * 2, Path.replace
+
+    def busy(source, target):
+        if refusals:
+            raise refusals.pop()
+        replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", busy)
+    files.write_atomically(Path("file"), b"new")
+    assert Path("file").read_bytes() == b"new"

@@ -1,36 +1,24 @@
-"""Connect Four agents by self-play PPO. The names below are the supported interface."""
+"""Connect Four agents by self-play PPO. The names in `api.py` are the supported interface.
 
-from c4ppo.agent.agent import Agent
-from c4ppo.collect.data import RolloutData
-from c4ppo.collect.rollout import rollout
-from c4ppo.envs.make import make_aec_env, make_env
-from c4ppo.evaluation.matches import match
-from c4ppo.league.archive import Archive
-from c4ppo.league.profiles import novelty
-from c4ppo.league.rating import OpenSkillRating
-from c4ppo.players.grammar import load_player
-from c4ppo.players.lineup import Lineup
-from c4ppo.ppo.gae import compute_gae
-from c4ppo.ppo.update import update_model
-from c4ppo.run.config import Config
-from c4ppo.run.loop import train
-from c4ppo.run.metrics_file import load_metrics
+They are imported at first use, so that a command can handle Ctrl-C before torch starts to load.
+"""
 
-__all__ = [
-    "Agent",
-    "Archive",
-    "Config",
-    "Lineup",
-    "OpenSkillRating",
-    "RolloutData",
-    "compute_gae",
-    "load_metrics",
-    "load_player",
-    "make_aec_env",
-    "make_env",
-    "match",
-    "novelty",
-    "rollout",
-    "train",
-    "update_model",
-]
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from c4ppo.api import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    # `from c4ppo import errors` asks here first, before it imports that module.
+    if name.isidentifier() and not find_spec(f"c4ppo.{name}"):
+        api = import_module("c4ppo.api")
+        if name == "__all__" or name in api.__all__:
+            return getattr(api, name)
+    raise AttributeError(f"module 'c4ppo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __getattr__("__all__")

@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import torch
@@ -18,10 +18,16 @@ class Ranks:
 
     rank: int = 0
     count: int = 1
+    first: int = field(default=0, repr=False)
+    """torchrun's own number for rank 0. The other ranks follow on from it, in a ring."""
 
     @property
     def leads(self) -> bool:
         return self.rank == 0
+
+    def led_by(self, rank: int) -> "Ranks":
+        """The same processes, numbered so that `rank` becomes rank 0."""
+        return Ranks((self.rank - rank) % self.count, self.count, (self.first + rank) % self.count)
 
     def average(self, tensors: list[Tensor]) -> None:
         """Replace each tensor with its mean over the ranks, in one exchange."""
@@ -37,17 +43,26 @@ class Ranks:
         values: list[Any] = [value] * self.count
         if self.count > 1:
             dist.all_gather_object(values, value)
-        return values
+        return values[self.first :] + values[: self.first]
 
     def from_leader(self, value: T) -> T:
         """Rank 0's value."""
         box = [value]
         if self.count > 1:
-            dist.broadcast_object_list(box)
+            dist.broadcast_object_list(box, self.first)
         return box[0]
 
 
 ALONE = Ranks()
+
+
+def local_rank() -> int:
+    """This process's number on its own machine, which is also that of its GPU."""
+    return int(os.environ.get("LOCAL_RANK", 0))
+
+
+def local_processes() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
 def join_ranks() -> Ranks:

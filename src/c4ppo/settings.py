@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from c4ppo.errors import InputError, suggestion
 
@@ -40,6 +40,20 @@ Positive = Annotated[float, Field(gt=0, le=1e30)]
 NonNegative = Annotated[float, Field(ge=0, le=1e30)]
 Maybe = Annotated[T | None, BeforeValidator(_none_by_name)]
 Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+
+
+_INTEGER: TypeAdapter[int] = TypeAdapter(Annotated[int, BeforeValidator(_whole_number)])
+
+
+def whole(name: str, value: Any, least: int = 0) -> int:
+    """A function's argument as an int. `4.0` and `1e3` will do, as they do in a setting."""
+    try:
+        number = _INTEGER.validate_python(value)
+    except ValidationError:
+        raise InputError(f"{name} must be a whole number, not {value!r}") from None
+    if number < least:
+        raise InputError(f"{name} must be at least {least}, not {value}")
+    return number
 
 
 def choices(annotation: Any) -> tuple[str, ...]:

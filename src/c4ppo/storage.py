@@ -1,15 +1,13 @@
-"""Versioned files, written atomically and read without running code.
+"""Versioned files of tensors, which are read without running code.
 
 Weights, archives and checkpoints share one container: a safetensors file whose metadata holds
 a JSON tree, in which `{"$tensor": key}` stands for a tensor. See docs/formats.md.
 """
 
+import hashlib
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import safetensors
 import safetensors.torch
@@ -17,14 +15,21 @@ import torch
 from torch import Tensor
 
 from c4ppo.errors import InputError
+from c4ppo.files import check_can_write, printable, write_atomically
 
 Tree = dict[str, Any]
 """JSON data with tensors among its leaves."""
 
-VERSIONS = {"weights": 1, "archive": 1, "checkpoint": 1, "config": 1, "metrics": 1, "games": 1}
-FIGURE_MARK = "Drawn by c4ppo"
-"""A figure's creator, in its metadata."""
-MAX_TEXT_BYTES = 256 * 2**20
+VERSIONS = {"weights": 2, "archive": 2, "checkpoint": 2, "config": 1, "metrics": 2, "games": 1}
+
+
+class _StoredDict(dict[str, Any]):
+    """A dict that was read from a file. A key that it lacks means that the file is damaged."""
+
+    source: object
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise InputError(f"{self.source} is damaged: it has no {key!r}")
 
 
 def check_version(kind: str, version: object, source: object) -> None:
@@ -37,105 +42,80 @@ def check_version(kind: str, version: object, source: object) -> None:
         )
 
 
-def user_path(path: str | os.PathLike[str]) -> Path:
-    """With `~` expanded. Unlike pathlib, this leaves an unknown `~name` alone."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
-
-
-def locate(file_or_folder: str | os.PathLike[str], name: str) -> Path:
-    """The file itself, or the one of this name in the folder."""
-    path = user_path(file_or_folder)
-    return path / name if path.is_dir() else path
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path` in one step: a kill or a full disk leaves what was there before."""
-    target = path.resolve()  # so that a link stays a link
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path} is not an ordinary file, so it can't be written")
-    partial = target.with_name(f".{target.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def check_can_write(path: Path, kind: str, mark: bytes) -> None:
-    """Fail before the work is done. Only a file of this `kind`, which has `mark`, is replaced."""
-    is_new = not path.exists()
-    if not is_new and not path.is_file():
-        raise InputError(f"{path} is not an ordinary file, so it can't hold {kind}")
-    with path.open("a+b") as file:
-        file.seek(0)
-        if (start := file.read(2**22)) and mark not in start:
-            raise InputError(f"{path} exists and is not {kind}: choose another name")
-    if is_new:
-        path.resolve().unlink()
-
-
-def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_TEXT_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8") from None
-
-
 def save_tree(path: Path, kind: str, tree: Tree) -> None:
+    """Write a file. It replaces an earlier one of its `kind`, but no other."""
+    # The header is JSON inside JSON, so its quotes are escaped.
+    check_can_write(path, f"c4ppo's {kind} file", rf"{{\"format\": \"{kind}\"".encode())
     write_atomically(path, pack_tree(kind, tree))
+
+
+def load_tree(path: Path, kind: str) -> Tree:
+    if not path.is_file():
+        raise InputError(f"there is no {kind} file at {path}")
+    return unpack_tree(kind, path.read_bytes(), path)  # one read: a live run may replace it
 
 
 def pack_tree(kind: str, tree: Tree) -> bytes:
     tensors: dict[str, Tensor] = {}
     content = _extract_tensors(tree, kind, tensors)
-    header = {"format": kind, "format_version": VERSIONS[kind], "content": content}
-    return safetensors.torch.save(tensors, {"c4ppo": json.dumps(header)})
+    header = {"format": kind, "format_version": VERSIONS[kind], "checksum": checksum(tree)}
+    # Copies, since safetensors refuses tensors that share memory.
+    tensors = {key: t.clone(memory_format=torch.contiguous_format) for key, t in tensors.items()}
+    return safetensors.torch.save(tensors, {"c4ppo": json.dumps(header | {"content": content})})
+
+
+def unpack_tree(kind: str, content: bytes, source: object = "another rank's data") -> Tree:
+    try:
+        tensors = safetensors.torch.load(content)
+    except safetensors.SafetensorError:
+        cause = "truncated or damaged" if b'"c4ppo"' in content[:64] else "empty or not c4ppo's"
+        raise InputError(f"{source} can't be read as {kind}: the file is {cause}") from None
+    metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    if "c4ppo" not in metadata.get("__metadata__", {}):
+        raise InputError(f"{source} is another program's safetensors file, not c4ppo's {kind}")
+
+    def restore(node: Tree) -> Any:
+        if "$tensor" in node:
+            return tensors[node["$tensor"]]
+        stored = _StoredDict(node)
+        stored.source = source
+        return stored
+
+    try:
+        header = json.loads(metadata["__metadata__"]["c4ppo"], object_hook=restore)
+    except (KeyError, json.JSONDecodeError):
+        raise InputError(f"{source} is damaged: its header can't be read") from None
+    if header["format"] != kind:
+        raise InputError(f"{source} holds c4ppo's {header['format']}, not its {kind}")
+    check_version(kind, header["format_version"], source)
+    if header["format_version"] > 1 and header["checksum"] != checksum(header["content"]):
+        raise InputError(f"{source} is damaged: its content does not match its checksum")
+    return header["content"]
+
+
+def checksum(tree: Tree) -> str:
+    """The SHA-256 of a tree's JSON, and then of each tensor's type, shape and bytes."""
+    tensors: dict[str, Tensor] = {}
+    digest = hashlib.sha256(json.dumps(_extract_tensors(tree, "", tensors)).encode())
+    for tensor in tensors.values():
+        digest.update(f"{tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(
+            tensor.reshape(-1)
+            .clone(memory_format=torch.contiguous_format)
+            .view(torch.uint8)
+            .numpy()
+            .data
+        )
+    return digest.hexdigest()
 
 
 def _extract_tensors(node: Any, key: str, tensors: dict[str, Tensor]) -> Any:
     # Not a closure: a recursive one is a reference cycle, and would keep the tensors alive.
     if isinstance(node, Tensor):
-        tensors[key] = node.detach().cpu().clone(memory_format=torch.contiguous_format)
-        return {"$tensor": key}
+        tensors[printable(key)] = node.detach().cpu()
+        return {"$tensor": printable(key)}
     if isinstance(node, dict):
         return {k: _extract_tensors(child, f"{key}/{k}", tensors) for k, child in node.items()}
     if isinstance(node, list | tuple):
         return [_extract_tensors(child, f"{key}/{i}", tensors) for i, child in enumerate(node)]
     return node
-
-
-@contextmanager
-def open_tree(path: Path, kind: str) -> Iterator[Tree]:
-    """The tree in a file. If it lacks what the block looks for, the file is called damaged."""
-    if not path.is_file():
-        raise InputError(f"there is no {kind} file at {path}")
-    try:
-        yield unpack_tree(kind, path.read_bytes(), path)  # one read: a live run may replace it
-    except (KeyError, TypeError, json.JSONDecodeError) as error:
-        raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from error
-
-
-def unpack_tree(kind: str, content: bytes, path: object = "another rank's data") -> Tree:
-    try:
-        tensors = safetensors.torch.load(content)
-    except safetensors.SafetensorError:
-        cause = "truncated or damaged" if b'"c4ppo"' in content[:64] else "empty or not c4ppo's"
-        raise InputError(f"{path} can't be read as {kind}: the file is {cause}") from None
-    metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    if "c4ppo" not in metadata.get("__metadata__", {}):
-        raise InputError(f"{path} is another program's safetensors file, not c4ppo's {kind}")
-    header = json.loads(
-        metadata["__metadata__"]["c4ppo"],
-        object_hook=lambda node: tensors[node["$tensor"]] if "$tensor" in node else node,
-    )
-    if header["format"] != kind:
-        raise InputError(f"{path} holds c4ppo's {header['format']}, not its {kind}")
-    check_version(kind, header["format_version"], path)
-    return header["content"]

@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,7 @@ from tests.helpers import TINY, flags, tiny
 def test_older_command_line_runs(c4ppo):
     line = (
         "--env-id c4 --num-envs 1 --num-steps 64 --num-minibatches 1 --update-epochs 1 "
-        "--total-timesteps 2000 --anneal-lr False --cuda false --n_eval_matches 1 --anchor_mu 1500"
+        "--total-timesteps 2000 --no-anneal-lr --no_cuda --n_eval_matches 1 --anchor_mu 1500"
     )
     result = c4ppo("train", *line.split())
     [run] = Path("runs").iterdir()
@@ -67,6 +69,10 @@ def test_flags_override_the_file_and_a_runs_config_is_accepted(c4ppo):
         ("match random random --env-id connect_four(rows=5-6)", "unknown game"),
         ("league . --games 1e6", "20,000"),
         ("league .", "no archive file"),
+        ("eval random --positions /dev/zero", "larger than the limit"),
+        ("estimate random --games /dev/zero", "larger than the limit"),
+        ("train --env-id gomoku(size=100,dims=5)", "too large"),
+        ("train --env-id gomoku(size=40,dims=3)", "too large"),
         ("exploit random --max-seconds 0", "max_seconds"),
     ],
 )
@@ -175,3 +181,25 @@ def test_exploiter_beats_a_fixed_player_and_can_be_trained_against(c4ppo):
     assert load_metrics(found["run_dir"])[0]["initial_weights"] == "victim"
     run = train(tiny(opponents=[found["run_dir"]]))
     assert Archive.load(run).payoffs.games(found["run_dir"])
+
+
+@pytest.mark.parametrize("name", ["pretrained", "random", "greedy"])
+def test_run_with_a_built_in_players_name_is_not_passed_over_in_silence(c4ppo, name):
+    trained = c4ppo("train", *flags(TINY), "--run-dir", name)
+    assert f"eval ./{name}\n" in trained.out and "warning" not in trained.err
+    own, built_in = (c4ppo("analyze", player, 44, "--json") for player in (f"./{name}", name))
+    assert own.json != built_in.json and not own.err and f"write ./{name}" in built_in.err
+    assert tiny(initial_weights=Path(name)).initial_weights == f"./{name}"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_run_whose_name_is_not_utf_8_works_in_every_command(c4ppo):
+    run = os.fsdecode(b"caf\xe9")
+    for command in [
+        ("train", *flags(TINY), "--run-dir", run),
+        ("match", run, "random", "--games", 2, "--record", f"{run}.jsonl"),
+        ("league", run, "--rounds", 0),
+        ("report", run, "--figures", run),
+        ("train", *flags(TINY), "--opponents", run),
+    ]:
+        assert c4ppo(*command).status == 0

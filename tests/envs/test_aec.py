@@ -1,13 +1,18 @@
+import pickle
+import sys
+
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
 from pettingzoo import AECEnv
 from pettingzoo.test import api_test, seed_test
-from pettingzoo.utils import OrderEnforcingWrapper
+from pettingzoo.utils import BaseWrapper, OrderEnforcingWrapper
 
 from c4ppo import Agent, Archive, make_aec_env, make_env, match, rollout, update_model
-from tests.helpers import scripted_agent
+from c4ppo.envs import pettingzoo_backend
+from c4ppo.errors import InputError
+from tests.helpers import leftmost, rightmost, scripted_agent
 
 
 class Nim(AECEnv):
@@ -76,3 +81,83 @@ def test_users_own_game_is_learned_through_the_same_collector():
     archive.add("learner", agent)
     archive.add("random", "random")
     assert archive.play([("learner", "random")], 20)[0].games == 20
+
+
+class Negated(BaseWrapper):
+    """Whoever makes four loses."""
+
+    @property
+    def rewards(self):
+        return {agent: -reward for agent, reward in self.env.rewards.items()}
+
+
+def misere():
+    return Negated(make_aec_env("c4"))
+
+
+def test_users_rules_hold_in_matches_and_archives():
+    env = make_env(misere, 8)
+    assert Agent(env).network_name == "lines"
+    stacker = Agent(env, scripted_agent("1" * 8).network)
+    assert match(stacker, rightmost, 2, opening_moves=0).as_first == (0, 0, 1)
+    assert match(stacker.frozen(), rightmost, 2, opening_moves=0).as_first == (0, 0, 1)
+    archive = Archive(env)
+    for name in ("greedy", "random"):
+        archive.add(name, name)
+    assert archive.play([("greedy", "random")], 20)[0].score < 0.3
+    archive.save("league")
+    assert Archive.load("league", env=misere).play([("greedy", "random")], 20)[0].score < 0.3
+
+
+def test_planted_win_is_the_users_to_judge_too():
+    env = make_env(lambda: Negated(make_aec_env("c4-dominant", dominant_sequence="1")))
+    assert env.step(torch.tensor([0]))[0] == -1
+
+
+def test_users_rules_are_refused_where_they_are_not_at_hand():
+    agent, archive = Agent(make_env(lambda: misere())), Archive(misere)
+    for name in "ab":
+        archive.add(name, "random")
+    agent.save("agent")
+    archive.save("league")
+    for play in [
+        lambda: match(Agent.load("agent"), "random", 2),
+        lambda: match(pickle.loads(pickle.dumps(agent)), "random", 2),
+        lambda: match(Agent(misere()), "random", 2),
+        lambda: Archive.load("league").play([("a", "b")], 2),
+    ]:
+        with pytest.raises(InputError, match="only your own code can play c4 under your own rules"):
+            play()
+    for opponent in ("minimax:2", "mcts:2", "pretrained"):
+        with pytest.raises(InputError, match="your own rules"):
+            match(agent, opponent, 2)
+
+
+def test_wrapper_that_changes_no_rule_leaves_the_game_as_it_is():
+    assert make_env(lambda: OrderEnforcingWrapper(make_aec_env())).game == make_env().game
+
+
+def test_factory_that_would_give_wrong_games_is_refused():
+    shared = Nim()
+    with pytest.raises(InputError, match="a new one each time"):
+        make_env(lambda: shared, 2)
+    with pytest.raises(InputError, match="give opening_moves to make_env"):
+        make_env(lambda: Negated(make_aec_env(opening_moves=3)))
+
+
+def test_rewards_before_the_end_are_not_dropped_in_silence():
+    class Paid(BaseWrapper):
+        rewards = property(lambda self: {"player_0": 0.1, "player_1": 0})
+
+    with pytest.warns(UserWarning, match="only the last move's count"):
+        make_env(lambda: Paid(make_aec_env())).step(torch.tensor([0]))
+
+
+def test_pettingzoo_backend_plays_the_same_games_without_supersuit(monkeypatch):
+    monkeypatch.setitem(sys.modules, "supersuit", None)
+    monkeypatch.setattr(pettingzoo_backend, "find_spec", lambda name: None)
+    games = [
+        rollout(make_env(backend=backend), scripted_agent("4" * 9), leftmost).obs
+        for backend in ("torch", "pettingzoo")
+    ]
+    assert torch.equal(*games)

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from c4ppo import make_env
 from c4ppo.envs import bitboard
+from c4ppo.envs.notation import read_moves
 from c4ppo.envs.wrappers import random_legal_moves
 from c4ppo.errors import InputError
-from c4ppo.evaluation.notation import read_moves
 from tests.helpers import BACKENDS, DRAWN_GAME
 
 
@@ -25,7 +25,7 @@ def play_side_by_side(a, b):
     return results
 
 
-@pytest.mark.parametrize(("backend", "games"), [("openspiel", 3000), ("pettingzoo", 500)])
+@pytest.mark.parametrize(("backend", "games"), [("openspiel", 3000), ("pettingzoo", 1000)])
 def test_backends_agree_move_for_move_draws_included(backend, games):
     envs = [make_env("c4", games, backend=b, seed=1, opening_moves=8) for b in ("torch", backend)]
     results = play_side_by_side(*envs)

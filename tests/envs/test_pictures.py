@@ -4,9 +4,9 @@ import pytest
 from PIL import Image
 
 from c4ppo import make_env, match, train
+from c4ppo.envs.notation import read_moves
 from c4ppo.envs.pictures import draw_board
 from c4ppo.envs.position import Position
-from c4ppo.evaluation.notation import read_moves
 from c4ppo.evaluation.records import read_record
 from tests.helpers import DRAWN_GAME, tiny
 

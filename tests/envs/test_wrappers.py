@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from c4ppo import make_env
+from c4ppo import Config, make_aec_env, make_env
+from c4ppo.envs.notation import first_fault
 from c4ppo.errors import InputError
-from c4ppo.evaluation.notation import first_fault
 from tests.helpers import BACKENDS
 
 
@@ -69,3 +69,16 @@ def test_openings_are_unfinished_games_of_every_length():
     assert first_fault(env.moves) is None
     assert not make_env(num_envs=50).length.any()
     assert not make_env("c4-dominant", 50, opening_moves=20).length.any()
+
+
+def test_sequence_as_text_is_the_same_everywhere_and_a_list_in_a_config_warns():
+    with pytest.warns(UserWarning, match='write "126"'):
+        listed = Config(env_id="c4-dominant", dominant_sequence=[1, 2, 6])
+    games = [
+        make_env("c4-dominant", dominant_sequence="126").game,
+        make_env("c4-dominant", dominant_sequence=[0, 1, 5]).game,
+        make_aec_env("c4-dominant", dominant_sequence="126").batch.game,
+        Config(env_id="c4-dominant", dominant_sequence="126").game,
+        listed.game,
+    ]
+    assert {game.dominant_sequence for game in games} == {(0, 1, 5)}

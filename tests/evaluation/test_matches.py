@@ -39,7 +39,7 @@ def test_long_match_is_played_in_parts_with_openings_of_their_own(monkeypatch):
 def test_interval_respects_the_pairing():
     # Each pair is split, so the seat explains all; unpaired, this would be 0.45 to 0.55.
     low, high = match(leftmost, leftmost, 400).interval
-    assert 0.485 < low < 0.5 < high < 0.515
+    assert 0.47 < low < 0.5 < high < 0.53
 
 
 def test_interval_keeps_a_width_at_the_ends():
@@ -88,3 +88,8 @@ def test_record_is_written_through_a_link(tmp_path):
     check_can_record(tmp_path / "link")
     write_record(tmp_path / "link", match("random", "random", 2), ("a", "b"))
     assert (tmp_path / "link").is_symlink() and (tmp_path / "target").read_text().count("\n") == 2
+
+
+def test_repeated_games_do_not_narrow_the_interval():
+    few, many = (match(leftmost, rightmost, n, opening_moves=0) for n in (2, 1000))
+    assert many.interval == pytest.approx(few.interval) and many.interval[0] < 0.2

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from c4ppo import load_player, make_env
+from c4ppo.envs.notation import write_moves
 from c4ppo.errors import InputError
 from c4ppo.evaluation.mistakes import assess
-from c4ppo.evaluation.notation import write_moves
 from c4ppo.evaluation.positions import read_positions, with_scores
 from c4ppo.players.simple import NetworkPlayer
 from tests.helpers import DRAWN_GAME, leftmost, scripted_agent
@@ -113,3 +113,64 @@ def test_broken_first_row_is_not_taken_for_a_heading(moves):
 
 def test_letter_case_does_not_split_a_set():
     assert read("Early 44 0\nEARLY 45 0").sets == ["Early", "Early"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("text", "moves"),
+    [
+        ("early 445362\nlate 4453621\n44536211", "445362 4453621 44536211"),
+        ("ddec\nDDCC\n4453", "4453 4433 4453"),
+        ("ddec -2\nddcc 2\n7 2", "4453 4433 7"),
+        ("4 4 5 3 1 2 1 2\n4453 -2", "44531212 4453"),
+        (",moves,score\n0,4453,-2\n1,7,2", "4453 7"),
+        ("id;position\n17;12\n4;7", "12 7"),
+        ("1\tearly\t4453\n2\tlate\t7", "4453 7"),
+        ("0 4453\n1 44", "4453 44"),
+        ("1 2\n2 1\n3 0\n4 -1", "1 2 3 4"),
+        ("1 4\n2 4", "14 24"),
+    ],
+)
+def test_every_row_is_read_rightly(text, moves):
+    assert written(read(text)) == moves.split()
+
+
+@pytest.mark.parametrize("mark", ["-1000", "-99", "-99.0"])
+def test_solvers_marks_for_a_full_column_are_read(mark):
+    assert read(f"444444 -1 0 1 {mark} 1 0 -1").scores == [(-1, 0, 1, -99, 1, 0, -1)]
+
+
+@pytest.mark.parametrize("title", ["Table 1", "early 4489", "hard ones", "positions 4489"])
+def test_line_that_is_skipped_as_a_title_is_named(title):
+    with pytest.warns(UserWarning, match=f"line 2: '{title}' is skipped"):
+        assert written(read(f"\n{title}\n4453")) == ["4453"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4453 -5 -5 -2 -3 -4 -2 -2\n4 4 5 3 1 2 1 2",
+        "4453 -5 -5 -2 -3 -4 -2 -2\n4 1 2 1 2 1 2",
+        "4453 -2\n4 4\n4 4 5",
+        "4453\nddec 2",
+    ],
+)
+def test_row_with_two_readings_is_refused(text):
+    with pytest.raises(InputError, match=r"line 2: .* may "):
+        read(text)
+
+
+@pytest.mark.parametrize("scores", ["-2", "-5 -5 -2 -3 -4 -2 -2"])
+def test_file_whose_scores_show_that_it_counts_from_zero_is_refused(scores):
+    with pytest.raises(InputError, match=r"line 1: .* 4453, .* 0-based"):
+        read(f"3342 {scores}")
+
+
+def test_score_that_the_solver_contradicts_is_named():
+    with pytest.warns(UserWarning, match="line 2: the file's score is 5, but the solver's is -2"):
+        with_scores(read("7 2\n4453 5\n4453 -1"), lambda _: None)
+
+
+def test_repeated_positions_do_not_narrow_the_interval():
+    once, often = (assess(leftmost, read("47 1 0 0 0 0 0 0\n" * n)) for n in (1, 500))
+    assert often.interval == pytest.approx(once.interval)

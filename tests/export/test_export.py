@@ -6,9 +6,12 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from torch import nn
 
 from c4ppo import Agent, make_env, rollout
-from tests.helpers import turn_at
+from c4ppo.errors import InputError
+from c4ppo.export import graph, kaggle, onnx_model
+from tests.helpers import Linear, turn_at
 
 RULES = {"rows": 6, "columns": 7, "inarow": 4, "actTimeout": 2}
 
@@ -99,3 +102,60 @@ def test_onnx_model_of_another_game_takes_a_mask_and_replaces_only_its_own_kind(
     )
     assert "tic_tac_toe" in c4ppo("export", "weights", "--format", "kaggle").refusal
     assert "only a network" in c4ppo("export", "greedy", "--format", "kaggle").refusal
+
+
+class ManyLayers(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.planes = nn.Sequential(
+            *(nn.Conv2d(3, 8, 4, padding="same", bias=False), nn.BatchNorm2d(8), nn.GELU()),
+            *(nn.Conv2d(8, 8, 3, 1, 2, dilation=2, groups=2), nn.InstanceNorm2d(8), nn.SiLU()),
+            *(nn.LayerNorm([8, 6, 7]), nn.LeakyReLU(), nn.ELU(), nn.Dropout(), nn.PReLU(8)),
+            *(nn.GroupNorm(2, 8), nn.Mish(), nn.MaxPool2d(2, 1), nn.AvgPool2d(2, 1)),
+        )
+        self.cells = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+        self.attention = nn.MultiheadAttention(8, 2, batch_first=True)
+        self.head = nn.Sequential(nn.RMSNorm(8), nn.Linear(8, 8), nn.BatchNorm1d(8))
+        for tensor in self.state_dict().values():
+            if tensor.ndim != 2 and tensor.ndim != 4 and tensor.is_floating_point():
+                tensor.uniform_(0.5, 1.5)
+
+    def forward(self, obs):
+        cells = self.cells(self.planes(obs[:, :126].view(-1, 3, 6, 7)).flatten(2).transpose(1, 2))
+        return self.head(cells[:, 0] + self.attention(cells, cells, cells)[0].mean(1)).split(7, 1)
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_kaggle_file_keeps_the_options_and_weights_of_common_layers(obs):
+    agent = Agent(make_env(), ManyLayers()).eval()
+    exec(kaggle.kaggle_file(agent, 0), names := {})
+    board = (obs[500, :42] + 2 * obs[500, 42:84]).view(6, 7).numpy()
+    log_probs, values = names["predict"](np.stack([board] * 7), int(obs[500, -1]))
+    expected = agent.predict(obs[500:501])
+    assert [*log_probs[0], values[0]] == pytest.approx(
+        [*expected.log_probs[0].tolist(), expected.values.item()], abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("export", [lambda a: kaggle.kaggle_file(a, 0), onnx_model.onnx_model])
+def test_export_that_differs_from_its_agent_is_not_written(export):
+    class Fickle(Linear):
+        def forward(self, obs):
+            return super().forward(obs + torch.compiler.is_compiling())
+
+    with pytest.raises(InputError, match="is off by"):
+        export(Agent(make_env(), Fickle()))
+
+
+def test_export_that_fails_when_it_is_run_is_not_written(c4ppo, monkeypatch):
+    Agent(make_env(), "mlp").save("weights")
+    monkeypatch.setattr(graph, "_all_arguments", lambda node: list(node.args[:1]))
+    assert "fails when it is run" in c4ppo("export", "weights", "--format", "kaggle").refusal
+    assert not Path("submission.py").exists()
+
+
+def test_layer_that_numpy_lacks_is_refused_by_name():
+    network = Linear()
+    network.layer = nn.Sequential(network.layer, nn.Softshrink())
+    with pytest.raises(InputError, match="softshrink, which Softshrink uses"):
+        kaggle.kaggle_file(Agent(make_env(), network), 0)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from c4ppo import Agent, Lineup, compute_gae, make_env, rollout
-from tests.helpers import Linear, scripted_agent
+from tests.helpers import Linear, Scripted, scripted_agent
 
 TRIPLES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 
@@ -36,8 +36,15 @@ def naive_advantages(data, gamma, gae_lambda):
             for row in ((data.episode == episode) & (data.agent_id == seat)).nonzero().flip(0):
                 if later_value is None:
                     later_value = 0 if data.dones[row] else data.bootstrap[row]
+                    is_lost_at_cut = row >= len(data) - 4 and later_value < 0
+                else:
+                    is_lost_at_cut = False
                 if not data.awaits_reply[row]:
-                    delta = data.rewards[row] + gamma * later_value - data.values[row]
+                    delta = (
+                        data.rewards[row]
+                        + (1 if is_lost_at_cut else gamma) * later_value
+                        - data.values[row]
+                    )
                     advantages[row] = delta + gamma * gae_lambda * later_advantage
                 later_value, later_advantage = data.values[row], advantages[row]
     return advantages
@@ -94,3 +101,15 @@ def test_no_cut_gives_a_negative_target_against_an_opponent_that_always_loses(st
         data = rollout(env, agent, loser, num_steps=steps)
         assert (compute_gae(data)[1][data.is_learner] == 1).all()
         assert not data.trainable[-2:][~data.dones[-2:]].any()
+
+
+@pytest.mark.parametrize("steps", range(1, 8))
+def test_discounted_targets_are_the_same_wherever_the_game_is_cut(steps):
+    returns = torch.tensor([0.125, -0.25, 0.25, -0.5, 0.5, -1, 1, 0])
+
+    class Exact(Scripted):
+        def forward(self, obs):
+            return super().forward(obs)[0], returns[obs[:, :84].sum(1).long()]
+
+    data = rollout(make_env(), Agent(make_env(), Exact("1212121")), num_steps=steps)
+    assert compute_gae(data, gamma=0.5)[1].tolist() == returns[:steps].tolist()

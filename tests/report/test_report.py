@@ -65,6 +65,8 @@ def test_run_that_has_only_just_begun_has_a_report(c4ppo):
 
 
 def test_bad_input_is_refused_and_no_other_file_is_replaced(c4ppo, smoke_run):
+    (shutil.copytree(smoke_run, Path("emptied")) / "config.toml").write_text("")
+    assert "config.toml is damaged" in c4ppo("report", "emptied").refusal
     assert "not a run folder" in c4ppo("report", "nowhere").refusal
     assert "did you mean seed" in c4ppo("report", smoke_run, "--group-by", "seeds").refusal
     assert "not a report" in c4ppo("report", smoke_run, "--out", smoke_run / "config.toml").refusal

@@ -5,6 +5,7 @@ import pytest
 
 from c4ppo import Config, train
 from c4ppo.errors import InputError
+from c4ppo.run import memory
 from c4ppo.run.config import settings_without_effect
 from c4ppo.run.config_file import read_settings, shipped_configs, write_config
 from tests.helpers import tiny
@@ -47,7 +48,7 @@ def test_toml_is_read_as_people_save_it(text):
         ("num-envs = 1\nnum_envs = 2", "set twice"),
         ("[ppo]\ngamma = 1", r"not under \[ppo\]"),
         ("gamma =", "not valid TOML"),
-        ("format_version = 2", "newer"),
+        ("format_version = 99", "newer"),
         ("matchmaking = 'best'", "'latest', 'uniform', 'pfsp' or 'nash'"),
         ("dominant_sequence = [0, 1]", "0-based"),
         ("env_id = 'tic_tac_toe'\nbackend = 'torch'", "has c4 only"),
@@ -82,3 +83,17 @@ def test_settings_that_can_not_fit_in_memory_are_refused_with_the_estimate(tmp_p
     with pytest.raises(InputError, match=r"need about [\d,.]+ GB"):
         train(Config(num_envs=10**10))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("own_group", "file"),
+    [("0::/job/step", "job/memory.max"), ("4:memory:/job", "memory/memory.limit_in_bytes")],
+)
+def test_memory_limit_of_a_container_counts(tmp_path, monkeypatch, own_group, file):
+    for name, text in {"own": own_group, file: 2**28, "job/step/memory.max": "max"}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(f"{text}\n")
+    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "_CGROUP_ROOT", tmp_path)
+    with pytest.raises(InputError, match=r"there are 0\.2 GB"):
+        train(tiny())

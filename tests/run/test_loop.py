@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from c4ppo import Agent, Archive, load_metrics, match, train
+from c4ppo import Agent, Archive, load_metrics, make_env, match, rollout, train
 from c4ppo.envs.pettingzoo_backend import AecBoard
 from c4ppo.errors import DivergedError, InputError
 from c4ppo.run import loop, metrics
 from c4ppo.run.open_run import open_run
-from tests.helpers import BACKENDS, tiny, turn_at, weights
+from tests.helpers import BACKENDS, Linear, tiny, turn_at, weights
 
 
 def test_smoke_config_beats_random_play(smoke_run):
@@ -52,7 +52,8 @@ def test_max_seconds_and_its_schedule_follow_the_clock():
     ):
         run.seconds = lambda: 20.0 * (run.state.clock.updates + 1)
         rates = [row["charts/learning_rate"] for row in loop.training_loop(run)]
-    assert rates == pytest.approx([1e-2 * share for share in (0.05, 0.8, 0.6, 0.4, 0.2)])
+    # The first update takes all of the warm-up's time, as compiling does, so updates count too.
+    assert rates == pytest.approx([1e-2 * share for share in (0.05, 0.14, 0.18, 0.17, 0.11)])
 
 
 def test_torchs_settings_hold_during_the_run_and_global_state_is_left_alone():
@@ -146,3 +147,15 @@ def test_initial_weights_carry_over_between_c4_and_its_dominant_variant(smoke_ru
     assert torch.equal(
         back.network.read_board.weight, Agent.load(variant).network.read_board.weight
     )
+
+
+def test_the_two_sides_rewards_sum_to_zero_and_count_every_game():
+    env, agent, results = make_env(num_envs=64, seed=0), Agent(make_env(), Linear()), []
+    for _ in range(6):
+        data = rollout(env, agent, "random", num_steps=8)
+        found = metrics.game_metrics(data, env.counts, env.game)
+        if "rewards/learner_mean" in found:
+            assert found["rewards/learner_mean"] == -found["rewards/opponent_mean"]
+            assert found["rewards/first_player_mean"] == -found["rewards/second_player_mean"]
+            results += data.rewards[data.ends_game].tolist()
+    assert len(results) == data.episode.max() + 1 - (~env.over).sum() and min(results) >= 0

@@ -3,20 +3,29 @@ import os
 import random
 import shutil
 import signal
-import subprocess
-import sys
 import time
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
 import pytest
 
-from c4ppo import Agent, Archive, Config, load_metrics, train
+from c4ppo import Agent, Archive, Config, files, load_metrics, train
 from c4ppo.errors import InputError
 from c4ppo.run import open_run as open_run_module
 from c4ppo.run.loop import training_loop
 from c4ppo.run.open_run import open_run
-from tests.helpers import BACKENDS, TINY, assert_same_run, flags, tiny, untimed_metrics, weights
+from tests.helpers import (
+    BACKENDS,
+    TINY,
+    assert_same_run,
+    flags,
+    run_command,
+    start,
+    tiny,
+    untimed_metrics,
+    weights,
+)
 
 RUN = Path("a rün")
 BUSY = {
@@ -47,13 +56,15 @@ def lines_logged():
     return path.read_bytes().count(b"\n") if path.exists() else 0
 
 
+@contextmanager
 def trainer_past(updates, settings):
     words = flags(TINY | settings | {"run_dir": RUN, "resume": True})
-    process = subprocess.Popen([sys.executable, "-m", "training", *words], stderr=subprocess.PIPE)
+    process = start(run_command, ["train", *words], "stderr")
     while lines_logged() < updates:
-        assert process.poll() is None, process.stderr.read()
+        assert process.is_alive(), Path("stderr").read_text()
         time.sleep(0.002)
-    return process
+    yield process
+    process.join()
 
 
 @pytest.mark.parametrize(
@@ -97,9 +108,9 @@ def test_signal_saves_the_update_in_hand_and_a_second_trainer_is_refused(number)
                 resume()
             assert Agent.load(RUN) and Archive.load(RUN) and load_metrics(RUN)
         finally:
-            process.send_signal(number)
-        said = process.stderr.read().decode()
-    assert process.returncode == 128 + number
+            os.kill(process.pid, number)
+    said = Path("stderr").read_text()
+    assert process.exitcode == 128 + number
     assert "--resume" in said and "Traceback" not in said
     logged = lines_logged()
     with open_run(Config(run_dir=RUN, resume=True)) as run:
@@ -178,3 +189,69 @@ def test_timed_run_is_extended_from_the_moves_that_it_made():
 def test_rollout_that_was_played_ahead_is_used_once_when_overlap_is_turned_off():
     abandon(tiny(run_dir=RUN, overlap=True, checkpoint_seconds=0), 1)
     assert len({row["policy/column_1"] for row in load_metrics(resume(overlap=False))}) == 4
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
+
+
+@pytest.fixture(scope="module")
+def two_runs(tmp_path_factory):
+    return [train(tiny(seed=seed, run_dir=tmp_path_factory.mktemp("run"))) for seed in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["checkpoint.safetensors", "metrics.jsonl", "checkpoint.safetensors metrics.jsonl"],
+)
+@pytest.mark.parametrize("version", [1, 2])
+def test_file_of_another_run_is_refused_and_nothing_is_replaced(two_runs, names, version):
+    shutil.copytree(two_runs[0], RUN)
+    other = two_runs[1] if version == 2 else Path(__file__).parents[1] / "fixtures" / "v1" / "run"
+    for name in names.split():
+        shutil.copy(other / name, RUN)
+    before = contents(RUN)
+    with pytest.raises(InputError, match="does not belong here"):
+        resume(total_timesteps=1024)
+    assert contents(RUN) == before
+
+
+def test_kill_between_a_checkpoint_and_its_copies_is_no_reason_to_refuse(two_runs):
+    abandon(tiny(run_dir=RUN, checkpoint_seconds=0), 1)
+    older = (RUN / "agent.safetensors").read_bytes()
+    with open_run(Config(run_dir=RUN, resume=True)) as run:
+        next(training_loop(run))
+    (RUN / "agent.safetensors").write_bytes(older)
+    assert_same_run(two_runs[0], resume())
+
+
+@pytest.mark.parametrize("kept_bytes", [None, 10])
+def test_lost_metrics_do_not_block_a_resume(c4ppo, two_runs, kept_bytes):
+    path = shutil.copytree(two_runs[0], RUN) / "metrics.jsonl"
+    path.write_bytes(path.read_bytes()[:kept_bytes]) if kept_bytes else path.unlink()
+    assert "lacks 4 of the 4 updates" in c4ppo("train", "--run-dir", RUN, "--resume").err
+    with pytest.warns(UserWarning, match="lacks"):
+        assert [row["global_step"] for row in load_metrics(resume(total_timesteps=640))] == [640]
+
+
+@pytest.mark.parametrize("is_a_run", [False, True])
+def test_users_own_animation_is_never_replaced(two_runs, is_a_run):
+    shutil.copytree(two_runs[0], RUN) if is_a_run else RUN.mkdir()
+    (RUN / "game.gif").write_text("mine")
+    with pytest.raises(InputError, match=r"game\.gif"):
+        train(tiny(run_dir=RUN, resume=True, capture_video=True))
+    assert (RUN / "game.gif").read_text() == "mine"
+
+
+def test_file_that_a_reader_holds_open_on_windows_does_not_end_the_run(two_runs, monkeypatch):
+    replace = Path.replace
+
+    def unless_held(source, target):
+        if target.name == "agent.safetensors" and 0 < lines_logged() < 4:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", unless_held)
+    monkeypatch.setattr(files, "WAIT_FOR_READER_SECONDS", 0, raising=False)
+    with pytest.warns(UserWarning, match="agent.safetensors can't be written"):
+        assert_same_run(two_runs[0], train(tiny(run_dir=RUN, checkpoint_seconds=0)))

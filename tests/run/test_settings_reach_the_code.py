@@ -1,12 +1,22 @@
-"""Every setting changes what a tiny run does, or else names the test that shows its effect."""
+"""Every setting changes what a tiny run does: its metrics, or what it does to the outside."""
 
+from contextlib import chdir
 from functools import cache
+from pathlib import Path
 from tempfile import mkdtemp
+from unittest.mock import MagicMock, patch
 
 import pytest
+import torch
+import wandb
 
-from c4ppo import Config, train
+from c4ppo import Archive, Config, train
+from c4ppo.agent import agent
+from c4ppo.errors import InputError
+from c4ppo.run import machine
+from c4ppo.run.loop import training_loop
 from c4ppo.run.metrics_file import read_metrics
+from c4ppo.run.open_run import open_run
 from tests.helpers import tiny
 
 QUICK = {"env_id": "tic_tac_toe", "optimizer": "adam", "learning_rate": 1e-3}
@@ -66,15 +76,28 @@ CHANGES_GIVEN = {
     "novelty_threshold": (1, NOVELTY),
     "novelty_neighbours": (3, NOVELTY),
 }
-ELSEWHERE = {
-    "test_loop.py": "exp_name run_dir max_seconds backend initial_weights threads cuda "
-    "torch_deterministic",
-    "test_devices.py": "compile",
-    "test_pictures.py": "capture_video",
-    "test_variants.py": "kle_stop",
-    "test_resume.py": "resume checkpoint_seconds",
-    "test_tracking.py": "track tensorboard wandb_project_name wandb_entity wandb_group wandb_tags",
+TRACKED = {"track": True}
+OUTWARD = {
+    "exp_name": ("other", {}),
+    "run_dir": ("other", {}),
+    "resume": (True, {"run_dir": "used"}),
+    "max_seconds": (1e-3, {"total_timesteps": Config().total_timesteps, "max_seconds": 1e3}),
+    "initial_weights": ("pretrained", {"env_id": "c4"}),
+    "backend": ("pettingzoo", {}),
+    "threads": (3, {"overlap": False}),
+    "cuda": (True, {}),
+    "torch_deterministic": (False, {}),
+    "compile": (True, {}),
+    "capture_video": (True, {"env_id": "c4"}),
+    "checkpoint_seconds": (0, {"total_timesteps": 256}),
+    "tensorboard": (True, {}),
+    "track": (True, {}),
+    "wandb_project_name": ("other", TRACKED),
+    "wandb_entity": ("other", TRACKED),
+    "wandb_group": ("other", TRACKED),
+    "wandb_tags": (("other",), TRACKED),
 }
+ACCEPTED_ONLY = {"kle_stop"}
 
 
 @pytest.fixture(scope="module")
@@ -90,9 +113,7 @@ def behaviour(tmp_path_factory):
 
 
 def test_no_setting_is_left_out():
-    assert {*CHANGES, *CHANGES_GIVEN, *" ".join(ELSEWHERE.values()).split()} == {
-        *Config.model_fields
-    }
+    assert {*CHANGES, *CHANGES_GIVEN, *OUTWARD, *ACCEPTED_ONLY} == {*Config.model_fields}
 
 
 def test_runs_differ_only_when_a_setting_does(behaviour):
@@ -104,3 +125,49 @@ def test_setting_changes_the_run(behaviour, name):
     value, given = CHANGES_GIVEN.get(name) or (CHANGES[name], {})
     given = QUICK | given
     assert behaviour(**given | {name: value}) != behaviour(**given)
+
+
+def first_update(**settings):
+    """What a run shows to the outside by the end of its first update, apart from its settings."""
+    with (
+        chdir(mkdtemp(dir=".")),
+        patch.object(wandb, "init") as init,
+        patch.object(machine, "_check_cpp_compiler"),
+        patch.object(agent, "_compiled", MagicMock(side_effect=lambda f: f)) as compiler,
+        patch.object(torch.cuda, "is_available", return_value=False),
+        patch.object(machine, "warnings") as warned,
+    ):
+        Path("used/notes").mkdir(parents=True)
+        try:
+            with open_run(tiny(**{"total_timesteps": 128} | settings)) as run:
+                seen = [next(training_loop(run))["losses/loss"], compiler.called]
+                seen += [torch.get_num_threads(), torch.backends.cudnn.deterministic]
+                seen += [type(getattr(run.state.env.boards, "_boards", [None])[0])]
+                seen += [Archive.load(run.folder).snapshots]
+        except InputError as error:
+            return str(error)
+        return [
+            *seen,
+            run.folder.name[:5],
+            sorted(path.name for path in run.folder.iterdir()),
+            [call for call in warned.warn.call_args_list if "no GPU" in str(call)],
+            [
+                [call.kwargs[key] for key in ("project", "entity", "group", "tags")]
+                for call in init.call_args_list
+            ],
+        ]
+
+
+def test_runs_look_the_same_from_outside_unless_a_setting_differs():
+    assert first_update(**QUICK, **TRACKED) == first_update(**QUICK, **TRACKED)
+
+
+@pytest.mark.parametrize("name", OUTWARD)
+def test_setting_changes_what_the_run_does_to_the_outside(name):
+    value, given = OUTWARD[name]
+    assert first_update(**QUICK | given | {name: value}) != first_update(**QUICK | given)
+
+
+def test_kle_stop_is_only_accepted_since_target_kl_always_stops(behaviour):
+    given = QUICK | {"target_kl": 1e-9, "update_epochs": 2}
+    assert behaviour(**given, kle_stop=True) == behaviour(**given)

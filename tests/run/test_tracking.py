@@ -1,4 +1,5 @@
 import threading
+from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
@@ -14,7 +15,8 @@ from tests.helpers import tiny
 @pytest.fixture
 def init(monkeypatch):
     monkeypatch.setattr(wandb, "init", MagicMock())
-    return wandb.init
+    yield wandb.init
+    wandb.teardown()
 
 
 def test_real_wandb_and_tensorboard_get_the_metrics_offline():
@@ -46,8 +48,10 @@ def test_wandb_run_is_named_grouped_and_the_same_after_a_resume(init):
 def test_wandb_goes_offline_without_a_login_or_a_network(init, monkeypatch, logged_in, modes):
     monkeypatch.delenv("WANDB_MODE")
     monkeypatch.setattr(wandb, "login", lambda prompt, verify: logged_in and not prompt)
-    init.side_effect = [wandb.errors.CommError("no network")] * logged_in + [MagicMock()]
-    with pytest.warns(UserWarning, match="wandb is offline"):
+    init.side_effect = [wandb.errors.CommError("no network")] * logged_in + [
+        MagicMock(dir="r/wandb/o/files")
+    ]
+    with pytest.warns(UserWarning, match=r"wandb is offline.* wandb sync r.wandb.o$"):
         train(tiny(track=True))
     assert [call.kwargs["mode"] for call in init.call_args_list] == modes
 
@@ -64,3 +68,14 @@ def test_training_finishes_while_wandb_hangs_and_survives_its_failure(init):
         assert len(list(training_loop(run))) == 4
         trained.set()
     assert waits == [True]
+
+
+@pytest.mark.filterwarnings("error:wandb")
+@pytest.mark.parametrize("mode", ["offline", "disabled"])
+def test_mode_that_wandbs_own_command_has_set_is_no_missing_login(init, monkeypatch, mode):
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.setattr(wandb, "login", MagicMock(return_value=False))
+    Path("wandb").mkdir()
+    Path("wandb/settings").write_text(f"[default]\nmode = {mode}\n")
+    train(tiny(track=True, total_timesteps=128))
+    assert init.call_args.kwargs["mode"] == mode and not wandb.login.called

@@ -1,13 +1,13 @@
 """`Agent`: a network, the game it is for, and its weights file."""
 
 import copy
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from numpy.typing import ArrayLike
@@ -20,12 +20,10 @@ from c4ppo.agent.networks import NETWORKS, choose_network
 from c4ppo.envs.bitboard import COLUMNS
 from c4ppo.envs.env import Env
 from c4ppo.envs.game import CONNECT_FOUR, Game
-from c4ppo.envs.make import game_of
+from c4ppo.envs.make import GameLike, game_of
 from c4ppo.errors import DivergedError, InputError
-from c4ppo.storage import Tree, locate, open_tree, save_tree
-
-if TYPE_CHECKING:
-    from pettingzoo import AECEnv
+from c4ppo.files import locate
+from c4ppo.storage import Tree, load_tree, save_tree
 
 WEIGHTS_FILE = "agent.safetensors"
 PRETRAINED = "pretrained"
@@ -54,18 +52,29 @@ def _apply(function: Callable[[Tensor], Any], tensor: Tensor) -> Any:
 _compiled = cache(torch.compile)
 
 
+def warn_if_passed_over(name: str) -> None:
+    """Warn that `name` means a built-in player, where a user's run or file has that name too."""
+    if locate(name, WEIGHTS_FILE).is_file():
+        warnings.warn(
+            f"{name} means the built-in player: for your own of that name, write ./{name}",
+            stacklevel=1,
+        )
+
+
 class Agent(nn.Module):
     """A policy and a value function for one game.
 
     Args:
-        env: A batch of games or an AEC environment.
+        env: A batch of games, an AEC environment, or a game as `make_env` takes it.
         network: `lines`, `lines-large`, `mlp`, `resnet`, or a module of your own.
     """
 
-    def __init__(self, env: "Env | Game | AECEnv", network: str | nn.Module | None = None) -> None:
+    def __init__(self, env: GameLike, network: str | nn.Module | None = None) -> None:
         super().__init__()
         self.game = game_of(env)
         if isinstance(network, nn.Module):
+            if type(network).forward is nn.Module.forward and "forward" not in vars(network):
+                raise InputError(f"{type(network).__name__} needs a forward method")
             self.network_name, self.network = _OWN_NETWORK, network
         else:
             self.network_name = choose_network(self.game, network)
@@ -103,8 +112,13 @@ class Agent(nn.Module):
             if self.in_bfloat16
             else nullcontext()
         )
+        if features.is_floating_point():  # the network may be in float64
+            features = features.to(next(self.network.parameters(), features).dtype)
         with precision:
-            logits, values = apply(self.network, features)
+            outputs = apply(self.network, features)
+        if not isinstance(outputs, tuple | list) or len(outputs) != 2:
+            raise InputError("the network must return two tensors: the logits and the values")
+        logits, values = outputs
         if logits.shape != action_mask.shape or values.numel() != logits.shape[0]:
             raise InputError(
                 f"the network must return logits {tuple(action_mask.shape)} and one value a row, "
@@ -169,7 +183,7 @@ class Agent(nn.Module):
         weights = self.network.state_dict()
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise DivergedError("the weights are not finite, so they were not saved")
-        return {"game": asdict(self.game), "network": self.network_name, "weights": weights}
+        return {"game": self.game.to_tree(), "network": self.network_name, "weights": weights}
 
     @classmethod
     def from_tree(cls, tree: Tree, network: nn.Module | None = None) -> "Agent":
@@ -197,8 +211,9 @@ class Agent(nn.Module):
     def load(cls, path: str | PathLike[str], network: nn.Module | None = None) -> "Agent":
         """From a weights file, a run folder or `"pretrained"`. For your own `network`, pass one."""
         file = _PRETRAINED_FILE if path == PRETRAINED else locate(path, WEIGHTS_FILE)
-        with open_tree(file, "weights") as tree:
-            return cls.from_tree(tree, network)
+        if path == PRETRAINED:
+            warn_if_passed_over(PRETRAINED)
+        return cls.from_tree(load_tree(file, "weights"), network)
 
     def _as_batch(self, obs: Tensor | ArrayLike) -> tuple[Tensor, torch.Size]:
         obs = torch.as_tensor(obs, dtype=torch.float32, device=self.device)
@@ -208,3 +223,12 @@ class Agent(nn.Module):
                 f"but this has the shape {tuple(obs.shape)}"
             )
         return obs.reshape(-1, obs.shape[-1]), obs.shape[:-1]
+
+
+def require_agent(agent: object) -> Agent:
+    if not isinstance(agent, Agent):
+        raise InputError(
+            f"an Agent is needed here, not {type(agent).__name__}: "
+            "make one with Agent(env, network) or Agent.load(path)"
+        )
+    return agent

@@ -12,6 +12,7 @@ from c4ppo.agent import lines, lookahead
 from c4ppo.agent.features import BOARD_FEATURES, COLUMN_FEATURES
 from c4ppo.agent.lines import CLASS_OF_STATE, CLASSES, LINE_CELLS, LINES
 from c4ppo.envs.bitboard import CELLS, COLUMNS, FIRST_COLUMN, FULL, ROWS, STRIDE
+from c4ppo.kernels import kernel
 
 STONES, LANDING, ONES, TWOS, THREAT_TOTALS, SEAT, BOARD_SIZE = accumulate(
     BOARD_FEATURES.values(), initial=0
@@ -20,7 +21,9 @@ _OFFSETS = list(accumulate((size for size, _ in COLUMN_FEATURES.values()), initi
 HAS_ROOM, TACTICS, CHAINS, THREATS, ROW, OWN_ROW, HERE, ABOVE, ANYWHERE = _OFFSETS[:9]
 OUTLOOK, NO_LINES, FORCES, ODD_SPARE, COLUMN_SIZE = _OFFSETS[9:]
 
-WORD_OF_STATE = ((CLASS_OF_STATE >= 0).astype(int) << 8 * CLASS_OF_STATE.clip(0)).astype(np.uint64)
+WORD_OF_STATE = (CLASS_OF_STATE >= 0).astype(np.uint64) << 8 * CLASS_OF_STATE.clip(0).astype(
+    np.uint64
+)
 
 for _, _function in inspect.getmembers(lookahead, inspect.isfunction):
     register_jitable(forceinline=True)(_function)
@@ -33,7 +36,7 @@ def _population_count(_typing: Any, _cells: Any) -> Any:
 _count_cells: Any = intrinsic(_population_count)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def feature_rows(obs: np.ndarray) -> np.ndarray:
     rows = np.zeros((len(obs), BOARD_SIZE + COLUMNS * COLUMN_SIZE), np.uint8)
     codes, through = np.empty(CELLS, np.uint8), np.empty((2, CELLS), np.uint64)
@@ -140,7 +143,7 @@ def _describe_chains(own: int, other: int, stone: int, out: np.ndarray) -> None:
         out[CHAINS + 3 + flag] = loss <= lookahead.OTHER_CHAINS[flag]
 
 
-@numba.njit("int64(int64, int64, int64, int64)", cache=True)
+@numba.njit
 def _replies_to_win(own: int, other: int, moves: int, most: int) -> int:
     """The fewest forced replies before one of the safe `moves` wins, or else more than `most`."""
     fewest = most + 1

@@ -77,8 +77,9 @@ class LinesNetwork(nn.Module):
         )
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        board = features[:, :BOARD_SIZE].float()
-        counts = features[:, BOARD_SIZE:].float().view(-1, len(COLUMN_SCALES))  # a row a column
+        dtype = self.column_scales.dtype
+        board = features[:, :BOARD_SIZE].to(dtype)
+        counts = features[:, BOARD_SIZE:].to(dtype).view(-1, len(COLUMN_SCALES))  # a row a column
         scaled = self.read_column.weight * self.column_scales  # far less work than scaling inputs
         columns = F.linear(counts, scaled, self.read_column.bias)
         if self.column_bias is not None:
@@ -175,7 +176,7 @@ def choose_network(game: Game, name: str | None) -> str:
     """The one asked for, if it can read this game, or else the best that can."""
     name = name or ("lines" if game.shares_board(CONNECT_FOUR) else "mlp")
     if name not in NETWORKS:
-        raise InputError(f"unknown network {name!r}: use {', '.join(NETWORKS)}")
+        raise InputError(f"unknown network {name!r}: use {', '.join(NETWORKS)} or a module")
     if name.startswith("lines") and not game.shares_board(CONNECT_FOUR):
         raise InputError(f"the {name} network reads the 6x7 board of c4: use mlp for {game.name}")
     if name == "resnet" and len(game.board_shape) != 3:

@@ -7,9 +7,9 @@ from typing import Any
 from c4ppo.cli.output import print_json, print_table, progress_bar
 from c4ppo.cli.parsing import Parser
 from c4ppo.envs.bitboard import COLUMNS, ROWS
+from c4ppo.envs.notation import read_moves, write_moves
 from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
-from c4ppo.evaluation.notation import read_moves, write_moves
 from c4ppo.evaluation.opinions import consult
 from c4ppo.evaluation.positions import one_position, read_positions, with_scores
 from c4ppo.players.grammar import load_player

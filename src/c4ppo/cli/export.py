@@ -10,9 +10,9 @@ from c4ppo.cli.output import note, print_written
 from c4ppo.cli.parsing import Parser, checked
 from c4ppo.errors import InputError
 from c4ppo.export import connectx, kaggle, onnx_model
+from c4ppo.files import check_can_write, write_atomically
 from c4ppo.players.grammar import agent_of, load_player
 from c4ppo.players.simple import NetworkPlayer
-from c4ppo.storage import check_can_write, write_atomically
 
 
 def add_arguments(parser: Parser) -> None:

@@ -1,51 +1,24 @@
-"""The `c4ppo` command: it picks a subcommand, and turns failures into one line each."""
+"""The `c4ppo` command: it runs a subcommand, and turns each failure into one line."""
 
+import io
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Sequence
 
-from c4ppo.cli import (
-    analyze,
-    estimate,
-    evaluate,
-    exploit,
-    export,
-    league,
-    match,
-    play,
-    replay,
-    report,
-    shape,
-    train,
-)
 from c4ppo.cli.output import note
-from c4ppo.cli.parsing import Parser
 from c4ppo.errors import DivergedError, InputError
-
-COMMANDS = {
-    "train": train,
-    "play": play,
-    "report": report,
-    "eval": evaluate,
-    "analyze": analyze,
-    "match": match,
-    "league": league,
-    "exploit": exploit,
-    "export": export,
-    "replay": replay,
-    "estimate": estimate,
-    "shape": shape,
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a folder's name may be any bytes
     try:
+        run_command = _import_commands()
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: note(f"warning: {message}")
-            _run(sys.argv[1:] if arguments is None else list(arguments))
+            run_command(sys.argv[1:] if arguments is None else list(arguments))
     except InputError as error:
         _fail(str(error), 2)
     except DivergedError as error:
@@ -58,17 +31,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(128 + getattr(stop, "signal_number", signal.SIGINT))
 
 
-def _run(arguments: Sequence[str]) -> None:
-    listing = "\n".join(f"  {name:9}{module.__doc__}" for name, module in COMMANDS.items())
-    top = Parser("c4ppo", f"Connect Four agents by self-play PPO.\n\ncommands:\n{listing}")
-    top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the above")
-    top.add_argument("--version", action="version", version=version("c4ppo"))
-    name = top.read(arguments[:1] or ["--help"]).command
-
-    parser = Parser(f"c4ppo {name}", COMMANDS[name].__doc__)
-    parser.add_argument("--json", action="store_true", help="print only JSON")
-    COMMANDS[name].add_arguments(parser)
-    COMMANDS[name].run(parser.read(arguments[1:]))
+def _import_commands() -> Callable[[Sequence[str]], None]:
+    """Ctrl-C exits at once here: an exception would come out of torch's C code as a crash."""
+    previous = signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
+    try:
+        from c4ppo.cli.commands import run_command
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    return run_command
 
 
 def _fail(message: str, status: int) -> None:

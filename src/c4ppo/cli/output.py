@@ -12,9 +12,11 @@ from typing import Any
 
 from tqdm import tqdm
 
+from c4ppo.files import printable
+
 
 def note(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    tqdm.write(printable(message), file=sys.stderr)
 
 
 def print_json(data: Any) -> None:

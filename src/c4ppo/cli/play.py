@@ -12,8 +12,8 @@ from c4ppo.agent.agent import PRETRAINED
 from c4ppo.cli.output import print_json
 from c4ppo.cli.parsing import Parser, checked
 from c4ppo.cli.terminal import play_game
+from c4ppo.envs.notation import write_moves
 from c4ppo.errors import InputError
-from c4ppo.evaluation.notation import write_moves
 from c4ppo.evaluation.opinions import require_judgeable
 from c4ppo.players.grammar import GRAMMAR, load_player
 from c4ppo.seeding import seeded

@@ -6,13 +6,13 @@ from pathlib import Path
 from c4ppo.cli.output import print_written
 from c4ppo.cli.parsing import Parser, checked
 from c4ppo.envs.game import CONNECT_FOUR
+from c4ppo.envs.notation import read_moves
 from c4ppo.envs.pictures import GIF_MARK, animation
 from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
-from c4ppo.evaluation.notation import read_moves
 from c4ppo.evaluation.records import read_record
+from c4ppo.files import check_can_write, write_atomically
 from c4ppo.settings import Count
-from c4ppo.storage import check_can_write, write_atomically
 
 
 def add_arguments(parser: Parser) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from c4ppo.cli.output import print_written
 from c4ppo.cli.parsing import Parser
+from c4ppo.files import FIGURE_MARK, check_can_write, write_atomically
 from c4ppo.report.charts import make_charts
 from c4ppo.report.runs import load_groups
 from c4ppo.run.folder import REPORT_FILE
-from c4ppo.storage import FIGURE_MARK, check_can_write, write_atomically
 
 _MARK = b'<meta name="generator" content="c4ppo">'
 

@@ -10,10 +10,10 @@ from pydantic import Field
 from c4ppo.cli.output import print_json, print_table, progress_bar
 from c4ppo.cli.parsing import Parser, checked
 from c4ppo.errors import InputError
+from c4ppo.files import FIGURE_MARK, check_can_write, write_atomically
 from c4ppo.settings import Count, Whole
 from c4ppo.shaping.game import STATES, Dilemma
 from c4ppo.shaping.lola import METHODS, learn
-from c4ppo.storage import FIGURE_MARK, check_can_write, write_atomically
 
 _PICTURES = (".png", ".pdf", ".svg")
 _PAYOFF = checked(Annotated[float, Field(ge=-1000, le=1000)])

@@ -8,6 +8,7 @@ from c4ppo.cli.parsing import Parser
 from c4ppo.cli.progress import train_with_progress
 from c4ppo.cli.report import write_report
 from c4ppo.envs.game import CONNECT_FOUR
+from c4ppo.players.grammar import player_name
 from c4ppo.run.config import GROUPS, Config
 from c4ppo.run.config_file import read_settings, shipped_configs
 from c4ppo.run.folder import REPORT_FILE
@@ -17,6 +18,7 @@ from c4ppo.settings import choices
 
 def add_arguments(parser: Parser) -> None:
     parser.usage = "%(prog)s [--config NAME_OR_FILE] [flags]"
+    parser.epilog = "A switch is turned off by --no-NAME, or by --NAME false."
     names = ", ".join(shipped_configs())
     parser.add_argument("--config", metavar="NAME_OR_FILE", help=f"a TOML file, or one of {names}")
     for settings in GROUPS:
@@ -30,15 +32,24 @@ def add_arguments(parser: Parser) -> None:
             default = "" if field.default in (None, ()) else f" Default: {field.default}."
             flag, text = f"--{name.replace('_', '-')}", f"{field.description}{default}"
             group.add_argument(flag, default=argparse.SUPPRESS, help=text, **shape)
+            if "const" in shape:
+                hidden = argparse.SUPPRESS
+                off = f"--no-{flag[2:]}"
+                group.add_argument(
+                    off, dest=name, action="store_false", default=hidden, help=hidden
+                )
 
 
 def run(args: argparse.Namespace) -> None:
     flags = {name: value for name, value in vars(args).items() if name in Config.model_fields}
+    if "dominant_sequence" in flags:
+        flags["dominant_sequence"] = " ".join(flags["dominant_sequence"])
     stored = read_settings(args.config) if args.config else {}
     finished = train_with_progress(Config(**stored | flags))
     if not finished.state.ranks.leads:
         return
-    folder, last = finished.folder, read_metrics(finished.folder)[-1]
+    folder = finished.folder
+    last = [finished.state.clock.metrics(), *read_metrics(folder)][-1]
     write_report([folder], folder / REPORT_FILE)
     if args.json:
         print_json({"run_dir": str(folder)} | last)
@@ -54,8 +65,9 @@ def run(args: argparse.Namespace) -> None:
     if mistakes is not None:
         print(f"It makes a mistake in {mistakes:.1%} of the solved test positions.")
     print(f"Its report is {folder / REPORT_FILE}.\nNext:")
+    player = player_name(folder)
     if config.game == CONNECT_FOUR:
-        print(f"  {command_line('play', folder, '--web')}")
-        print(f"  {command_line('eval', folder)}")
-        print(f"  {command_line('analyze', folder, '4453')}")
-    print(f"  {command_line('match', folder, 'random')}")
+        print(f"  {command_line('play', player, '--web')}")
+        print(f"  {command_line('eval', player)}")
+        print(f"  {command_line('analyze', player, '4453')}")
+    print(f"  {command_line('match', player, 'random')}")

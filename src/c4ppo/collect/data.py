@@ -6,7 +6,15 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
+from c4ppo.agent.agent import Agent
+
 NO_ROW = -1
+
+
+def _row_checksums(obs: Tensor) -> Tensor:
+    """A sum of each row under weights with no simple ratios, so that edits don't cancel out."""
+    weights = torch.arange(2, obs.shape[1] + 2, device=obs.device).sqrt().sin() + 2
+    return obs.float() @ weights.float()
 
 
 @dataclass
@@ -45,6 +53,16 @@ class RolloutData:
     feature_function: object = field(default=None, repr=False)
     source: object = field(default_factory=object, repr=False)
     """Stands for the batch of games, within which `episode` is unique."""
+    bootstraps_from_reply: Tensor = None  # type: ignore[assignment]
+    """The rollout stopped right after this move of self-play: `bootstrap` is the other seat's."""
+    obs_checksum: Tensor = field(default=None, repr=False)  # type: ignore[assignment]
+    """Of the observation that `features` were computed from, so that an edit of it is noticed."""
+
+    def __post_init__(self) -> None:
+        if self.bootstraps_from_reply is None:
+            self.bootstraps_from_reply = torch.zeros_like(self.dones)
+        if self.obs_checksum is None:
+            self.obs_checksum = _row_checksums(self.obs)
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -58,6 +76,22 @@ class RolloutData:
     def next_obs(self) -> Tensor:
         """What the same player sees at its next move, or zeros where no row holds that."""
         return self.obs[self.next_row] * (self.next_row != NO_ROW)[:, None]
+
+    @property
+    def ends_game(self) -> Tensor:
+        """The rows whose move ended a game. The other player's last move may be in no row."""
+        rows = torch.arange(len(self), device=self.dones.device)
+        games = self.episode.unique(return_inverse=True)[1]
+        last_rows = torch.zeros_like(rows).scatter_reduce(0, games, rows, "amax")
+        return self.dones & (rows == last_rows[games])
+
+    def features_for(self, agent: Agent) -> Tensor:
+        """The agent's `features(obs)`: the stored ones, if they are its own and are up to date."""
+        if agent.features == self.feature_function and self.obs_checksum.equal(
+            _row_checksums(self.obs)
+        ):
+            return self.features
+        return agent.compute_features(self.obs)
 
     def to_dict(self) -> dict[str, Tensor]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}

@@ -8,16 +8,16 @@ from torch import Tensor
 
 from c4ppo import devices
 from c4ppo.agent import distribution
-from c4ppo.agent.agent import Agent
+from c4ppo.agent.agent import Agent, require_agent
 from c4ppo.collect.data import NO_ROW, RolloutData
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import as_env
 from c4ppo.envs.seating import SELF_PLAY
-from c4ppo.errors import InputError
 from c4ppo.players.grammar import PlayerLike
 from c4ppo.players.lineup import Lineup
 from c4ppo.players.player import Player, Turn, ask_each
 from c4ppo.players.simple import NetworkPlayer
+from c4ppo.settings import whole
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
@@ -43,9 +43,8 @@ def rollout(
             By default the boards are reset, and each plays one whole game.
     """
     env = as_env(env)
-    agent.check_plays(env.game)
-    if num_steps is not None and num_steps < 1:
-        raise InputError(f"num_steps must be at least 1, not {num_steps}")
+    require_agent(agent).check_plays(env.game)
+    num_steps = None if num_steps is None else whole("num_steps", num_steps, 1)
     lineup = opponent if isinstance(opponent, Lineup) else Lineup([opponent])
     ids = env.seating.enrol(lineup.players)
     weights = torch.tensor(lineup.weights, device=env.device).expand(env.num_envs, -1)
@@ -148,6 +147,8 @@ def _by_player(grid: Table, cut_values: Tensor) -> Table:
     bootstrap[-1] = -cut_values * self_play
     awaits_reply[-1] = ~self_play
     grid["bootstrap"], grid["awaits_reply"] = bootstrap.masked_fill(dones, 0), awaits_reply & ~dones
+    grid["bootstraps_from_reply"] = torch.zeros_like(played)
+    grid["bootstraps_from_reply"][-1] = self_play & ~dones[-1]
     return grid
 
 

@@ -5,10 +5,15 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from pettingzoo import AECEnv
+from pettingzoo import AECEnv, utils
 
 from c4ppo.envs.env import Env
-from c4ppo.envs.pettingzoo_backend import GAME_KEY
+
+_HARMLESS_WRAPPERS = (
+    utils.OrderEnforcingWrapper,
+    utils.AssertOutOfBoundsWrapper,
+    utils.CaptureStdoutWrapper,
+)
 
 
 class AecView(AECEnv):
@@ -17,12 +22,7 @@ class AecView(AECEnv):
     def __init__(self, batch: Env) -> None:
         super().__init__()
         self.batch, game = batch, batch.game
-        self.metadata = {
-            "name": game.name,
-            "render_modes": ["ansi"],
-            "is_parallelizable": False,
-            GAME_KEY: game,
-        }
+        self.metadata = {"name": game.name, "render_modes": ["ansi"], "is_parallelizable": False}
         self.render_mode = "ansi"
         self.possible_agents = ["player_0", "player_1"]
         self.observation_spaces = {
@@ -81,3 +81,10 @@ class AecView(AECEnv):
             }
             for agent in self.agents
         }
+
+
+def plain_view(env: object) -> AecView | None:
+    """The `AecView` that `env` is, unless a subclass or a wrapper may have changed its rules."""
+    while type(env) in _HARMLESS_WRAPPERS:
+        env = vars(env)["env"]
+    return env if type(env) is AecView else None

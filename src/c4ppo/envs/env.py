@@ -47,6 +47,7 @@ class Env:
         self.game, self.num_envs, self.illegal_moves = game, num_envs, illegal_moves
         self.generator, self.device = generator, device
         self.boards, self._openings = boards, openings
+        self.opening_moves = openings.longest
         self.moves = torch.full((num_envs, game.max_moves + 1), NO_MOVE, device=self.device)
         self.length = torch.zeros(num_envs, dtype=torch.long, device=self.device)
         self.over = torch.zeros(num_envs, dtype=torch.bool, device=self.device)
@@ -101,7 +102,7 @@ class Env:
         moved = actions != NO_MOVE
         self.length = self.length + moved
         results, ended = results.masked_fill(forfeited, -1), ended | forfeited
-        if sequence := self.game.dominant_sequence:
+        if (sequence := self.game.dominant_sequence) and not self.game.own_rules:
             planted = moved & wrappers.completes_sequence(self.moves, self.length, sequence)
             results, ended = results.masked_fill(planted, 1), ended | planted
             self._count("first_seat_games", ended & self.seating.learner_has(0))

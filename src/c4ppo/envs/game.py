@@ -1,8 +1,9 @@
 """Which game is played, and what every backend must provide to play it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from math import prod
-from typing import Protocol
+from typing import Any, Protocol
 
 from torch import Tensor
 
@@ -24,6 +25,10 @@ class Game:
     num_actions: int
     max_moves: int
     dominant_sequence: tuple[int, ...] = ()
+    own_rules: bool = field(default=False, repr=False)
+    """Whether a user's code decides the games: a game of their own, or ours in their wrapper."""
+    factory: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
+    """Makes that user's environment. Files hold no code, so a game that was loaded has none."""
 
     @property
     def observation_size(self) -> int:
@@ -34,10 +39,27 @@ class Game:
         sizes = (self.board_shape, self.num_actions) == (other.board_shape, other.num_actions)
         return sizes and self.openspiel_name == other.openspiel_name
 
+    def to_tree(self) -> Tree:
+        return {name: value for name, value in vars(self).items() if name != "factory"}
+
     @classmethod
     def from_tree(cls, tree: Tree) -> "Game":
-        tuples: Tree = {key: tuple(tree[key]) for key in ("board_shape", "dominant_sequence")}
-        return cls(**tree | tuples)
+        return cls(
+            tree["name"],
+            tree["openspiel_name"],
+            tuple(tree["board_shape"]),
+            tree["num_actions"],
+            tree["max_moves"],
+            tuple(tree["dominant_sequence"]),
+            tree.get("own_rules", tree["openspiel_name"] is None),
+        )
+
+    def __deepcopy__(self, _memo: object) -> "Game":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled without its factory, which may be a lambda."""
+        return Game.from_tree, (self.to_tree(),)
 
 
 CONNECT_FOUR = Game("c4", "connect_four", (3, ROWS, COLUMNS), COLUMNS, CELLS)

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import torch
 
 from c4ppo.envs.bitboard import COLUMNS, ROWS
 from c4ppo.envs.env import Env, IllegalMoves
 from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Boards, Game
+from c4ppo.envs.notation import read_moves
 from c4ppo.envs.openings import OpeningSupply
 from c4ppo.envs.serial import SerialBoards
 from c4ppo.envs.torch_backend import TorchBoards
 from c4ppo.errors import InputError
 from c4ppo.seeding import derive_seed, seeded
+from c4ppo.settings import whole
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
@@ -22,18 +24,39 @@ if TYPE_CHECKING:
 Backend = Literal["torch", "openspiel", "pettingzoo"]
 
 
-def find_game(env_id: str | Game, dominant_sequence: Sequence[int] | None = None) -> Game:
-    if isinstance(env_id, Game):
-        game = env_id
-    elif known := {g.name: g for g in (CONNECT_FOUR, DOMINANT)}.get(env_id.lower()):
-        game = known
-    else:
-        from c4ppo.envs.openspiel_backend import describe
+GameLike: TypeAlias = "str | Game | Env | AECEnv | Callable[[], AECEnv]"
+"""Whatever tells a game: its name, an environment, or a function that makes one."""
 
-        game = describe(env_id)
+
+def game_of(source: GameLike) -> Game:
+    if isinstance(source, Game):
+        return source
+    if isinstance(source, str):
+        return _named_game(source)
+    if callable(source):
+        from c4ppo.envs.pettingzoo_backend import describe
+
+        game = describe(source())
+        return replace(game, factory=source) if game.own_rules else game
+    return as_env(source).game
+
+
+def _named_game(name: str) -> Game:
+    if known := {game.name: game for game in (CONNECT_FOUR, DOMINANT)}.get(name.lower()):
+        return known
+    from c4ppo.envs.openspiel_backend import describe
+
+    return describe(name)
+
+
+def find_game(env_id: GameLike, dominant_sequence: str | Sequence[int] | None = None) -> Game:
+    """`game_of`, with another sequence: `"237"`, or the same as columns from 0, `[1, 2, 6]`."""
+    game = game_of(env_id)
     if dominant_sequence is None:
         return game
-    sequence = tuple(dominant_sequence)
+    if isinstance(dominant_sequence, str | int):
+        dominant_sequence = read_moves(str(dominant_sequence))
+    sequence = tuple(whole("a move of dominant_sequence", move) for move in dominant_sequence)
     if game.name != DOMINANT.name:
         raise InputError(f"dominant_sequence is for {DOMINANT.name}, not for {game.name}")
     playable = all(move in range(COLUMNS) and sequence.count(move) <= ROWS for move in sequence)
@@ -44,8 +67,11 @@ def find_game(env_id: str | Game, dominant_sequence: Sequence[int] | None = None
 
 def choose_backend(game: Game, backend: Backend | None) -> Backend:
     """The one asked for, or else the fastest that has the game."""
-    if game.openspiel_name is None:
-        raise InputError(f"{game.name} is your own game: pass the function that makes it")
+    if game.own_rules:
+        raise InputError(
+            f"only your own code can play {game.name}, and files hold no code: from Python, "
+            "pass the function that makes its environment, as env_id or env"
+        )
     backend = backend or ("torch" if game.shares_board(CONNECT_FOUR) else "openspiel")
     if backend not in get_args(Backend):
         raise InputError(f"unknown backend {backend!r}: use {', '.join(get_args(Backend))}")
@@ -75,11 +101,14 @@ def _aec_boards(
     from c4ppo.envs.pettingzoo_backend import AecBoard
 
     seeds = [derive_seed(seed, index) % 2**31 for index in range(count)]
-    return SerialBoards([AecBoard(new_aec_env(), seed) for seed in seeds], device)
+    envs = [new_aec_env() for _ in seeds]
+    if len({id(env.unwrapped) for env in envs}) < count:
+        raise InputError("the function that makes your game must return a new one each time")
+    return SerialBoards(list(map(AecBoard, envs, seeds)), device)
 
 
 def make_env(
-    env_id: "str | Game | Callable[[], AECEnv]" = "c4",
+    env_id: GameLike = "c4",
     num_envs: int = 1,
     *,
     backend: Backend | None = None,
@@ -87,7 +116,7 @@ def make_env(
     device: torch.device | str = "cpu",
     opening_moves: int = 0,
     illegal_moves: IllegalMoves = "mask",
-    dominant_sequence: Sequence[int] | None = None,
+    dominant_sequence: str | Sequence[int] | None = None,
 ) -> Env:
     """A batch of games.
 
@@ -101,25 +130,21 @@ def make_env(
         opening_moves: Each game starts after 0 to this many random moves. Not in `c4-dominant`.
         illegal_moves: `mask` hides them from the learner, `skip` plays a random legal move in
             their place, and `forfeit` loses the game.
-        dominant_sequence: The winning columns of `c4-dominant`, 0-6.
+        dominant_sequence: The winning columns of `c4-dominant`, from 1, such as `"237"`.
     """
-    if num_envs < 1 or opening_moves < 0:
-        raise InputError("num_envs must be at least 1, and opening_moves at least 0")
+    num_envs, opening_moves = whole("num_envs", num_envs, 1), whole("opening_moves", opening_moves)
     if illegal_moves not in get_args(IllegalMoves):
         raise InputError(f"illegal_moves must be mask, skip or forfeit, not {illegal_moves!r}")
     device = torch.device(device)
     generator = seeded(seed, device)
     scratch: Callable[[int], Boards]
-    if callable(env_id):
-        from c4ppo.envs.pettingzoo_backend import describe
-
+    game = find_game(env_id, dominant_sequence)
+    if factory := env_id if callable(env_id) else game.factory:
         if backend not in (None, "pettingzoo") or dominant_sequence is not None:
             raise InputError("an AEC environment takes no other backend or dominant_sequence")
-        game = describe(env_id())
-        scratch = partial(_aec_boards, env_id, device=device, seed=generator.initial_seed())
+        scratch = partial(_aec_boards, factory, device=device, seed=generator.initial_seed())
         boards = scratch(num_envs)
     else:
-        game = find_game(env_id, dominant_sequence)
         scratch = partial(make_boards, game, device=device)
         boards = make_boards(game, num_envs, device, backend)
     longest = 0 if game.dominant_sequence else min(opening_moves, game.max_moves)
@@ -133,7 +158,7 @@ def make_aec_env(
     seed: int | None = None,
     opening_moves: int = 0,
     illegal_moves: IllegalMoves = "skip",
-    dominant_sequence: Sequence[int] | None = None,
+    dominant_sequence: str | Sequence[int] | None = None,
 ) -> "AECEnv":
     """One PettingZoo AEC environment with the wrappers on. The arguments are `make_env`'s."""
     from c4ppo.envs.aec_view import AecView
@@ -153,15 +178,14 @@ def as_env(env: "Env | AECEnv") -> Env:
     """A batch as it is, or an AEC environment as a batch of one that lives as long as it does."""
     if isinstance(env, Env):
         return env
-    from c4ppo.envs.aec_view import AecView
+    from c4ppo.envs.aec_view import plain_view
 
-    if isinstance(env, AecView):
-        return env.batch
+    if not hasattr(env, "possible_agents"):
+        raise InputError(f"{env!r:.60} is not an environment: make one with make_env")
+    if view := plain_view(env):
+        return view.batch
     # Through `vars`, since a wrapper would forward the look-up to the environment inside it.
     if "_c4ppo_batch" not in vars(env):
-        vars(env)["_c4ppo_batch"] = make_env(lambda: env)
+        batch = vars(env)["_c4ppo_batch"] = make_env(lambda: env)
+        batch.game = replace(batch.game, factory=None)  # one environment can't make more
     return vars(env)["_c4ppo_batch"]
-
-
-def game_of(env: "Env | Game | AECEnv") -> Game:
-    return env if isinstance(env, Game) else as_env(env).game

@@ -44,7 +44,7 @@ class OpeningSupply:
         generator: torch.Generator,
         device: torch.device,
     ) -> None:
-        self._new_boards, self._generator = new_boards, generator
+        self._new_boards, self._generator, self.longest = new_boards, generator, longest
         self._pool = torch.full((_POOL_PER_BOARD * num_envs, longest), NO_MOVE, device=device)
         self._dealt, self._steps_left = self._pool.new_zeros(()), 0
 

@@ -3,6 +3,7 @@
 import random
 import re
 from functools import cache
+from math import prod
 
 import numpy as np
 import pyspiel
@@ -12,7 +13,7 @@ from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Game
 from c4ppo.errors import InputError, suggestion
 
 _TRIAL_GAMES = 20
-_MAX_PARAMETER = 100
+_MAX_PARAMETER, _MAX_SIZE = 100, 100_000
 _NAME_AND_PARAMETERS = r"(\w+)(\((\w+=(-?\d{1,9}(\.\d{1,9})?|[A-Za-z]\w*)(,|(?=\))))*\))?"
 
 
@@ -24,7 +25,7 @@ def describe(env_id: str) -> Game:
         rules = pyspiel.load_game(name, parameters)
         _check_suitable(rules, env_id)
         shape = tuple(rules.observation_tensor_shape())
-    except (pyspiel.SpielError, IndexError) as error:
+    except (pyspiel.SpielError, IndexError, MemoryError) as error:
         raise InputError(f"OpenSpiel can't play {env_id}: {str(error).splitlines()[0]}") from None
     listed = ",".join(f"{key}={value}" for key, value in sorted(parameters.items()))
     canonical = f"{name}({listed})" if listed else name
@@ -56,6 +57,10 @@ def _parse(env_id: str) -> tuple[str, dict[str, object]]:
             raise InputError(f"{name} needs a value like {defaults[key]!r} for {key}, not {value}")
         if type(value) is int and value != defaults[key] and not 0 < value <= _MAX_PARAMETER:
             raise InputError(f"{name}: {key} must be from 1 to {_MAX_PARAMETER}, not {value}")
+    given = defaults | parameters
+    if "dims" in given and given.get("size", 1) ** given["dims"] > _MAX_SIZE:
+        # OpenSpiel would try to allocate such a board before its size could be asked for.
+        raise InputError(f"{env_id} is too large: the limit is {_MAX_SIZE:,} cells")
     return name, {key: value for key, value in parameters.items() if value != defaults[key]}
 
 
@@ -71,6 +76,13 @@ def _check_suitable(rules: pyspiel.Game, env_id: str) -> None:
     }
     if faults := [fault for fault, met in needs.items() if not met]:
         raise InputError(f"c4ppo can't play {env_id}, which {' and '.join(faults)}")
+    # Its sizes are 32-bit numbers, which a huge board overflows to anything.
+    sizes = (prod(rules.observation_tensor_shape()), rules.num_distinct_actions())
+    if not all(0 < size <= _MAX_SIZE for size in (*sizes, rules.max_game_length())):
+        raise InputError(
+            f"{env_id} is too large: the limit is {_MAX_SIZE:,} for a game's actions, its moves "
+            "and the values of an observation"
+        )
     # OpenSpiel does not declare whether turns alternate, so a few games have to show it.
     board, chance = OpenSpielBoard(rules), random.Random(0)
     for _ in range(_TRIAL_GAMES):

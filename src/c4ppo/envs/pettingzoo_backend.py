@@ -1,20 +1,21 @@
 """PettingZoo AEC environments: OpenSpiel's through shimmy and supersuit, or a user's own."""
 
+import warnings
+from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pyspiel
-import supersuit
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 from pettingzoo import AECEnv
 from shimmy.openspiel_compatibility import OpenSpielCompatibilityV0
 
+from c4ppo.envs.aec_view import AecView, plain_view
 from c4ppo.envs.game import Game
 from c4ppo.errors import InputError
 
-GAME_KEY = "c4ppo_game"
-"""Set in the metadata of `make_aec_env`'s environments, whose observations have the indicator."""
 MAX_MOVES = 1000
 
 
@@ -29,14 +30,23 @@ def shimmy_env(game: Game) -> AECEnv:
     # Given a loaded game instead of a name and a config, shimmy drops its parameters on reset.
     parameters = pyspiel.game_parameters_from_string(game.openspiel_name)
     env = _Shimmy(game_name=parameters.pop("name"), config=parameters)
+    if not find_spec("supersuit"):  # it has no wheels here, and `SerialBoards` flattens too
+        return env
+    import supersuit
+
     return supersuit.flatten_v0(supersuit.dtype_v0(env, np.float32))
 
 
 def describe(env: AECEnv) -> Game:
-    metadata = getattr(env, "metadata", {})
-    if GAME_KEY in metadata:
-        return metadata[GAME_KEY]
-    name = metadata.get("name", type(env).__name__)
+    """The game that an environment plays. Ours in a user's wrapper keeps only its board."""
+    if view := _view_of_same_board(env):
+        if view.batch.opening_moves:
+            raise InputError("give opening_moves to make_env, not to the make_aec_env inside it")
+        game = view.batch.game
+        if plain_view(env):
+            return game
+        return replace(game, name=f"{game.name} under your own rules", own_rules=True)
+    name = getattr(env, "metadata", {}).get("name", type(env).__name__)
     if not isinstance(env, AECEnv) or len(env.possible_agents) != 2:
         raise InputError(f"{name} is not a PettingZoo AEC environment for two players")
     agent = env.possible_agents[0]
@@ -45,13 +55,23 @@ def describe(env: AECEnv) -> Game:
         observations = observations["observation"]
     if not observations.shape or not isinstance(actions, spaces.Discrete):
         raise InputError(f"{name} needs arrays for observations and a Discrete action space")
-    return Game(name, None, tuple(observations.shape), int(actions.n), MAX_MOVES)
+    return Game(name, None, tuple(observations.shape), int(actions.n), MAX_MOVES, own_rules=True)
+
+
+def _view_of_same_board(env: AECEnv) -> AecView | None:
+    """The environment of `make_aec_env` inside `env`, if no wrapper has changed its spaces."""
+    view = getattr(env, "unwrapped", None)
+    if not isinstance(view, AecView):
+        return None
+    agent, own_agent = view.possible_agents[0], env.possible_agents[0]
+    same_shape = env.observation_space(own_agent).shape == view.observation_space(agent).shape
+    return view if same_shape and env.action_space(own_agent) == view.action_space(agent) else None
 
 
 class AecBoard:
     def __init__(self, env: AECEnv, seed: int) -> None:
         self._env = env
-        self._has_indicator = GAME_KEY in getattr(env, "metadata", {})
+        self._has_indicator = _view_of_same_board(env) is not None
         env.reset(seed=seed)
         self.restart()
 
@@ -68,6 +88,12 @@ class AecBoard:
         if env.terminations[mover] or env.truncations[mover]:
             # Not `last()`: it shows one player only, and shimmy doubles the other's reward.
             return env.rewards[mover] - env.rewards[self._seats[self._moves % 2]]
+        if any(getattr(env, "rewards", {}).values()):
+            warnings.warn(
+                "this game pays rewards before its end, but only the last move's count: "
+                "add the others to data.rewards",
+                stacklevel=1,
+            )
         if env.agent_selection == mover:
             raise InputError(f"c4ppo can't play {env}, whose turns do not alternate")
         if self._moves >= MAX_MOVES:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,16 +10,14 @@ from torch import Tensor
 from c4ppo.agent import distribution
 from c4ppo.envs.env import Env
 from c4ppo.envs.game import CONNECT_FOUR, NO_MOVE, Game
-from c4ppo.envs.make import find_game, make_env
+from c4ppo.envs.make import GameLike, game_of, make_env
 from c4ppo.envs.openings import random_openings
 from c4ppo.errors import InputError
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.players.grammar import PlayerLike, agent_of, as_player
 from c4ppo.players.player import Player, Turn, ask_each, uniform_over
 from c4ppo.seeding import derive_seed
-
-if TYPE_CHECKING:
-    from pettingzoo import AECEnv
+from c4ppo.settings import whole
 
 MAX_GAMES = 1_000_000
 _PAIRS_AT_ONCE = 2048
@@ -67,7 +65,7 @@ class MatchResult:
     losses: int
     score: float
     interval: tuple[float, float]
-    """95%, with each pair of games as one sample."""
+    """95%, with each pair of games as one sample. Games that repeat others do not narrow it."""
     distinct_games: int
     as_first: Tally
     as_second: Tally
@@ -80,7 +78,7 @@ def match(
     b: PlayerLike,
     games: int = 1000,
     *,
-    env_id: "str | Game | Callable[[], AECEnv] | None" = None,
+    env_id: "GameLike | None" = None,
     opening_moves: int | None = None,
     seed: int = 0,
     progress: Progress | None = None,
@@ -96,42 +94,49 @@ def match(
         seed: Fixes the openings and the players' draws.
         progress: Called with the number of games that have just ended.
     """
-    check_games(games)
+    games = check_games(games)
     players = [as_player(a), as_player(b)]
-    source = env_id or game_of_players(players)
+    game = game_of(env_id or game_of_players(players))
     parts = []
     for start in range(0, games // 2, _PAIRS_AT_ONCE):
         pairs, part_seed = min(_PAIRS_AT_ONCE, games // 2 - start), derive_seed(seed, start)
         parts += play_pairings(
-            source, [(players[0], players[1])], pairs, opening_moves, part_seed, progress
+            game, [(players[0], players[1])], pairs, opening_moves, part_seed, progress
         )
     played = Games(*(torch.cat(columns) for columns in zip(*parts, strict=True)))
     tally = Tally.of(played.results)
+    distinct = len({moves.tobytes() for moves in played.moves.numpy()})
     return MatchResult(
         *tally,
         score=tally.score,
-        interval=mean_interval((played.results.view(-1, 2).mean(1) + 1) / 2),
-        distinct_games=len({moves.tobytes() for moves in played.moves.numpy()}),
+        interval=mean_interval(
+            (played.results.view(-1, 2).mean(1) + 1) / 2, distinct=distinct / games
+        ),
+        distinct_games=distinct,
         as_first=Tally.of(played.results[0::2]),
         as_second=Tally.of(played.results[1::2]),
-        game=make_env(source).game if callable(source) else find_game(source),
+        game=game,
         games=played,
     )
 
 
-def check_games(games: int, most: int = MAX_GAMES) -> None:
+def check_games(games: int, most: int = MAX_GAMES) -> int:
+    games = whole("games", games)
     if games % 2 or not 2 <= games <= most:
         raise InputError(
             f"games come in pairs: give an even number from 2 to {most:,}, not {games}"
         )
+    return games
 
 
 def game_of_players(players: Sequence[Player]) -> Game:
-    games = {agent.game for player in players if (agent := agent_of(player))}
-    if len(games) > 1:
+    """The game that the players' networks are for, or else `c4`."""
+    games = [agent.game for player in players if (agent := agent_of(player))]
+    factories = [game.factory for game in games if game.factory]
+    if len(set(games)) > 1 or any(factory != factories[0] for factory in factories):
         names = " and ".join(sorted(game.name for game in games))
         raise InputError(f"the players' weights are for different games: {names}")
-    return games.pop() if games else CONNECT_FOUR
+    return max(games, key=lambda game: game.factory is not None, default=CONNECT_FOUR)
 
 
 def match_opening_moves(game: Game, asked: int | None) -> int:
@@ -140,13 +145,14 @@ def match_opening_moves(game: Game, asked: int | None) -> int:
         return 0 if game.dominant_sequence else min(4, game.max_moves // 4)
     if asked and game.dominant_sequence:
         raise InputError(f"{game.name} always starts from the empty board")
-    if not 0 <= asked < game.max_moves:
+    asked = whole("opening_moves", asked)
+    if asked >= game.max_moves:
         raise InputError(f"opening_moves must be from 0 to {game.max_moves - 1}, not {asked}")
     return asked
 
 
 def play_pairings(
-    env_id: "str | Game | Callable[[], AECEnv]",
+    game: Game,
     pairings: Sequence[tuple[Player, Player]],
     pairs: int,
     opening_moves: int | None,
@@ -154,9 +160,9 @@ def play_pairings(
     progress: Progress | None = None,
 ) -> list[Games]:
     """Play several matches at once, each from the same `pairs` openings."""
-    env = make_env(env_id, 2 * pairs * len(pairings), seed=seed)
+    env = make_env(game, 2 * pairs * len(pairings), seed=seed)
     length = match_opening_moves(env.game, opening_moves)
-    scratch = make_env(env_id, pairs, seed=seed).boards
+    scratch = make_env(game, pairs, seed=seed).boards
     openings = random_openings(scratch, torch.full((pairs,), length), length, env.generator)
     openings = openings.repeat_interleave(2, 0).repeat(len(pairings), 1)
 
@@ -176,7 +182,7 @@ def _play_out(
     env: Env, players: list[Player], seated: Tensor, openings: Tensor, progress: Progress | None
 ) -> tuple[Tensor, Tensor]:
     """Each move's probability, and the first player's results. `seated` indexes `players`."""
-    probabilities = torch.full(env.moves.shape, torch.nan)
+    probabilities = torch.full(env.moves.shape, torch.nan).float()
     results = torch.zeros(env.num_envs)
     planned = torch.full_like(env.moves, NO_MOVE)
     planned[:, : openings.shape[1]] = openings

@@ -43,6 +43,7 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
     for index, name in enumerate(positions.sets):
         members.setdefault(name, []).append(index)
     sets = {name: mistakes[indices] for name, indices in members.items()}
+    distinct = len(positions.moves.unique(dim=0)) / len(positions)
     by_set = {name: float(group.mean()) for name, group in sets.items()}
 
     board = bitboard.from_moves(positions.moves)
@@ -52,9 +53,11 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
     return Assessment(
         positions=len(positions),
         mistake_rate=sum(by_set.values()) / len(by_set),
-        interval=mean_interval(*sets.values()),
+        interval=mean_interval(*sets.values(), distinct=distinct),
         by_set=by_set,
-        interval_by_set={name: mean_interval(group) for name, group in sets.items()},
+        interval_by_set={
+            name: mean_interval(group, distinct=distinct) for name, group in sets.items()
+        },
         missed_wins=_mean((choices * ~wins).sum(1)[can_win]),
         missed_blocks=_mean((choices * ~blocks).sum(1)[must_block]),
         value_accuracy=None if values is None else _mean(_as_outcome(values) == best),

@@ -8,9 +8,9 @@ from torch import Tensor
 from c4ppo.agent import distribution
 from c4ppo.envs.game import CONNECT_FOUR, require_connect_four
 from c4ppo.envs.make import make_env
+from c4ppo.envs.notation import pad_moves
 from c4ppo.envs.position import Position
 from c4ppo.evaluation.matches import Progress
-from c4ppo.evaluation.notation import pad_moves
 from c4ppo.players.grammar import agent_of
 from c4ppo.players.player import Player, Turn, ask
 

@@ -10,10 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from c4ppo.envs.game import Game
 from c4ppo.envs.make import find_game
+from c4ppo.envs.notation import write_moves
 from c4ppo.errors import InputError
 from c4ppo.evaluation.matches import MatchResult
-from c4ppo.evaluation.notation import read_moves, write_moves
-from c4ppo.storage import VERSIONS, check_can_write, check_version, read_text, write_atomically
+from c4ppo.files import check_can_write, printable, read_text, write_atomically
+from c4ppo.storage import VERSIONS, check_version
 
 
 class RecordedGame(BaseModel):
@@ -45,7 +46,7 @@ class RecordedGame(BaseModel):
 
 @cache
 def _rules(name: str, dominant_sequence: str) -> Game:
-    return find_game(name, read_moves(dominant_sequence) or None)
+    return find_game(name, dominant_sequence or None)
 
 
 def check_can_record(path: Path) -> None:
@@ -65,7 +66,7 @@ def read_record(path: Path) -> list[RecordedGame]:
 def _read_game(line: str, source: str) -> RecordedGame:
     try:
         fields = dict(json.loads(line))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         raise InputError(
             f"{source}: this is not a game as `c4ppo match --record` writes it"
         ) from None
@@ -85,7 +86,7 @@ def write_record(path: Path, result: MatchResult, names: tuple[str, str]) -> Non
             game=result.game.name,
             dominant_sequence=write_moves(result.game.dominant_sequence),
             pair=index // 2,
-            players=(names[seat_of_a], names[1 - seat_of_a]),
+            players=(printable(names[seat_of_a]), printable(names[1 - seat_of_a])),
             seat_of_a=seat_of_a,
             moves=write_moves(moves.tolist(), result.game.num_actions),
             opening_length=int(opening),

@@ -7,101 +7,19 @@ import base64
 import io
 import json
 import math
-import operator
 import time
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
+
+from c4ppo.export.numpy_graph import Array, _log_softmax, run_graph
 
 SECONDS = 1.0  # of search for each move, of the 2 that Kaggle allows; 0 plays the top move
 MODEL = ""
 
 ROWS, COLUMNS = 6, 7
 EXPLORATION, TEMPERATURE = 1.5, 3.0
-Array = np.ndarray
-
-
-def _normalize(x: Array, epsilon: float) -> Array:
-    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + epsilon)
-
-
-def _log_softmax(x: Array, axis: int) -> Array:
-    x = x - x.max(axis, keepdims=True)
-    return x - np.log(np.exp(x).sum(axis, keepdims=True))
-
-
-def _along(axis: int, x: Array, index: Any) -> Array:
-    return x[(slice(None),) * (axis % x.ndim) + (index,)]
-
-
-def _reshape_axes(x: Array, first: int, last: int, sizes: list[int]) -> Array:
-    return x.reshape(*x.shape[: first % x.ndim], *sizes, *x.shape[last % x.ndim + 1 :])
-
-
-def _pad(x: Array, widths: list[int]) -> Array:
-    pairs = np.reshape(widths, (-1, 2)).tolist()
-    return np.pad(x, [[0, 0]] * (x.ndim - len(pairs)) + pairs[::-1])
-
-
-def _convolve(x: Array, weight: Array, bias: Array, stride: list[int], padding: list[int]) -> Array:
-    padded = np.pad(x, [(0, 0), (0, 0), *((width, width) for width in padding)])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2:], (2, 3))
-    windows = windows[:, :, :: stride[0], :: stride[1]]
-    return np.einsum("bcyxij,ocij->boyx", windows, weight, optimize=True) + bias[:, None, None]
-
-
-def _group_norm(x: Array, groups: int, scale: Array, bias: Array, epsilon: float, *_: Any) -> Array:
-    normal = _normalize(x.reshape(len(x), groups, -1), epsilon).reshape(x.shape)
-    return normal * scale[:, None, None] + bias[:, None, None]
-
-
-_OPERATORS = "and_ or_ xor lshift rshift sub mul matmul eq ne gt ge getitem"
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name.strip("_"): getattr(operator, name) for name in _OPERATORS.split()},
-    "add": lambda x, y, alpha=1: x + y if alpha == 1 else x + alpha * y,
-    "amax": lambda x, axes, keep=False: x.max(tuple(axes), keepdims=keep),
-    "any": np.any,
-    "arange": np.arange,
-    "bitwise_left_shift": operator.lshift,
-    "bitwise_not": operator.invert,
-    "cat": np.concatenate,
-    "clamp": lambda x, low=None, high=None: x.clip(low, high),
-    "conv2d": _convolve,
-    "cumsum": np.cumsum,
-    "detach": np.asarray,
-    "expand": lambda x, sizes: np.broadcast_to(x, np.maximum(sizes, x.shape)),
-    "flatten": lambda x, first=0, last=-1: _reshape_axes(x, first, last, [-1]),
-    "group_norm": _group_norm,
-    "index": lambda x, indices: x[tuple(indices)],
-    "index_select": lambda x, axis, indices: x.take(indices, axis),
-    "layer_norm": lambda x, shape, scale, bias, epsilon, *_: _normalize(x, epsilon),
-    "lerp": lambda x, y, share: x + share * (y - x),
-    "linear": lambda x, weight, bias=0: x @ weight.T + bias,
-    "log_softmax": _log_softmax,
-    "masked_fill": lambda x, mask, value: np.where(mask, value, x),
-    "mT": lambda x: x.swapaxes(-1, -2),
-    "nan_to_num": lambda x, nan: np.nan_to_num(x, nan=nan),
-    "numpy_T": np.transpose,
-    "pad": _pad,
-    "relu": lambda x: np.maximum(x, 0),
-    "remainder": operator.mod,
-    "reshape": np.reshape,
-    "rsub": lambda x, y: y - x,
-    "select": lambda x, axis, index: _along(axis, x, index),
-    "slice": lambda x, axis, start=None, stop=None: _along(axis, x, slice(start, stop)),
-    "softmax": lambda x, axis: np.exp(_log_softmax(x, axis)),
-    "stack": np.stack,
-    "sum": lambda x, axes, keep=False: x.sum(tuple(axes), keepdims=keep),
-    "tanh": np.tanh,
-    "to": np.asarray,
-    "unbind": lambda x, axis=0: np.moveaxis(x, axis, 0),
-    "unflatten": lambda x, axis, sizes: _reshape_axes(x, axis, axis, sizes),
-    "unsqueeze": np.expand_dims,
-    "view": np.reshape,
-    "view_as": lambda x, y: x.reshape(y.shape),
-}
 
 
 @cache
@@ -114,16 +32,8 @@ def predict(boards: Array, seat: int) -> list[Array]:
     """Log-probabilities and values for seven boards, each of the marks 0, 1 and 2, bottom up."""
     arrays, graph = _model()
     planes = [(boards == mark).reshape(COLUMNS, -1) for mark in (1, 2, 0)]
-    known = arrays | {"obs": np.hstack([*planes, np.eye(2)[[seat] * COLUMNS]]).astype(np.float32)}
-
-    def look_up(arguments: list[Any]) -> list[Any]:
-        return [
-            known[a] if type(a) is str else look_up(a) if type(a) is list else a for a in arguments
-        ]
-
-    for name, operation, arguments, dtype in graph["steps"]:
-        known[name] = np.asarray(OPERATIONS[operation](*look_up(arguments)), dtype)
-    return look_up(graph["outputs"])
+    obs = np.hstack([*planes, np.eye(2)[[seat] * COLUMNS]]).astype(np.float32)
+    return run_graph(graph, arrays | {"obs": obs})
 
 
 def _has_four(stones: Array) -> bool:

@@ -1,19 +1,19 @@
-"""The Kaggle file: `connectx.py`, with an agent's traced graph and weights filled in."""
+"""The Kaggle file: the source of `connectx.py` and what it imports, with an agent filled in."""
 
 import base64
+import inspect
 import io
-import json
-from pathlib import Path
+import re
 from typing import Any
 
 import numpy as np
-import torch
-from torch.fx import Node
+from torch import Tensor
 
 from c4ppo.agent.agent import Agent
 from c4ppo.envs.game import require_connect_four
-from c4ppo.errors import InputError
-from c4ppo.export import connectx
+from c4ppo.export import connectx, numpy_graph
+from c4ppo.export.check import check_export
+from c4ppo.export.graph import graph_arrays
 from c4ppo.export.tracing import trace
 
 MARK = b"A ConnectX agent, exported by c4ppo"
@@ -21,40 +21,22 @@ MARK = b"A ConnectX agent, exported by c4ppo"
 
 def kaggle_file(agent: Agent, seconds: float) -> bytes:
     require_connect_four(agent.game, "the Kaggle export")
-    source = Path(connectx.__file__).read_text("utf-8")
+    np.savez_compressed(packed := io.BytesIO(), **graph_arrays(trace(agent, connectx.COLUMNS)))
+    source = f"# {MARK.decode()}\n" + "\n\n".join(map(inspect.getsource, (numpy_graph, connectx)))
+    source = re.sub(r"from c4ppo\..*\n", "", source)
     source = source.replace(f"SECONDS = {connectx.SECONDS}", f"SECONDS = {seconds}", 1)
-    return source.replace('MODEL = ""', f'MODEL = "{_packed(agent)}"', 1).encode()
+    model = base64.b64encode(packed.getvalue()).decode()
+    source = source.replace('MODEL = ""', f'MODEL = "{model}"', 1)
+    check_export(agent, lambda obs, _: _run(source, obs))
+    return source.encode()
 
 
-def _packed(agent: Agent) -> str:
-    program = trace(agent, connectx.COLUMNS)
-    tensors = program.state_dict | program.constants
-    arrays: dict[str, Any] = {
-        spec.arg.name: np.asarray(tensors[spec.target])
-        for spec in program.graph_signature.input_specs
-        if spec.target
-    }
-    # A node with no result only asserts something about a tensor.
-    steps = [
-        _step(node) for node in program.graph.nodes if node.op == "call_function" and node.users
+def _run(source: str, obs: Tensor) -> list[np.ndarray]:
+    names: dict[str, Any] = {}
+    exec(source, names)
+    planes = obs[:, :-2].numpy().reshape(-1, 3, connectx.ROWS, connectx.COLUMNS)
+    outputs = [
+        names["predict"](np.stack([board] * connectx.COLUMNS), int(seat))
+        for board, seat in zip(planes[:, 0] + 2 * planes[:, 1], obs[:, -1], strict=True)
     ]
-    graph = {"steps": steps, "outputs": program.graph_signature.user_outputs}
-    arrays["graph"] = np.frombuffer(json.dumps(graph, default=_reference).encode(), np.uint8)
-    np.savez_compressed(packed := io.BytesIO(), **arrays)
-    return base64.b64encode(packed.getvalue()).decode()
-
-
-def _step(node: Node) -> list[object]:
-    """Its name, its operation, the arguments, and the result's type."""
-    operation = getattr(node.target, "__name__", "").split(".")[0].strip("_")
-    if operation not in connectx.OPERATIONS:
-        raise InputError(f"the Kaggle export has no NumPy version of {node.target}")
-    options = {key: value for key, value in node.kwargs.items() if key == "alpha"}
-    result = node.meta["val"]
-    dtype = (result if isinstance(result, torch.Tensor) else result[0]).dtype
-    arguments = [*(node.args[:1] if operation == "to" else node.args), *options.values()]
-    return [node.name, operation, arguments, str(dtype).removeprefix("torch.")]
-
-
-def _reference(node: Node) -> str:
-    return node.name
+    return [np.array([output[part][0] for output in outputs]) for part in (0, 1)]

@@ -10,6 +10,7 @@ import torch
 from c4ppo.agent.agent import Agent
 from c4ppo.envs.game import CONNECT_FOUR
 from c4ppo.errors import InputError
+from c4ppo.export.check import check_export
 from c4ppo.export.tracing import trace
 
 _PRODUCER = "c4ppo"
@@ -17,7 +18,7 @@ MARK = b"\x12\x05" + _PRODUCER.encode()  # that field, as protobuf writes it
 
 
 def require_onnx() -> None:
-    if not find_spec("onnxscript"):
+    if not (find_spec("onnxscript") and find_spec("onnxruntime")):
         raise InputError('the ONNX export needs its extra: pip install ".[onnx]"')
 
 
@@ -57,8 +58,21 @@ def onnx_model(agent: Agent) -> bytes:
         )
     assert program is not None
     graph: Any = program.model.graph
-    program.rename_axes({value.shape[0]: "batch" for value in graph.inputs if value.shape})
     for node in graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths in them
     program.model.producer_name = _PRODUCER
-    return program.model_proto.SerializeToString()
+    proto = program.model_proto
+    for value in (*proto.graph.input, *proto.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    model = proto.SerializeToString()
+    check_export(agent, lambda *tensors: _run(model, dict(zip(inputs, tensors, strict=False))))
+    return model
+
+
+def _run(model: bytes, inputs: dict[str, torch.Tensor]) -> list[Any]:
+    import onnxruntime
+
+    arrays = {name: tensor.numpy() for name, tensor in inputs.items()}
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # an error is raised as well, and warnings are about its speed
+    return onnxruntime.InferenceSession(model, options).run(None, arrays)

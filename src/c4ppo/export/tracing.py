@@ -9,10 +9,11 @@ from c4ppo.agent.agent import Agent
 class _FromObservation(nn.Module):
     def __init__(self, agent: Agent) -> None:
         super().__init__()
-        self.agent = agent.frozen().cpu()
+        self.agent = agent.frozen().cpu().float()
 
     def forward(self, obs: Tensor, action_mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        return self.agent.predict(obs, action_mask)[:2]
+        prediction = self.agent.predict(obs, action_mask)
+        return prediction.log_probs, prediction.values
 
 
 def trace(
@@ -23,4 +24,5 @@ def trace(
     if takes_mask:
         inputs.append(torch.ones(batch or 2, agent.game.num_actions, dtype=torch.bool))
     shapes = None if batch else [{0: torch.export.Dim.DYNAMIC} for _ in inputs]
-    return torch.export.export(_FromObservation(agent).eval(), tuple(inputs), dynamic_shapes=shapes)
+    module = _FromObservation(agent).eval()
+    return torch.export.export(module, tuple(inputs), dynamic_shapes=shapes, strict=False)

@@ -1,20 +1,18 @@
 """`Archive`: frozen, named policies with their payoffs and ratings."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
 from c4ppo.agent.agent import Agent
-from c4ppo.envs.env import Env
 from c4ppo.envs.game import CONNECT_FOUR, Game
-from c4ppo.envs.make import game_of
+from c4ppo.envs.make import GameLike, game_of
 from c4ppo.errors import InputError, suggestion
 from c4ppo.evaluation.matches import Tally, check_games, play_pairings
+from c4ppo.files import locate
 from c4ppo.league.payoffs import Payoffs
 from c4ppo.league.rating import OpenSkillRating
 from c4ppo.players import grammar
@@ -22,10 +20,8 @@ from c4ppo.players.grammar import ARCHIVE_FILE, PlayerLike, as_player
 from c4ppo.players.lineup import Lineup
 from c4ppo.players.player import Player
 from c4ppo.seeding import seeded
-from c4ppo.storage import Tree, locate, open_tree, save_tree
-
-if TYPE_CHECKING:
-    from pettingzoo import AECEnv
+from c4ppo.settings import whole
+from c4ppo.storage import Tree, load_tree, save_tree
 
 Pairing = tuple[str, str]
 MAX_MATCH_GAMES = 20_000
@@ -36,17 +32,12 @@ class Archive:
     """Snapshots of agents, and fixed players to measure them by, in the order of their entry.
 
     Args:
-        env: Whose game they play: by default `c4`. For your own game, the function that makes it.
+        env: Whose game they play: by default `c4`. A name, an environment, or its factory.
         rating: Holds the payoffs and the ratings. By default, a new one.
     """
 
-    def __init__(
-        self,
-        env: "Env | Game | AECEnv | Callable[[], AECEnv]" = CONNECT_FOUR,
-        rating: OpenSkillRating | None = None,
-    ) -> None:
-        self.game = game_of(env() if callable(env) else env)
-        self._env_id = env if callable(env) else self.game
+    def __init__(self, env: GameLike = CONNECT_FOUR, rating: OpenSkillRating | None = None) -> None:
+        self.game = game_of(env)
         self.rating = rating or OpenSkillRating()
         self._policies: dict[str, Agent | Player] = {}
 
@@ -95,7 +86,7 @@ class Archive:
         seed: int | None = None,
     ) -> Lineup:
         """Draw opponents from the snapshots, with replacement. `weights` has one for each."""
-        names = self.snapshots
+        names, count = self.snapshots, whole("count", count, 1)
         if not names:
             raise InputError("the archive has no snapshot to draw: add an agent first")
         chances = torch.ones(len(names)) if weights is None else torch.as_tensor(weights).double()
@@ -116,7 +107,7 @@ class Archive:
         Snapshots play their top moves. In a game without openings they sample instead, or each
         match would be two games over and over.
         """
-        check_games(games, MAX_MATCH_GAMES)
+        games = check_games(games, MAX_MATCH_GAMES)
         sample, step = bool(self.game.dominant_sequence), max(1, _GAMES_AT_ONCE // games)
         sides = [
             (as_player(self[a], sample=sample), as_player(self[b], sample=sample))
@@ -126,7 +117,7 @@ class Archive:
             Tally.of(played.results)
             for start in range(0, len(sides), step)
             for played in play_pairings(
-                self._env_id, sides[start : start + step], games // 2, None, seed
+                self.game, sides[start : start + step], games // 2, None, seed
             )
         ]
 
@@ -141,7 +132,7 @@ class Archive:
 
     def to_tree(self) -> Tree:
         return {
-            "game": asdict(self.game),
+            "game": self.game.to_tree(),
             "players": {name: grammar.player_to_tree(as_player(self[name])) for name in self},
             "snapshots": self.snapshots,
             "rating": self.rating.to_tree(),
@@ -164,7 +155,18 @@ class Archive:
         save_tree(locate(path, ARCHIVE_FILE), "archive", self.to_tree())
 
     @classmethod
-    def load(cls, path: str | PathLike[str], network: nn.Module | None = None) -> "Archive":
-        """From a file or a run folder. For snapshots of a network of your own, pass a new one."""
-        with open_tree(locate(path, ARCHIVE_FILE), "archive") as tree:
-            return cls.from_tree(tree, network)
+    def load(
+        cls,
+        path: str | PathLike[str],
+        network: nn.Module | None = None,
+        *,
+        env: "GameLike | None" = None,
+    ) -> "Archive":
+        """From a file or a run folder. Files hold no code: pass your own `network` or `env`."""
+        archive = cls.from_tree(load_tree(locate(path, ARCHIVE_FILE), "archive"), network)
+        if env is not None:
+            game = game_of(env)
+            if not game.shares_board(archive.game):
+                raise InputError(f"{path} is an archive of {archive.game.name}, not of {game.name}")
+            archive.game = game
+        return archive

@@ -17,9 +17,10 @@ from c4ppo.league.rating import OpenSkillRating
 from c4ppo.league.scheduling import second_look, telling_rivals
 from c4ppo.league.settings import LeagueSettings
 from c4ppo.players import grammar
+from c4ppo.players.grammar import PlayerLike
 from c4ppo.players.lineup import Lineup
 from c4ppo.players.player import Player
-from c4ppo.players.simple import NetworkPlayer
+from c4ppo.players.simple import NetworkPlayer, RandomPlayer
 from c4ppo.seeding import derive_seed, seeded
 from c4ppo.storage import Tree
 
@@ -51,8 +52,9 @@ class League:
         rating = OpenSkillRating(settings.mu, settings.anchor_mu, settings.sigma)
         archive, initial = Archive(agent.game, rating), snapshot_name(0)
         anchor = initial if settings.anchor == "initial" else "random"
-        fixed = ["random", *settings.opponents, *settings.reference_players]
-        for name, policy in ({name: name for name in fixed} | {initial: agent}).items():
+        fixed: dict[str, PlayerLike] = {"random": RandomPlayer()}
+        fixed |= {name: name for name in (*settings.opponents, *settings.reference_players)}
+        for name, policy in (fixed | {initial: agent}).items():
             archive.add(name, policy, mu=settings.anchor_mu if name == anchor else None)
         rating.set_anchor(anchor)
         # Playing now also shows at once if a fixed player can't play this game.

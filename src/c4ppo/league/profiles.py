@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from c4ppo.errors import InputError
 from c4ppo.league.archive import Archive
+from c4ppo.settings import whole
 
 PANEL_SIZE = 16
 PROFILE_GAMES = 100
@@ -26,8 +26,7 @@ def novelty(profile: Tensor, archive: Tensor, k: int = 1) -> Tensor:
         archive: The profiles of the archived policies, (policies, panel).
         k: How many neighbours to average over. With none to compare to, novelty is 1.
     """
-    if k < 1:
-        raise InputError(f"k must be at least 1, not {k}")
+    k = whole("k", k, 1)
     if not len(archive):
         return torch.ones(())
     differences = torch.as_tensor(archive) - torch.as_tensor(profile)

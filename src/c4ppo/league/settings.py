@@ -9,9 +9,12 @@ from pydantic import BeforeValidator, Field
 from c4ppo.league.admission import Candidate
 from c4ppo.league.matchmaking import Matchmaker
 from c4ppo.league.rating import MAX_SIGMA, MU, SIGMA
+from c4ppo.players.grammar import player_name
 from c4ppo.settings import Count, Settings, Several, Share
 
-PlayerName = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, PathLike) else v)]
+PlayerName = Annotated[
+    str, BeforeValidator(lambda v: player_name(v) if isinstance(v, PathLike) else v)
+]
 Rating = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 

@@ -5,13 +5,14 @@ from os import PathLike
 
 from torch import nn
 
-from c4ppo.agent.agent import PRETRAINED, Agent
+from c4ppo.agent.agent import PRETRAINED, Agent, warn_if_passed_over
 from c4ppo.errors import InputError, suggestion
+from c4ppo.files import user_path
 from c4ppo.players import mcts, minimax, search
 from c4ppo.players.player import Player
 from c4ppo.players.simple import GreedyPlayer, NetworkPlayer, RandomPlayer
 from c4ppo.players.solver import PerfectPlayer, require_solver
-from c4ppo.storage import Tree, open_tree, user_path
+from c4ppo.storage import Tree, load_tree
 
 ARCHIVE_FILE = "archive.safetensors"
 GRAMMAR = (
@@ -22,18 +23,30 @@ PlayerLike = Player | Agent | str | PathLike[str]
 _NAMED: dict[str, Player] = {
     str(player): player for player in (RandomPlayer(), GreedyPlayer(), PerfectPlayer())
 }
+_RESERVED_WORDS = (*_NAMED, PRETRAINED, "minimax", "mcts", "sample", "search")
 _STORABLE = (
     *(type(player) for player in _NAMED.values()),
     *(minimax.MinimaxPlayer, mcts.MctsPlayer, NetworkPlayer, search.SearchPlayer),
 )
 
 
-def load_player(name: str | PathLike[str]) -> Player:
+def load_player(name: PlayerLike) -> Player:
     """The player that a command would use for this `PLAYER`, such as `search:600:runs/first`."""
-    player = _parse(name, _from_disk) if isinstance(name, str) else _from_disk(str(name))
+    if not isinstance(name, str | PathLike):
+        return as_player(name)
+    player = _parse(player_name(name), _from_disk)
+    if isinstance(name, str) and name.lower() in _NAMED:
+        warn_if_passed_over(name)
     if isinstance(player, PerfectPlayer):
         require_solver("the perfect player")
     return player
+
+
+def player_name(name_or_path: str | PathLike[str]) -> str:
+    """A name as it is, or a path spelled so that it is not taken for a built-in player."""
+    text = str(name_or_path)
+    is_reserved = text.partition(":")[0].lower() in _RESERVED_WORDS
+    return f"./{text}" if is_reserved and isinstance(name_or_path, PathLike) else text
 
 
 def as_player(player: PlayerLike, *, sample: bool = False) -> Player:
@@ -42,7 +55,7 @@ def as_player(player: PlayerLike, *, sample: bool = False) -> Player:
         return NetworkPlayer(player, sample)
     if isinstance(player, str | PathLike):
         return load_player(player)
-    if not callable(player):
+    if not callable(player) or isinstance(player, type):
         raise InputError(f"{player!r} is not a player: pass an Agent, a name or a function")
     return player
 
@@ -102,8 +115,7 @@ def _from_disk(text: str) -> Player:
     if not run or not user_path(run).is_dir():
         hint = suggestion(text, [*_NAMED, PRETRAINED])
         raise InputError(f"no player or file {text!r}{hint}: use {GRAMMAR}")
-    with open_tree(user_path(run) / ARCHIVE_FILE, "archive") as tree:
-        players = tree["players"]
-        if name not in players:
-            raise InputError(f"{run} has no archived policy {name!r}: it has {', '.join(players)}")
-        return player_from_tree(players[name])
+    players = load_tree(user_path(run) / ARCHIVE_FILE, "archive")["players"]
+    if name not in players:
+        raise InputError(f"{run} has no archived policy {name!r}: it has {', '.join(players)}")
+    return player_from_tree(players[name])

@@ -18,6 +18,8 @@ class Lineup:
     def __init__(
         self, players: Iterable[PlayerLike | None], weights: Iterable[float] | None = None
     ) -> None:
+        if isinstance(players, str) or not isinstance(players, Iterable):
+            raise InputError(f"a lineup takes a list of players, not {players!r:.60}")
         self.players = [None if p is None else as_player(p, sample=True) for p in players]
         shares = [1.0] * len(self.players) if weights is None else [float(w) for w in weights]
         if len(shares) != len(self.players) or not 0 < sum(shares) < math.inf or min(shares) < 0:

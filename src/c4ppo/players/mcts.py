@@ -21,7 +21,7 @@ class MctsPlayer:
     def __call__(self, turn: Turn) -> Tensor:
         import pyspiel
 
-        if turn.game.openspiel_name is None or turn.game.dominant_sequence:
+        if turn.game.own_rules or turn.game.dominant_sequence:
             raise InputError(
                 f"mcts knows OpenSpiel's games only, not the rules of {turn.game.name}"
             )

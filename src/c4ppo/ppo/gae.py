@@ -35,7 +35,11 @@ def compute_gae(
     A move that awaits its reply has no advantage, and lends only its value to earlier moves.
     """
     next_values = torch.where(data.next_row == NO_ROW, data.bootstrap, data.values[data.next_row])
-    deltas = data.rewards + gamma * next_values.masked_fill(data.dones, 0) - data.values
+    # A loss is paid on the loser's last move, which comes before the winner's. So the other
+    # seat's value of a win already has every discount that this move's return has.
+    is_discounted = data.bootstraps_from_reply & (next_values < 0)
+    next_values = next_values.where(is_discounted, gamma * next_values)
+    deltas = data.rewards + next_values.masked_fill(data.dones, 0) - data.values
     deltas = deltas.masked_fill(data.awaits_reply, 0)
     links = data.next_row.masked_fill(data.dones, NO_ROW)
     advantages = discounted_sums(deltas, links, gamma * gae_lambda)

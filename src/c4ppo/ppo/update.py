@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from c4ppo.agent import distribution
-from c4ppo.agent.agent import Agent
+from c4ppo.agent.agent import Agent, require_agent
 from c4ppo.collect.data import RolloutData
 from c4ppo.errors import InputError
 from c4ppo.ppo import losses
@@ -45,10 +45,11 @@ class UpdateStats:
     """1 if `kle_rollback` undid the update."""
 
 
+@torch.enable_grad()
 def update_model(
     agent: Agent,
     optimizer: torch.optim.Optimizer,
-    data: RolloutData,
+    data: RolloutData | Sequence[RolloutData],
     *,
     references: Sequence[Agent] = (),
     extra_loss: ExtraLoss | None = None,
@@ -61,14 +62,15 @@ def update_model(
     Args:
         agent: The learner that collected `data`.
         optimizer: Any optimizer over its parameters.
-        data: What `rollout` returned. It is not changed.
+        data: What `rollout` returned, or a list of such. It is not changed.
         references: The agents that `novelty_coef` rewards differing from.
         extra_loss: A term of your own, added to each minibatch's loss.
         generator: Shuffles the rows. By default, torch's global one.
         ranks: The processes to average gradients with. `train` sets it, under `torchrun`.
         **settings: Named like the flags, such as `gamma` or `clip_coef`.
     """
-    ppo = PpoSettings(**settings)
+    ppo, data = PpoSettings(**settings), _as_one(data)
+    _check_can_learn(agent, optimizer)
     if ppo.novelty_coef and not references:
         raise InputError("novelty_coef needs references: the agents to differ from")
     rows = data.trainable.nonzero()[:, 0]
@@ -134,25 +136,45 @@ def loss_terms(
     }
 
 
+def _as_one(data: RolloutData | Sequence[RolloutData]) -> RolloutData:
+    parts: Any = data if isinstance(data, list | tuple) else [data]
+    if not parts or not all(isinstance(part, RolloutData) for part in parts):
+        raise InputError("data must be what rollout returns, or a list of such")
+    return parts[0].combine(*parts[1:]) if len(parts) > 1 else parts[0]
+
+
+def _check_can_learn(agent: Agent, optimizer: torch.optim.Optimizer) -> None:
+    """Refuse the slips with which an update would fail, or would seem to work and do nothing."""
+    trainable = {weight for weight in require_agent(agent).parameters() if weight.requires_grad}
+    if not trainable:
+        raise InputError(
+            "this agent is a frozen snapshot: train copy.deepcopy(agent).requires_grad_()"
+        )
+    groups = getattr(optimizer, "param_groups", [])
+    if trainable.isdisjoint(weight for group in groups for weight in group["params"]):
+        raise InputError(
+            "the optimizer has none of this agent's weights: make one from agent.parameters()"
+        )
+    if torch.is_inference_mode_enabled():
+        raise InputError("update_model can't compute gradients under torch.inference_mode")
+
+
 @torch.no_grad()
 def _prepare(
     agent: Agent, data: RolloutData, ppo: PpoSettings, references: Sequence[Agent]
 ) -> dict[str, Tensor]:
     """Everything that the loss needs and that stays fixed during the update, by row."""
-
-    def features(network: Agent) -> Tensor:
-        kept = network.features == data.feature_function
-        return data.features if kept else network.compute_features(data.obs)
-
     if critic := agent.central_critic:
         values, bootstrap = (critic(v, data.opponent_id) for v in (data.values, data.bootstrap))
         data = replace(data, values=values, bootstrap=bootstrap)
     advantages, targets = compute_gae(data, ppo.gamma, ppo.gae_lambda)
     copied = ("action_masks", "actions", "logprobs", "values", "opponent_id")
     table = {name: getattr(data, name) for name in copied}
-    table |= {"features": features(agent), "advantages": advantages, "targets": targets}
+    table |= {"features": data.features_for(agent), "advantages": advantages, "targets": targets}
     if ppo.novelty_coef:
-        policies = [other(features(other), data.action_masks).log_probs for other in references]
+        policies = [
+            other(data.features_for(other), data.action_masks).log_probs for other in references
+        ]
         table["references"] = torch.stack(policies, 1)
     return table
 

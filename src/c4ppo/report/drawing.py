@@ -12,8 +12,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
+from c4ppo.files import FIGURE_MARK
 from c4ppo.report.charts import Chart, Curves, OpeningMap, PayoffMap
-from c4ppo.storage import FIGURE_MARK
 
 _STYLE: Any = {
     "font.size": 9,

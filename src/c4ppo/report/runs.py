@@ -10,6 +10,7 @@ from torch import Tensor
 
 from c4ppo.envs.make import make_env
 from c4ppo.errors import InputError, suggestion
+from c4ppo.files import printable
 from c4ppo.league.archive import Archive
 from c4ppo.league.league import snapshot_step
 from c4ppo.players.grammar import as_player
@@ -68,7 +69,7 @@ def load_groups(folders: Sequence[Path], group_by: str | None) -> Groups:
         raise InputError(f"a report takes at most {MAX_RUNS} runs, not {len(folders)}")
     check_distinct(folders)
     runs = [
-        load_run(folder, str(folder) if folder.name else folder.resolve().name)
+        load_run(folder, printable(folder if folder.name else folder.resolve().name))
         for folder in folders
     ]
     if group_by is None:

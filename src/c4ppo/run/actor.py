@@ -54,7 +54,7 @@ class Actor:
         if self._ahead is None:
             return {}
         columns = self._ahead.data.to_dict()
-        del columns["features"]  # they are large, and follow from the observations
+        del columns["features"], columns["obs_checksum"]  # they follow from the observations
         return {"data": columns, "counts": self._ahead.counts}
 
     def load_state_dict(self, state: Tree, agent: Agent) -> None:

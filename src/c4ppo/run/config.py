@@ -1,5 +1,6 @@
 """`Config`: every setting of a run, and the checks between them."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,20 +11,27 @@ from c4ppo.agent.networks import NetworkName, WeightsInit, choose_network
 from c4ppo.envs.env import IllegalMoves
 from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Game
 from c4ppo.envs.make import Backend, choose_backend, find_game
+from c4ppo.envs.notation import read_moves, write_moves
 from c4ppo.errors import InputError
-from c4ppo.evaluation.notation import read_moves, write_moves
+from c4ppo.files import user_path
 from c4ppo.league.settings import LeagueSettings, PlayerName
 from c4ppo.ppo.settings import PpoSettings, TrainShare
 from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Several, Whole
-from c4ppo.storage import user_path
 
 OWN_FUNCTION = "own function"
 """What is stored in the place of a user's rule of matchmaking or admission."""
 
 
 def _written_moves(value: Any) -> str:
-    parts = value if isinstance(value, list | tuple) else [value]
-    return write_moves(read_moves("".join(map(str, parts))))
+    is_list = isinstance(value, list | tuple)
+    written = write_moves(read_moves("".join(map(str, value if is_list else [value]))))
+    if is_list:
+        warnings.warn(
+            f"dominant_sequence {list(value)} counts from 1 here, but from 0 in make_env: "
+            f'write "{written}", which means the same in both',
+            stacklevel=1,
+        )
+    return written
 
 
 class GameSettings(Settings):
@@ -129,7 +137,7 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
     @property
     def game(self) -> Game:
         game = find_game(self.env_id)
-        return find_game(game, read_moves(self.dominant_sequence)) if game == DOMINANT else game
+        return find_game(game, self.dominant_sequence) if game == DOMINANT else game
 
     @property
     def batch_size(self) -> int:

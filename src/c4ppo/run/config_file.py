@@ -7,9 +7,10 @@ from typing import Any
 import tomli_w
 
 from c4ppo.errors import InputError, suggestion
+from c4ppo.files import read_text, user_path, write_atomically
 from c4ppo.run.config import Config
 from c4ppo.settings import normalize_keys
-from c4ppo.storage import VERSIONS, check_version, read_text, user_path, write_atomically
+from c4ppo.storage import VERSIONS, check_version
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -49,4 +50,4 @@ def read_settings(name_or_file: str | Path) -> dict[str, Any]:
 def write_config(path: Path, config: Config) -> None:
     settings = {name: "none" if v is None else v for name, v in config.to_plain().items()}
     text = tomli_w.dumps({"format_version": VERSIONS["config"]} | settings)
-    write_atomically(path, text.encode())
+    write_atomically(path, text.encode(errors="replace"))

@@ -62,10 +62,10 @@ def _new_folder(config: Config) -> Path:
 
 
 def _check_nothing_is_lost(folder: Path, resume: bool) -> None:
-    present = {path.name for path in folder.iterdir()} - {_LOCK_FILE}
+    present = {path.name.lower() for path in folder.iterdir()} - {_LOCK_FILE}
     if present and not resume:
         raise InputError(f"{folder} is not empty: add --resume to go on with it, or name another")
-    results = present & {WEIGHTS_FILE, ARCHIVE_FILE, CONFIG_FILE, METRICS_FILE}
+    results = present & {WEIGHTS_FILE, ARCHIVE_FILE, CONFIG_FILE, METRICS_FILE, VIDEO_FILE}
     if results and CHECKPOINT_FILE not in present:
         raise InputError(
             f"{folder} has {min(results)} but no {CHECKPOINT_FILE} to resume from: name another"

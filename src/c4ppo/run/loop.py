@@ -30,7 +30,7 @@ def training_loop(run: Run) -> Iterator[Metrics]:
     ppo["ranks"] = ranks
 
     while clock.progress(config) < 1:
-        league, rate = state.league, learning_rate(config, clock.progress(config))
+        league, rate = state.league, clock.learning_rate(config)
         state.optimizer.set_learning_rate(rate)
         ppo["generator"] = seeded(derive_seed(config.seed, "shuffle", clock.updates), agent.device)
 
@@ -53,14 +53,7 @@ def training_loop(run: Run) -> Iterator[Metrics]:
 
         signal = run.stop_signal()
         if (last or signal or run.checkpoint_is_due()) and not health.bad_updates:
-            run.checkpoint()
+            run.checkpoint(final=bool(last or signal))
         yield metrics
         if signal and not last:
             raise Interrupted(signal)
-
-
-def learning_rate(config: Config, progress: float) -> float:
-    """A warm-up over the first 2% of the run, under a straight line down to 0."""
-    if not config.anneal_lr:
-        return config.learning_rate
-    return config.learning_rate * min(1, 0.05 + progress / 0.02) * (1 - progress)

@@ -1,11 +1,16 @@
 """Fitting a run's settings to the machine that it runs on."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
+from shutil import which
 
 import torch
 
+from c4ppo.errors import InputError
+from c4ppo.ranks import local_processes, local_rank
 from c4ppo.run.config import Config, settings_without_effect
 from c4ppo.run.memory import check_memory
 from c4ppo.run.tracking import check_trackers
@@ -17,8 +22,13 @@ def in_force(asked: Config) -> Iterator[Config]:
     config = asked.resolved()
     check_memory(config)
     check_trackers(config)
+    on_gpu = config.cuda and torch.cuda.is_available()
+    if on_gpu:
+        _claim_gpu(config)
+    elif config.compile:
+        _check_cpp_compiler()
     notes = settings_without_effect(config)
-    if config.cuda and not torch.cuda.is_available():
+    if config.cuda and not on_gpu:
         notes.append("cuda has no effect: there is no GPU, so this run uses the CPU")
     for note in notes:
         warnings.warn(note, stacklevel=1)
@@ -31,3 +41,19 @@ def in_force(asked: Config) -> Iterator[Config]:
     finally:
         torch.set_num_threads(before[0])
         torch.backends.cudnn.deterministic = before[1]
+
+
+def _claim_gpu(config: Config) -> None:
+    if local_processes() > (gpus := torch.cuda.device_count()):
+        raise InputError(
+            f"this machine has {local_processes()} processes but {gpus} GPUs: "
+            "lower torchrun's --nproc-per-node"
+        )
+    if config.compile and not find_spec("triton"):
+        raise InputError("compile needs Triton on a GPU: install it, or add --no-compile")
+    torch.cuda.set_device(local_rank())  # or NCCL and new tensors would use GPU 0 in every process
+
+
+def _check_cpp_compiler() -> None:
+    if not any(map(which, [os.environ.get("CXX", "g++"), "clang++", "cl"])):
+        raise InputError("compile needs a C++ compiler on a CPU: install one, or add --no-compile")

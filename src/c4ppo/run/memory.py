@@ -1,14 +1,17 @@
 """A rough bound on a run's memory, so that one that can't fit is refused before it starts."""
 
-import os
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import torch
 
 from c4ppo.agent.networks import NETWORKS, choose_network
 from c4ppo.errors import InputError
+from c4ppo.ranks import local_processes
 from c4ppo.run.config import Config
 
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _LIBRARIES = 500 * 2**20
 _FEATURE_BYTES = 1000
 _BOARD_BYTES = {"torch": 5_000, "openspiel": 15_000, "pettingzoo": 60_000}
@@ -34,11 +37,22 @@ def estimate_bytes(config: Config) -> int:
     )
 
 
+def available_bytes() -> int:
+    """The machine's memory, or the lower limit of a container or a cluster's job."""
+    limits = [psutil.virtual_memory().total]
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        group = Path(line.split(":", 2)[2].lstrip("/"))
+        for folder in (group, *group.parents):  # in cgroups version 2, and in version 1
+            for file in (folder / "memory.max", "memory" / folder / "memory.limit_in_bytes"):
+                with suppress(OSError, ValueError):  # there is none, or it says "max"
+                    limits.append(int((_CGROUP_ROOT / file).read_text()))
+    return min(limits)
+
+
 def check_memory(config: Config) -> None:
-    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    needed, present = processes * estimate_bytes(config), psutil.virtual_memory().total
+    needed, present = local_processes() * estimate_bytes(config), available_bytes()
     if needed > present:
         raise InputError(
-            f"these settings need about {needed / 2**30:,.1f} GB of memory, and this machine has "
+            f"these settings need about {needed / 2**30:,.1f} GB of memory, and there are "
             f"{present / 2**30:,.1f} GB: lower num_envs, num_steps or archive_size"
         )

@@ -4,6 +4,8 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+from torch import Tensor
+
 from c4ppo.agent.agent import Agent
 from c4ppo.collect.data import RolloutData
 from c4ppo.envs.game import CONNECT_FOUR, Game
@@ -25,20 +27,28 @@ def game_metrics(data: RolloutData, counts: dict[str, int], game: Game) -> Metri
     metrics: Metrics = {"env/illegal_moves": counts["illegal_moves"]}
     if counts["first_seat_games"]:
         metrics["env/dominant_rate"] = counts["sequence_wins"] / counts["first_seat_games"]
-    sides = {
-        "first_player": data.agent_id == 0,
-        "second_player": data.agent_id == 1,
-        "learner": data.is_learner & (data.opponent_id != SELF_PLAY),
-        "opponent": ~data.is_learner,
-    }
-    for side, rows in sides.items():
-        if len(results := data.rewards[rows & data.dones]):
+    for side, results in _results_by_side(data).items():
+        if len(results):
             metrics[f"rewards/{side}_mean"] = results.mean().item()
             metrics[f"rewards/{side}_std"] = results.std(correction=0).item()
     if game.shares_board(CONNECT_FOUR) and data.is_learner.any():
         policy = data.logits[data.is_learner].exp().mean(0).tolist()
         metrics |= {f"policy/column_{column}": p for column, p in enumerate(policy, 1)}
     return metrics
+
+
+def _results_by_side(data: RolloutData) -> dict[str, Tensor]:
+    """Each finished game's result, from its last move: the one before may be in another rollout."""
+    last = data.ends_game
+    for_mover, has_opponent = data.rewards[last], data.opponent_id[last] != SELF_PLAY
+    first = for_mover.where(data.agent_id[last] == 0, -for_mover)
+    learner = for_mover.where(data.is_learner[last], -for_mover)[has_opponent]
+    return {
+        "first_player": first,
+        "second_player": -first,
+        "learner": learner,
+        "opponent": -learner,
+    }
 
 
 def strength_metrics(agent: Agent) -> Metrics:

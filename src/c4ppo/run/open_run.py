@@ -1,5 +1,6 @@
 """An open run: its state, with the folder, the trackers and the signals around it."""
 
+import hashlib
 import time
 import warnings
 from collections.abc import Iterator
@@ -7,9 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from c4ppo.agent.agent import WEIGHTS_FILE
 from c4ppo.errors import InputError
-from c4ppo.players.grammar import ARCHIVE_FILE
 from c4ppo.ranks import Ranks, join_ranks
 from c4ppo.run.config import Config
 from c4ppo.run.config_file import write_config
@@ -19,10 +18,13 @@ from c4ppo.run.machine import in_force
 from c4ppo.run.metrics import Metrics
 from c4ppo.run.metrics_file import MetricsFile
 from c4ppo.run.resume import given_settings, resumed_config
+from c4ppo.run.saving import check_copies, write_checkpoint
 from c4ppo.run.state import TrainingState
 from c4ppo.run.tracking import TensorBoardTracker, WandbTracker
-from c4ppo.run.video import save_video
-from c4ppo.storage import open_tree, pack_tree, save_tree, unpack_tree
+from c4ppo.run.video import check_can_save_video, save_video
+from c4ppo.storage import load_tree, pack_tree, save_tree, unpack_tree
+
+_FINAL_ATTEMPTS = 12
 
 
 class Run:
@@ -35,7 +37,9 @@ class Run:
         self._origin = opened - state.clock.seconds
         self._saved_at = state.clock.seconds
         if state.ranks.leads:
-            self._metrics = MetricsFile(folder, state.clock.updates)
+            checkpoint = load_tree(folder / CHECKPOINT_FILE, "checkpoint")
+            self._copies = check_copies(folder, checkpoint)
+            self._metrics = MetricsFile(folder, checkpoint)
             self.logs.append(self._metrics)
 
     def seconds(self) -> float:
@@ -53,16 +57,21 @@ class Run:
     def checkpoint_is_due(self) -> bool:
         return self.seconds() - self._saved_at >= self.state.config.checkpoint_seconds
 
-    def checkpoint(self) -> None:
-        """The checkpoint goes first. The other files are copies of its parts, for readers."""
+    def checkpoint(self, *, final: bool = False) -> None:
+        """Save the run. While a reader on Windows holds a file, only a `final` one must wait."""
         games = self.state.ranks.gather(pack_tree("checkpoint", self.state.games()))
         if self.state.ranks.leads:
-            self._metrics.sync()
             tree = self.state.to_tree([unpack_tree("checkpoint", part) for part in games])
-            save_tree(self.folder / CHECKPOINT_FILE, "checkpoint", tree)
-            write_config(self.folder / CONFIG_FILE, self.state.config)
-            save_tree(self.folder / WEIGHTS_FILE, "weights", tree["agent"])
-            save_tree(self.folder / ARCHIVE_FILE, "archive", tree["league"]["archive"])
+            for attempt in range(1, _FINAL_ATTEMPTS + 1 if final else 2):
+                try:
+                    self._metrics.sync()
+                    write_checkpoint(self.folder, tree, self._copies)
+                    write_config(self.folder / CONFIG_FILE, self.state.config)
+                    break
+                except PermissionError as error:
+                    if attempt == _FINAL_ATTEMPTS:
+                        raise
+                    warnings.warn(f"{error.filename} can't be written: close it", stacklevel=1)
         self._saved_at = self.seconds()
 
 
@@ -71,9 +80,9 @@ def open_run(asked: Config) -> Iterator[Run]:
     """Start or resume a run. A new run's folder is made only once its settings have worked."""
     opened = time.monotonic()
     with ExitStack() as stack:
-        ranks = join_ranks()
-        folder, state = (_lead if ranks.leads else _follow)(asked, ranks, stack)
-        run, config = Run(folder, state, opened), state.config
+        ranks = _led_from_checkpoint(join_ranks(), asked)
+        run = (_lead if ranks.leads else _follow)(asked, ranks, stack, opened)
+        folder, state, config = run.folder, run.state, run.state.config
         stack.enter_context(closing(state.actor))
         run.signals = stack.enter_context(deferred_signals())
         run.checkpoint()  # a kill may have come between the checkpoint and its copies
@@ -89,35 +98,53 @@ def open_run(asked: Config) -> Iterator[Run]:
             save_video(state.agent, folder / VIDEO_FILE)
 
 
-def _lead(asked: Config, ranks: Ranks, stack: ExitStack) -> tuple[Path, TrainingState]:
+def _checkpoint_to_resume(asked: Config) -> Path | None:
+    path = asked.run_dir / CHECKPOINT_FILE if asked.resume and asked.run_dir else None
+    return path if path and path.is_file() else None
+
+
+def _led_from_checkpoint(ranks: Ranks, asked: Config) -> Ranks:
+    """After a restart, torchrun may give rank 0 to another machine than the one with the run."""
+    if ranks.count == 1:
+        return ranks
+    path = _checkpoint_to_resume(asked)
+    found = ranks.gather(path and hashlib.sha256(path.read_bytes()).digest())
+    if len(set(found) - {None}) > 1:
+        raise InputError("the machines' run folders hold different checkpoints: keep only one")
+    return ranks.led_by(next((rank for rank, digest in enumerate(found) if digest), 0))
+
+
+def _lead(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run:
     """Open the folder, and tell the other ranks how that went. They need not see its disk."""
     try:
-        if asked.resume and asked.run_dir and (asked.run_dir / CHECKPOINT_FILE).exists():
+        if checkpoint := _checkpoint_to_resume(asked):
             folder = stack.enter_context(claim_folder(asked, fresh=False))
-            with open_tree(folder / CHECKPOINT_FILE, "checkpoint") as tree:
-                config = resumed_config(tree["config"], tree["clock"], asked)
-                config = stack.enter_context(in_force(config))
-                state = TrainingState.from_tree(tree, config, ranks)
-                if (before := len(tree["games"])) != ranks.count:
-                    warnings.warn(
-                        f"this run had {before} processes, and goes on with {ranks.count}",
-                        stacklevel=1,
-                    )
+            tree = load_tree(checkpoint, "checkpoint")
+            config = resumed_config(tree["config"], tree["clock"], asked)
+            config = stack.enter_context(in_force(config))
+            state = TrainingState.from_tree(tree, config, ranks)
+            if (before := len(tree["games"])) != ranks.count and state.clock.updates:
+                warnings.warn(
+                    f"this run had {before} processes, and goes on with {ranks.count}", stacklevel=1
+                )
         else:
             config = stack.enter_context(in_force(Config(**given_settings(asked))))
             state = TrainingState.begin(config, ranks)
             folder = stack.enter_context(claim_folder(asked, fresh=True))
             # First of all files, so that a folder with any of the others can be resumed.
             save_tree(folder / CHECKPOINT_FILE, "checkpoint", state.to_tree([state.games()]))
+        if config.capture_video:
+            check_can_save_video(folder / VIDEO_FILE)
+        run = Run(folder, state, opened)
     except (InputError, OSError) as error:
         ranks.from_leader(error)
         raise
     if ranks.count > 1:
         ranks.from_leader((folder, (folder / CHECKPOINT_FILE).read_bytes()))
-    return folder, state
+    return run
 
 
-def _follow(asked: Config, ranks: Ranks, stack: ExitStack) -> tuple[Path, TrainingState]:
+def _follow(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run:
     news: Any = ranks.from_leader(None)
     if isinstance(news, Exception):
         raise news
@@ -125,4 +152,4 @@ def _follow(asked: Config, ranks: Ranks, stack: ExitStack) -> tuple[Path, Traini
     config = resumed_config(tree["config"], tree["clock"], asked)
     with warnings.catch_warnings(action="ignore"):  # rank 0 has given them
         config = stack.enter_context(in_force(config))
-    return folder, TrainingState.from_tree(tree, config, ranks)
+    return Run(folder, TrainingState.from_tree(tree, config, ranks), opened)

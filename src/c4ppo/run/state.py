@@ -1,6 +1,5 @@
 """Everything that changes while a run trains, which is what a checkpoint holds."""
 
-import os
 import uuid
 from dataclasses import asdict, dataclass, field
 
@@ -15,38 +14,12 @@ from c4ppo.errors import InputError
 from c4ppo.league.league import League
 from c4ppo.players.grammar import agent_of, as_player, load_player
 from c4ppo.ppo.optimizer import MuonAdam
-from c4ppo.ranks import Ranks
+from c4ppo.ranks import Ranks, local_rank
 from c4ppo.run.actor import Actor
+from c4ppo.run.clock import Clock
 from c4ppo.run.config import Config
 from c4ppo.seeding import derive_seed
 from c4ppo.storage import Tree, pack_tree, unpack_tree
-
-
-@dataclass
-class Clock:
-    updates: int = 0
-    global_step: int = 0
-    seconds: float = 0.0
-    league_seconds: float = 0.0
-
-    def advance(self, moves: int, seconds: float) -> None:
-        self.updates += 1
-        self.global_step += moves
-        self.seconds = seconds
-
-    def metrics(self) -> dict[str, float]:
-        return {
-            "global_step": self.global_step,
-            "charts/SPS": round(self.global_step / self.seconds),
-            "charts/seconds": round(self.seconds, 3),
-            "charts/league_seconds": round(self.league_seconds, 3),
-        }
-
-    def progress(self, config: Config) -> float:
-        """How much of the run is done, in 0..1."""
-        if config.max_seconds is not None:
-            return min(1.0, self.seconds / config.max_seconds)
-        return min(1.0, self.global_step / config.total_timesteps)
 
 
 @dataclass
@@ -151,9 +124,7 @@ class TrainingState:
 
 
 def _make_env(config: Config, ranks: Ranks, updates: int) -> Env:
-    device = "cpu"
-    if config.cuda and torch.cuda.is_available():
-        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+    device = f"cuda:{local_rank()}" if config.cuda and torch.cuda.is_available() else "cpu"
     return make_env(
         config.game,
         config.num_envs,

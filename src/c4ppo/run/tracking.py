@@ -1,6 +1,6 @@
 """Copies of the metrics for wandb and TensorBoard. A run never depends on them."""
 
-import os
+import shlex
 import warnings
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -40,7 +40,7 @@ class WandbTracker:
             "group": config.wandb_group or config.exp_name,
             "tags": config.wandb_tags,
             "config": config.to_plain() | {"c4ppo_version": version("c4ppo")},
-            "dir": folder,
+            "dir": folder.resolve(),
             "id": run_id,
             "resume": "allow",
             "reinit": "create_new",
@@ -74,7 +74,8 @@ class WandbTracker:
             quiet = wandb.Settings(console="off", silent=True, init_timeout=_CONNECT_SECONDS)
             return wandb.init(**self._arguments, mode=mode, settings=quiet)  # type: ignore[arg-type]
 
-        if (mode := os.environ.get("WANDB_MODE", "online")) != "online":
+        # It comes from WANDB_MODE, or from the commands `wandb offline` and `wandb disabled`.
+        if (mode := wandb.setup().settings.mode) != "online":
             return start(mode)
         cause = "you are not logged in"
         try:
@@ -82,8 +83,10 @@ class WandbTracker:
                 return start(mode)
         except wandb.Error as error:
             cause = str(error).splitlines()[0]
-        warnings.warn(f"wandb is offline ({cause}): upload later with wandb sync", stacklevel=1)
-        return start("offline")
+        run = start("offline")
+        upload = shlex.join(["wandb", "sync", str(Path(run.dir).parent)])
+        warnings.warn(f"wandb is offline ({cause}). To upload later: {upload}", stacklevel=1)
+        return run
 
 
 class TensorBoardTracker:

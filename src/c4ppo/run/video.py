@@ -4,14 +4,19 @@ from pathlib import Path
 
 from c4ppo.agent.agent import Agent
 from c4ppo.envs.game import CONNECT_FOUR, NO_MOVE
-from c4ppo.envs.pictures import animation
+from c4ppo.envs.pictures import GIF_MARK, animation
 from c4ppo.envs.position import Position
 from c4ppo.evaluation.matches import match
-from c4ppo.storage import write_atomically
+from c4ppo.files import check_can_write, write_atomically
+
+
+def check_can_save_video(path: Path) -> None:
+    check_can_write(path, "c4ppo's animation", GIF_MARK)
 
 
 def save_video(agent: Agent, path: Path) -> None:
     """The agent's top moves against themselves, from the empty board."""
     if agent.game.shares_board(CONNECT_FOUR):
+        check_can_save_video(path)
         moves = match(agent, agent, 2, opening_moves=0).games.moves[0]
         write_atomically(path, animation(Position.of(moves[moves != NO_MOVE].tolist())))

@@ -5,8 +5,8 @@ import io
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from c4ppo.files import FIGURE_MARK
 from c4ppo.shaping.game import STATES
-from c4ppo.storage import FIGURE_MARK
 
 
 def draw(rewards: Tensor, logits: Tensor, title: str, file_format: str) -> bytes:

@@ -1,12 +1,13 @@
 """Whom the page offers to play against, and at what strengths."""
 
 from enum import StrEnum
+from pathlib import Path
 
+from c4ppo.files import printable, user_path
 from c4ppo.league.archive import Archive
-from c4ppo.players.grammar import ARCHIVE_FILE, agent_of, as_player
+from c4ppo.players.grammar import ARCHIVE_FILE, agent_of, as_player, player_name
 from c4ppo.players.player import Player
 from c4ppo.players.search import SearchPlayer
-from c4ppo.storage import user_path
 
 _GENTLE_TEMPERATURE = 4
 
@@ -23,8 +24,9 @@ _SIMULATIONS = {Strength.STRONG: 100, Strength.STRONGEST: 600}
 
 def offered(name: str, player: Player) -> dict[str, Player]:
     """The player itself and, if it is a run, its snapshots from the newest back."""
-    opponents = {name: player}
-    if (user_path(name) / ARCHIVE_FILE).is_file():
+    opponents = {printable(name): player}
+    is_built_in = name == Path(name).name != player_name(Path(name))
+    if not is_built_in and (user_path(name) / ARCHIVE_FILE).is_file():
         archive = Archive.load(name)
         ratings = archive.rating.stats
         for snapshot in reversed(archive.snapshots):

@@ -11,9 +11,9 @@ from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from c4ppo.envs.notation import pad_moves, read_moves
 from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
-from c4ppo.evaluation.notation import pad_moves, read_moves
 from c4ppo.evaluation.opinions import choose_move, consult
 from c4ppo.players.grammar import agent_of
 from c4ppo.players.player import Player

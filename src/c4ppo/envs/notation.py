@@ -18,8 +18,10 @@ def write_moves(moves: Iterable[int], num_actions: int = COLUMNS) -> str:
 
 
 def read_moves(text: str) -> list[int]:
-    """`4453`, `4 4 5 3` or `4,4,5,3` as columns 0 to 6. It does not check the rules."""
+    """`4453`, `4 4 5 3`, `4,4,5,3` or `ddec` as columns 0 to 6. It does not check the rules."""
     digits = re.sub(r"[\s,]", "", text)
+    if re.fullmatch("[a-gA-G]+", digits):
+        digits = write_moves(ord(letter) - ord("a") for letter in digits.lower())
     if len(digits) > CELLS:
         raise InputError(f"a game has at most {CELLS} moves, but this has {len(digits)}")
     if stray := re.search("[^1-7]", digits):

@@ -1,0 +1,48 @@
+"""The table of subcommands, and running the one that a command line names."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from c4ppo.cli import (
+    analyze,
+    estimate,
+    evaluate,
+    exploit,
+    export,
+    league,
+    match,
+    play,
+    replay,
+    report,
+    shape,
+    train,
+)
+from c4ppo.cli.parsing import Parser
+
+COMMANDS = {
+    "train": train,
+    "play": play,
+    "report": report,
+    "eval": evaluate,
+    "analyze": analyze,
+    "match": match,
+    "league": league,
+    "exploit": exploit,
+    "export": export,
+    "replay": replay,
+    "estimate": estimate,
+    "shape": shape,
+}
+
+
+def run_command(arguments: Sequence[str]) -> None:
+    listing = "\n".join(f"  {name:9}{module.__doc__}" for name, module in COMMANDS.items())
+    top = Parser("c4ppo", f"Connect Four agents by self-play PPO.\n\ncommands:\n{listing}")
+    top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the above")
+    top.add_argument("--version", action="version", version=version("c4ppo"))
+    name = top.read(arguments[:1] or ["--help"]).command
+
+    parser = Parser(f"c4ppo {name}", COMMANDS[name].__doc__)
+    parser.add_argument("--json", action="store_true", help="print only JSON")
+    COMMANDS[name].add_arguments(parser)
+    COMMANDS[name].run(parser.read(arguments[1:]))

@@ -1,0 +1,204 @@
+"""The lines of a file of positions: `[INDEX] [SET] MOVES [SCORES]`. See docs/formats.md.
+
+No line is dropped or guessed at in silence: it is read, or else a message gives its number.
+"""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from c4ppo.envs.bitboard import CELLS, COLUMNS
+from c4ppo.envs.notation import read_moves
+from c4ppo.envs.position import Position
+from c4ppo.errors import InputError
+from c4ppo.files import read_text
+from c4ppo.players.solver import FULL_COLUMN
+
+MAX_POSITIONS = 1_000_000
+UNNAMED = "all"
+_MAX_LINE = 1000
+_FULL_COLUMN_MARK = re.compile(r"x|-(99|1000)(\.0+)?", re.IGNORECASE)
+_HEADING_WORD = re.compile(r"move|position|score|sequence", re.IGNORECASE)
+_INDEX_HEADING = re.compile(r' *"?((index|idx|id|no|row|unnamed)\b|"?[\t,;])', re.IGNORECASE)
+
+Fields = list[str]
+
+
+class Row(NamedTuple):
+    set_name: str
+    moves: list[int]
+    scores: tuple[int, ...]
+    """None, the position's own, or one for each column."""
+
+
+class _Layout(NamedTuple):
+    """One way to divide a line's fields."""
+
+    named: bool
+    scores: int = 0
+    spaced: bool = False
+    """Each move is a field of its own."""
+
+
+@contextmanager
+def at_line(path: Path, number: int) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}, line {number}: {error}") from None
+
+
+def read_rows(path: Path) -> dict[int, Row]:
+    """The positions of a file, by their line numbers. They are not checked against the rules."""
+    lines = _data_lines(path)
+    readings = {}
+    for number, fields in lines.items():
+        with at_line(path, number):
+            readings[number] = _readings(fields)
+    certain = {layout for found in readings.values() if len(found) == 1 for layout in found}
+    rows = {}
+    for number, found in readings.items():
+        with at_line(path, number):
+            rows[number] = _choose(found, certain, lines[number])
+    return rows
+
+
+def _data_lines(path: Path) -> dict[int, Fields]:
+    """Each line's fields, without comments, blank lines, headings and a column of row numbers."""
+    texts, lines = read_text(path).split("\n"), {}
+    for number, text in enumerate(texts, 1):
+        with at_line(path, number):
+            if fields := _fields(text.partition("#")[0]):
+                lines[number] = fields
+            if len(lines) > MAX_POSITIONS:
+                raise InputError(f"the limit is {MAX_POSITIONS:,} positions")
+    has_sets = bool(lines) and _starts_with_name(next(reversed(lines.values())))
+    index_is_headed = False
+    for number, fields in list(lines.items()):
+        if not _is_heading(fields, has_sets):
+            break
+        text = texts[number - 1]
+        if not _HEADING_WORD.search(text) or re.search(r"\d\d", text):
+            warnings.warn(f"{path}, line {number}: {text!r} is skipped as a title", stacklevel=1)
+        index_is_headed = bool(_INDEX_HEADING.match(text))
+        del lines[number]
+    if not lines:
+        raise InputError(f"{path} has no positions: write one a line, such as 4453")
+    if _has_index(list(lines.values()), index_is_headed):
+        return {number: fields[1:] for number, fields in lines.items()}
+    return lines
+
+
+def _fields(line: str) -> Fields:
+    if len(line) > _MAX_LINE:
+        raise InputError(f"the line is longer than {_MAX_LINE} characters")
+    # In `4,4,5,3 -2` the commas are inside the moves.
+    line = re.sub(r"^ *(\d,)+\d(?= +[-+\dxX])", lambda moves: moves[0].replace(",", ""), line)
+    separator = next((mark for mark in "\t;|," if mark in line), " ")
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    fields = [cell.strip() for cell in cells if cell.strip()]
+    return fields[0].split() if len(fields) == 1 else fields
+
+
+def _starts_with_name(fields: Fields) -> bool:
+    return len(fields) > 1 and not fields[0][0].isdigit() and any(map(str.isalpha, fields[0]))
+
+
+def _is_heading(fields: Fields, has_sets: bool) -> bool:
+    """Whether a line before the first position is a title, or the columns' names."""
+    if not re.match(r"\D*[^\W\d]{2}", fields[0]):
+        return False
+    numbers = [field for field in fields if re.fullmatch(r"-?\d+|[xX]", field)]
+    if len(numbers) >= COLUMNS:
+        return numbers in ([str(first + c) for c in range(COLUMNS)] for first in (0, 1))
+    if has_sets and len(fields) > 1 and fields[1][0].isdigit():
+        return False
+    with suppress(InputError):
+        rows = _readings(fields).values()
+        return all(row.set_name != UNNAMED and len(row.moves) == 1 for row in rows)  # `Table 1`
+    return True
+
+
+def _has_index(lines: list[Fields], is_headed: bool) -> bool:
+    """Whether the first column numbers the rows, as pandas writes them."""
+    if not all(len(fields) > 1 and fields[0].isdecimal() for fields in lines):
+        return False
+    numbers = [int(fields[0]) for fields in lines]
+    counts_up = numbers[0] < 2 and numbers == list(range(numbers[0], numbers[0] + len(lines)))
+    # `1 -1`, `2 0`... are first moves with their scores, and `1 4`, `2 4`... are two moves each.
+    then_moves = any(len(fields[1]) > 1 and not _is_score(fields[1]) for fields in lines)
+    return is_headed or (counts_up and then_moves)
+
+
+def _readings(fields: Fields) -> dict[_Layout, Row]:
+    """Every way in which a line can be read. If there is none, the likeliest one's error."""
+    layouts = []
+    for named in (True, False) if _starts_with_name(fields) else (False,):
+        values = fields[named:]
+        if len(values) > 1 and all(len(value) == 1 for value in values):
+            layouts.append(_Layout(named, spaced=True))
+        if len(values) - 1 in (0, 1, COLUMNS):
+            layouts.append(_Layout(named, scores=len(values) - 1))
+    found, errors = {}, []
+    for layout in layouts:
+        try:
+            row = _parse(fields, layout)
+            if len(layouts) > 1:
+                Position.of(row.moves)
+            found[layout] = row
+        except InputError as error:
+            errors.append(error)
+    if found:
+        return found
+    scores = len(fields) - 1 - _starts_with_name(fields)
+    if layouts and layouts[0].named == _starts_with_name(fields):
+        raise errors[0]
+    raise InputError(f"after the moves there must be 1 score or {COLUMNS}, not {scores}")
+
+
+def _choose(found: dict[_Layout, Row], certain: set[_Layout], fields: Fields) -> Row:
+    """The reading that the file's other lines support: `4 4` is a move and a score among such."""
+    forms = {(layout.scores, layout.spaced) for layout in certain}
+    may_lack_a_score = any(
+        layout.spaced and len(found[layout].moves) >= COLUMNS for layout in found
+    )
+    if may_lack_a_score and (COLUMNS, False) in forms:
+        raise InputError(
+            f"this may be moves alone, or moves and {COLUMNS} scores, or one may be missing: "
+            "write the moves without spaces"
+        )
+    supported = [layout for layout in found if (layout.scores, layout.spaced) in forms]
+    if len({layout.named for layout in found}) > 1:  # `ddec 2`: a set's name, or moves as letters
+        supported = [layout for layout in supported if layout in certain or not layout.named]
+    if len(supported) == 1 or len(found) == 1:
+        return found[(supported or list(found))[0]]
+    first = next(iter(found))
+    if not supported and (first.spaced or len(fields[0]) == 1):
+        return found[first]
+    raise InputError(
+        f"{' '.join(fields)!r} may or may not end in a score: write each line of the file alike"
+    )
+
+
+def _parse(fields: Fields, layout: _Layout) -> Row:
+    name, values = (fields[0], fields[1:]) if layout.named else (UNNAMED, fields)
+    if layout.spaced:
+        return Row(name, read_moves(" ".join(values)), ())
+    return Row(name, read_moves(values[0]), tuple(map(_score, values[1:])))
+
+
+def _is_score(field: str) -> bool:
+    return bool(re.fullmatch(r"[+-]?\d\d?(\.0+)?", field)) and abs(float(field)) <= CELLS // 2
+
+
+def _score(field: str) -> int:
+    if _FULL_COLUMN_MARK.fullmatch(field):
+        return FULL_COLUMN
+    if not _is_score(field):
+        most = CELLS // 2
+        raise InputError(f"{field!r} is not a score: use -{most} to {most}, or x for a full column")
+    return int(float(field))

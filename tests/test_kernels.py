@@ -1,0 +1,57 @@
+import importlib
+import inspect
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numba.core import caching
+
+from c4ppo import kernels
+from c4ppo.agent import feature_kernel
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Runs a kernel that takes a number from two imports away, as a new process would."""
+    package = Path("c4ppo_trial").resolve()
+    package.mkdir()
+    (package / "middle.py").write_text("from c4ppo_trial.deep import NUMBER")
+    (package / "top.py").write_text(
+        "from c4ppo.kernels import kernel\nfrom c4ppo_trial import middle\n"
+        "@kernel\ndef answer():\n    return middle.NUMBER"
+    )
+    monkeypatch.syspath_prepend(package.parent)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(kernels, "_SOURCE_ROOT", package.parent)
+
+    def run(number):
+        (package / "deep.py").write_text(f"NUMBER = {number}")
+        kernels._fingerprint.cache_clear()
+        for name in [name for name in sys.modules if name.startswith(package.name)]:
+            del sys.modules[name]
+        importlib.invalidate_caches()
+        function = importlib.import_module("c4ppo_trial.top").answer
+        return function(), bool(function.stats.cache_hits)
+
+    return run
+
+
+def test_cache_is_used_until_any_source_of_the_kernel_changes(answer):
+    assert [answer(1), answer(1), answer(2)] == [(1, False), (1, True), (2, False)]
+
+
+def test_kernel_runs_where_no_cache_can_be_written(answer, monkeypatch):
+    def read_only(locator):
+        raise PermissionError
+
+    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", read_only)
+    assert answer(3) == (3, False)
+
+
+def test_tables_do_not_depend_on_numpys_default_integer():
+    """It has 32 bits on Windows, before NumPy 2."""
+    lines = inspect.getsource(feature_kernel).split("\n\n")
+    [table] = (line for line in lines if line.startswith("WORD_OF_STATE"))
+    exec(table, on_windows := vars(feature_kernel) | {"int": np.int32})
+    assert on_windows["WORD_OF_STATE"].max() == 1 << 40
