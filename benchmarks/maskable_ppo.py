@@ -14,8 +14,9 @@ from pettingzoo.classic.connect_four import connect_four
 from sb3_contrib import MaskablePPO
 
 from c4ppo.evaluation.mistakes import assess
-from c4ppo.evaluation.positions import shipped_positions
+from c4ppo.evaluation.solved_positions import solved_positions
 from c4ppo.players.player import Turn
+from c4ppo.rules.rules import STANDARD
 
 
 class SelfPlay(gymnasium.Env):
@@ -80,6 +81,6 @@ def train(seconds: float) -> tuple[float, list[tuple[float, float]]]:
         start = time.perf_counter()
         model.learn(model.n_steps, reset_num_timesteps=False)
         elapsed += time.perf_counter() - start
-        curve.append((elapsed, assess(player, shipped_positions()).mistake_rate))
+        curve.append((elapsed, assess(player, solved_positions(STANDARD)).mistake_rate))
     torch.set_num_threads(threads)
     return env.moves / elapsed, curve

@@ -15,10 +15,12 @@ from torch import Tensor
 from tqdm import tqdm
 
 from c4ppo import load_player, match
-from c4ppo.envs.notation import write_moves
-from c4ppo.evaluation.positions import SHIPPED_FILE
+from c4ppo.evaluation.solved_positions import SHIPPED_FILE
 from c4ppo.players.player import Turn
-from c4ppo.players.solver import FULL_COLUMN, solve
+from c4ppo.players.solver import solve
+from c4ppo.rules.notation import write_moves
+from c4ppo.rules.rules import STANDARD
+from c4ppo.rules.solver import FULL_COLUMN
 
 PHASES = {"early": range(4, 14), "middle": range(14, 26), "late": range(26, 40)}
 """How many stones are on the board."""
@@ -54,8 +56,10 @@ def main() -> None:
     lines = ["# phase, moves, and each column's exact score. Made by scripts/make_positions.py."]
     for phase, stones in PHASES.items():
         for moves in tqdm(positions(stones, args.per_phase), phase, args.per_phase, disable=None):
-            scores = ["x" if score == FULL_COLUMN else str(score) for score in solve(moves)]
-            lines.append("\t".join([phase, write_moves(moves), *scores]))
+            scores = [
+                "x" if score == FULL_COLUMN else str(score) for score in solve(STANDARD, moves)
+            ]
+            lines.append("\t".join([phase, write_moves(moves, STANDARD.columns), *scores]))
     args.out.write_text("\n".join(lines) + "\n")
 
 

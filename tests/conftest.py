@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from c4ppo import Config, train
 from c4ppo.cli.main import main
+from c4ppo.evaluation import solved_positions
 from c4ppo.run.config_file import read_settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -26,10 +27,23 @@ def isolated(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def smoke_run(tmp_path_factory, worker_id):
-    """Trained once, for all of xdist's workers. Tests only read it."""
+def shared_folder(tmp_path_factory, worker_id):
+    """One for all of xdist's workers."""
     own = tmp_path_factory.getbasetemp()
-    folder = (own if worker_id == "master" else own.parent) / "smoke"
+    return own if worker_id == "master" else own.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def small_solved_sets(shared_folder):
+    """Other boards get fewer solved positions, which stay out of the user's own cache."""
+    os.environ["XDG_CACHE_HOME"] = str(shared_folder / "cache")
+    solved_positions.NODE_BUDGET = 3_000_000
+
+
+@pytest.fixture(scope="session")
+def smoke_run(shared_folder):
+    """Trained once. Tests only read it."""
+    folder = shared_folder / "smoke"
     with FileLock(folder.with_suffix(".lock")):
         return (
             folder if folder.exists() else train(Config(**read_settings("smoke"), run_dir=folder))

@@ -12,8 +12,9 @@ from torch import nn
 
 from c4ppo import Agent, Config, load_metrics, make_env
 from c4ppo.cli.main import main
-from c4ppo.envs.notation import pad_moves, read_moves
 from c4ppo.players.player import Turn
+from c4ppo.rules.notation import pad_moves, read_moves
+from c4ppo.rules.rules import STANDARD
 
 COMMAND = [sys.executable, "-m", "c4ppo"]
 BACKENDS = ["torch", "openspiel", "pettingzoo"]
@@ -53,7 +54,9 @@ def tiny(**settings):
 
 def turn_at(*positions):
     env = make_env(num_envs=len(positions), seed=0)
-    env.reset(openings=pad_moves([read_moves(position) for position in positions]))
+    env.reset(
+        openings=pad_moves(STANDARD, [read_moves(STANDARD, position) for position in positions])
+    )
     return Turn.of(env)
 
 

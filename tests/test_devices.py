@@ -18,10 +18,10 @@ from c4ppo import (
     train,
     update_model,
 )
-from c4ppo.agent import agent as agent_module
+from c4ppo.collect.seating import Seating
 from c4ppo.envs import make
-from c4ppo.envs.seating import Seating
 from c4ppo.errors import InputError
+from c4ppo.ppo import learner
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.run import machine
 from c4ppo.run.config_file import read_settings
@@ -56,7 +56,7 @@ def play_and_learn(steps):
 
 def test_inner_loops_never_wait_for_the_device_and_play_the_same_games(monkeypatch):
     local, local_waits = play_and_learn(6)
-    monkeypatch.setattr(devices, "is_remote", lambda tensor: True)
+    monkeypatch.setattr(devices, "on_accelerator", lambda tensor: True)
     torch.manual_seed(0)
     remote, remote_waits = play_and_learn(6)
     assert torch.equal(remote.actions, local.actions)
@@ -66,7 +66,7 @@ def test_inner_loops_never_wait_for_the_device_and_play_the_same_games(monkeypat
 def test_rollout_and_gradient_stay_on_the_device(monkeypatch):
     """Tensors on torch's meta device have no values to read, and do not mix with a CPU's."""
     monkeypatch.setattr(make, "seeded", lambda *_: None)
-    monkeypatch.setattr(Seating, "enrol", lambda self, players: self.opponent_id[:1])
+    monkeypatch.setattr(Seating, "ids_of", lambda self, players: self.opponent_id[:1])
     env = make_env(num_envs=4, opening_moves=2, device="meta")
     agent = Agent(env)
     data = rollout(env, agent, num_steps=2)
@@ -84,7 +84,7 @@ def test_network_and_features_each_compile_to_one_graph(monkeypatch):
 
     monkeypatch.setattr(machine, "_check_cpp_compiler", lambda: None)
     whole = partial(torch.compile, backend=record, fullgraph=True)
-    monkeypatch.setattr(agent_module, "_compiled", cache(whole))
+    monkeypatch.setattr(learner, "_compiled", cache(whole))
     with open_run(tiny(compile=True)) as run:
         agent, obs = run.state.agent, turn_at("4453", "12").obs
         torch.testing.assert_close(agent.predict(obs), agent.frozen().predict(obs))

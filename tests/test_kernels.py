@@ -1,5 +1,4 @@
 import importlib
-import inspect
 import sys
 from pathlib import Path
 
@@ -8,7 +7,8 @@ import pytest
 from numba.core import caching
 
 from c4ppo import kernels
-from c4ppo.agent import feature_kernel
+from c4ppo.features import layout
+from c4ppo.rules.rules import STANDARD
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def answer(monkeypatch):
             del sys.modules[name]
         importlib.invalidate_caches()
         function = importlib.import_module("c4ppo_trial.top").answer
-        return function(), bool(function.stats.cache_hits)
+        return function(), bool(kernels._dispatcher(function.__wrapped__).stats.cache_hits)
 
     return run
 
@@ -49,9 +49,8 @@ def test_kernel_runs_where_no_cache_can_be_written(answer, monkeypatch):
     assert answer(3) == (3, False)
 
 
-def test_tables_do_not_depend_on_numpys_default_integer():
+def test_tables_do_not_depend_on_numpys_default_integer(monkeypatch):
     """It has 32 bits on Windows, before NumPy 2."""
-    lines = inspect.getsource(feature_kernel).split("\n\n")
-    [table] = (line for line in lines if line.startswith("WORD_OF_STATE"))
-    exec(table, on_windows := vars(feature_kernel) | {"int": np.int32})
-    assert on_windows["WORD_OF_STATE"].max() == 1 << 40
+    array = np.array
+    monkeypatch.setattr(np, "array", lambda values, dtype=np.int32: array(values, dtype))
+    assert layout.layout_of.__wrapped__(STANDARD).line_masks.max() == 0b1111 << 44

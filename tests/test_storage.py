@@ -10,9 +10,10 @@ import safetensors.torch
 import torch
 
 from c4ppo import Agent, Archive, Config, files, load_metrics, make_env, storage, train
-from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
 from c4ppo.evaluation.records import read_record
+from c4ppo.rules.position import Position
+from c4ppo.rules.rules import STANDARD
 from c4ppo.run.config_file import read_settings
 from tests.helpers import Linear, turn_at
 
@@ -38,7 +39,7 @@ def test_version_1_config_metrics_and_checkpoint_open_and_go_on():
 
 def test_version_1_game_record_replays_to_its_results():
     for game in read_record(V1 / "games.jsonl"):
-        assert Position.of(game.actions).winner == {1: 0, 0: None, -1: 1}[game.result]
+        assert Position.of(STANDARD, game.actions).winner == {1: 0, 0: None, -1: 1}[game.result]
 
 
 class Trap:

@@ -3,6 +3,6 @@
 from torch import Tensor
 
 
-def is_remote(tensor: Tensor) -> bool:
-    """Whether looking at its values would make the host wait, as it does for a GPU."""
+def on_accelerator(tensor: Tensor) -> bool:
+    """Whether it is on a GPU or the like, where reading its values makes the host wait."""
     return tensor.device.type != "cpu"

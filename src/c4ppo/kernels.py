@@ -1,23 +1,54 @@
-"""Compiling with Numba, with a cache on disk that is never stale and never required."""
+"""Compiling with Numba, which needs no C compiler. It is imported when a kernel is first called."""
 
 import ast
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any
+from threading import Lock
+from typing import Any, TypeVar, cast
 
-import numba
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[1]
+_unregistered: list[tuple[Callable[..., Any], bool]] = []
+_lock = Lock()
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function at its first call. It runs without the GIL.
+def jitable(function: Function) -> Function:
+    """Let kernels call this function. Python can still call it too, on numbers or on tensors."""
+    _unregistered.append((function, False))
+    return function
 
-    Numba drops its cache only when the function's own file changes. So the cache is named after
-    all the sources that the function may be built from.
-    """
+
+def inlined(function: Function) -> Function:
+    """`jitable`, for a small function in a hot loop."""
+    _unregistered.append((function, True))
+    return function
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function at its first call, and keep the result on disk. It frees the GIL."""
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        with _lock:
+            compiled = _dispatcher(function)
+        return compiled(*arguments)
+
+    return cast(Function, call)
+
+
+@cache
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    import numba
+    from numba.extending import register_jitable
+
+    while _unregistered:
+        helper, inline = _unregistered.pop()
+        register_jitable(forceinline=inline)(helper)
+    # Numba drops its cache only when the function's own file changes. So the cache is named after
+    # all the sources that the function may be built from.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
     try:
         return numba.njit(function, nogil=True, cache=True)

@@ -1,6 +1,7 @@
 """The base of every group of settings: immutable, validated, and forgiving about spelling."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -42,6 +43,27 @@ Maybe = Annotated[T | None, BeforeValidator(_none_by_name)]
 Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 
 
+@dataclass(frozen=True)
+class Fact:
+    """Something that is true of a setting. It stands in the setting's `Annotated` type."""
+
+    meaning: str
+
+
+ADJUSTABLE = Fact("A resume may change it.")
+AUTOMATIC = Fact("`None` leaves the choice to the run, which stores what it chose.")
+PLACE = Fact("It says where the run is, and is not stored, so that the folder can move.")
+
+
+@dataclass(frozen=True)
+class UsedIf:
+    """The condition on a run's `Config` under which a setting has an effect."""
+
+    condition: Callable[[Any], object]
+    otherwise: str
+    """Completes "NAME has no effect", and may refer to `{config}`."""
+
+
 _INTEGER: TypeAdapter[int] = TypeAdapter(Annotated[int, BeforeValidator(_whole_number)])
 
 
@@ -80,6 +102,21 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @classmethod
+    def names_with(cls, fact: Fact) -> set[str]:
+        return {name for name, field in cls.model_fields.items() if fact in field.metadata}
+
+    def without_effect(self) -> list[str]:
+        """A sentence for each setting that was changed, but that the others leave unused."""
+        return [
+            f"{name} has no effect {need.otherwise.format(config=self)}"
+            for name, field in type(self).model_fields.items()
+            for need in field.metadata
+            if isinstance(need, UsedIf)
+            and getattr(self, name) != field.default
+            and not need.condition(self)
+        ]
 
     def __init__(self, **values: Any) -> None:
         fields = type(self).model_fields

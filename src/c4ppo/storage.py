@@ -20,7 +20,15 @@ from c4ppo.files import check_can_write, printable, write_atomically
 Tree = dict[str, Any]
 """JSON data with tensors among its leaves."""
 
-VERSIONS = {"weights": 2, "archive": 2, "checkpoint": 2, "config": 1, "metrics": 2, "games": 1}
+VERSIONS = {
+    "weights": 2,
+    "archive": 2,
+    "checkpoint": 2,
+    "config": 1,
+    "metrics": 2,
+    "games": 1,
+    "positions": 1,
+}
 
 
 class _StoredDict(dict[str, Any]):
@@ -88,7 +96,8 @@ def unpack_tree(kind: str, content: bytes, source: object = "another rank's data
     if header["format"] != kind:
         raise InputError(f"{source} holds c4ppo's {header['format']}, not its {kind}")
     check_version(kind, header["format_version"], source)
-    if header["format_version"] > 1 and header["checksum"] != checksum(header["content"]):
+    has_checksum = header["format_version"] > 1 or "checksum" in header
+    if has_checksum and header["checksum"] != checksum(header["content"]):
         raise InputError(f"{source} is damaged: its content does not match its checksum")
     return header["content"]
 

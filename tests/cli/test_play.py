@@ -7,7 +7,8 @@ import pytest
 from c4ppo import Agent, load_player, make_env
 from c4ppo.agent.agent import _PRETRAINED_FILE
 from c4ppo.evaluation.mistakes import assess
-from c4ppo.evaluation.positions import shipped_positions
+from c4ppo.evaluation.solved_positions import solved_positions
+from c4ppo.rules.rules import STANDARD
 from tests.helpers import COMMAND
 
 
@@ -22,7 +23,7 @@ def play(c4ppo, monkeypatch):
 
 def test_pretrained_agent_is_small_and_strong():
     assert _PRETRAINED_FILE.stat().st_size <= 2_000_000
-    assert assess(load_player("pretrained"), shipped_positions()).mistake_rate < 0.05
+    assert assess(load_player("pretrained"), solved_positions(STANDARD)).mistake_rate < 0.05
 
 
 def test_whole_game_in_a_terminal_is_coloured_and_marks_the_winning_line():

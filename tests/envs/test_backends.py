@@ -1,14 +1,11 @@
-import pyspiel
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from c4ppo import make_env
-from c4ppo.envs import bitboard
-from c4ppo.envs.notation import read_moves
 from c4ppo.envs.wrappers import random_legal_moves
 from c4ppo.errors import InputError
+from c4ppo.rules.notation import read_moves
+from c4ppo.rules.rules import STANDARD
 from tests.helpers import BACKENDS, DRAWN_GAME
 
 
@@ -42,30 +39,10 @@ def test_other_games_agree_and_keep_their_parameters_across_resets(game):
     assert envs[1].observe().shape == (20, 29 if game == "tic_tac_toe" else 92)
 
 
-@given(st.lists(st.integers(0, 1000), min_size=42, max_size=42))
-def test_bitboard_rules_equal_openspiels(choices):
-    state = pyspiel.load_game("connect_four").new_initial_state()
-    board = bitboard.from_moves(torch.empty(1, 0, dtype=torch.long))
-    for ply, choice in enumerate(choices):
-        legal = state.legal_actions()
-        assert bitboard.legal_moves(board)[0].nonzero()[:, 0].tolist() == legal
-        wins = [move for move in legal if state.child(move).player_return(ply % 2) == 1]
-        assert bitboard.winning_moves(board)[0].nonzero()[:, 0].tolist() == wins
-        move = legal[choice % len(legal)]
-        state.apply_action(move)
-        board = bitboard.play(board, torch.tensor([move]))
-        assert board == bitboard.from_moves(torch.tensor([[*state.history(), -1]]))
-        planes = bitboard.to_planes(board, torch.tensor([(ply + 1) % 2]))
-        assert planes[0].tolist() == state.observation_tensor(0)
-        assert (bitboard.has_four(board.waiter) | bitboard.is_full(board)) == state.is_terminal()
-        if state.is_terminal():
-            break
-
-
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_observation_is_three_planes_and_whose_it_is(backend):
     env = make_env(backend=backend)
-    for move in read_moves("443"):
+    for move in read_moves(STANDARD, "443"):
         env.step(torch.tensor([move]))
     obs = env.observe()[0]
     assert obs.dtype == torch.float32
@@ -77,7 +54,7 @@ def test_observation_is_three_planes_and_whose_it_is(backend):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_full_board_is_a_draw(backend):
     env = make_env(backend=backend)
-    steps = [env.step(torch.tensor([move])) for move in read_moves(DRAWN_GAME)]
+    steps = [env.step(torch.tensor([move])) for move in read_moves(STANDARD, DRAWN_GAME)]
     assert [(float(r), bool(e)) for r, e in steps] == [(0, False)] * 41 + [(0, True)]
 
 
@@ -101,3 +78,20 @@ def test_unsuitable_game_is_refused_quietly(game, cause, capfd):
 
 def test_connect_four_by_its_openspiel_name_is_c4():
     assert make_env("connect_four(rows=6)").game.name == "c4"
+
+
+@pytest.mark.parametrize(
+    ("spelling", "name", "is_fast"),
+    [
+        ("connect_four(rows=7,columns=8)", "c4-7x8", True),
+        ("C4-7X8", "c4-7x8", True),
+        ("connect_four(x_in_row=5,columns=9)", "c5-6x9", True),
+        ("c4-6x7", "c4", True),
+        ("c4-8x8", "c4-8x8", False),
+        ("c7-6x9", "c7-6x9", False),
+    ],
+)
+def test_board_has_one_name_and_is_fast_if_it_fits_in_64_bits(spelling, name, is_fast):
+    env = make_env(spelling)
+    assert env.game == make_env(name).game and env.game.name == name
+    assert (env.boards.bitboards is not None) == is_fast

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from c4ppo import Config, make_aec_env, make_env
-from c4ppo.envs.notation import first_fault
 from c4ppo.errors import InputError
+from c4ppo.rules.notation import first_fault
 from tests.helpers import BACKENDS
 
 
@@ -66,7 +66,7 @@ def test_dominant_sequence_is_a_setting_and_is_not_in_plain_c4():
 def test_openings_are_unfinished_games_of_every_length():
     env = make_env(num_envs=2000, seed=0, opening_moves=20)
     assert env.length.unique().tolist() == list(range(21))
-    assert first_fault(env.moves) is None
+    assert first_fault(env.game.rules, env.moves) is None
     assert not make_env(num_envs=50).length.any()
     assert not make_env("c4-dominant", 50, opening_moves=20).length.any()
 

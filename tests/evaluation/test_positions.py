@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from c4ppo import load_player, make_env
-from c4ppo.envs.notation import write_moves
 from c4ppo.errors import InputError
 from c4ppo.evaluation.mistakes import assess
 from c4ppo.evaluation.positions import read_positions, with_scores
 from c4ppo.players.simple import NetworkPlayer
+from c4ppo.rules.notation import write_moves
 from tests.helpers import DRAWN_GAME, leftmost, scripted_agent
 
 
@@ -20,7 +20,7 @@ def read(text):
 
 
 def written(positions):
-    return [write_moves(moves) for moves in positions.moves.tolist()]
+    return [write_moves(moves, 7) for moves in positions.moves.tolist()]
 
 
 @given(
@@ -32,7 +32,7 @@ def written(positions):
 )
 def test_positions_read_the_same_however_they_are_saved(seed, gap, end, head, score):
     env = make_env(num_envs=5, seed=seed, opening_moves=40)
-    games = ["4453", *(write_moves(moves) or "4" for moves in env.moves.tolist())]
+    games = ["4453", *(write_moves(moves, 7) or "4" for moves in env.moves.tolist())]
     assert written(read(head + "".join(gap.join(game) + score + end for game in games))) == games
 
 

@@ -4,10 +4,9 @@ import pytest
 import torch
 
 from c4ppo import Agent, Lineup, make_env, rollout, update_model
-from c4ppo.agent.central_critic import CentralCritic
 from c4ppo.agent.networks import initialize
+from c4ppo.ppo.learner import Learner
 from c4ppo.ppo.optimizer import MuonAdam
-from c4ppo.run.config import settings_without_effect
 from tests.helpers import Linear, tiny, weights
 
 
@@ -56,8 +55,8 @@ def test_weights_init_draws_as_its_name_says():
 
 def test_central_critic_tells_opponents_apart_and_leaves_the_actor_alone():
     env = make_env(num_envs=300, seed=0)
-    agent = Agent(env, Linear())
-    agent.central_critic = critic = CentralCritic()
+    agent = Learner(Agent(env, Linear()), central_critic=True)
+    critic = agent.central_critic
     data = rollout(env, agent, Lineup([None, "random", "greedy"]))
     policy, optimizer = (
         agent.predict(data.obs).log_probs,
@@ -68,15 +67,15 @@ def test_central_critic_tells_opponents_apart_and_leaves_the_actor_alone():
     assert in_self_play == 0 and against_greedy < -0.6 < against_random
     assert last.value_loss < first.value_loss and last.explained_variance > first.explained_variance
     assert agent.predict(data.obs).log_probs.equal(policy)
-    assert agent.frozen().central_critic is None
+    assert agent.frozen().state_dict().keys() == {"network.layer.weight", "network.layer.bias"}
 
 
 def test_variants_that_have_nothing_to_work_on_say_so():
     idle = tiny(kle_stop=True, kle_rollback=True, value_lr=0.1, central_critic=True)
-    named = [note.split()[0] for note in settings_without_effect(idle.resolved())]
+    named = [note.split()[0] for note in idle.resolved().without_effect()]
     assert named == ["kle_stop", "kle_rollback"]
-    assert "value_lr" in settings_without_effect(tiny(value_lr=0.1).resolved())[0]
-    assert not settings_without_effect(tiny(kle_stop=True, target_kl=0.1).resolved())
+    assert "value_lr" in tiny(value_lr=0.1).resolved().without_effect()[0]
+    assert not tiny(kle_stop=True, target_kl=0.1).resolved().without_effect()
 
 
 def test_target_kl_turns_overlap_off_unless_it_is_asked_for():

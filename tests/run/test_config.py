@@ -6,7 +6,6 @@ import pytest
 from c4ppo import Config, train
 from c4ppo.errors import InputError
 from c4ppo.run import memory
-from c4ppo.run.config import settings_without_effect
 from c4ppo.run.config_file import read_settings, shipped_configs, write_config
 from tests.helpers import tiny
 
@@ -20,7 +19,7 @@ def test_shipped_configs_are_valid_and_the_default_one_is_the_defaults():
     configs = {name: Config(**read_settings(name)) for name in shipped_configs()}
     assert set(configs) == {"default", "gpu", "plain", "smoke", "strong"}
     assert dict(configs["default"]) == dict(Config())
-    assert not any(map(settings_without_effect, configs.values()))
+    assert not any(map(Config.without_effect, configs.values()))
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_every_backend_trains_to_the_same_weights():
 
 def test_evaluation_has_no_part_in_training(monkeypatch):
     watched = train(tiny())
-    monkeypatch.setattr(metrics, "shipped_positions", None)
+    monkeypatch.setattr(metrics, "solved_positions", lambda rules: None)
     monkeypatch.setattr(loop, "strength_metrics", lambda agent: {})
     assert torch.equal(weights(Agent.load(train(tiny()))), weights(Agent.load(watched)))
 

@@ -9,6 +9,7 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 from c4ppo import Archive, load_player
+from c4ppo.rules.rules import STANDARD
 from c4ppo.web import opponents, server
 from tests.helpers import COMMAND, turn_at
 
@@ -16,7 +17,7 @@ from tests.helpers import COMMAND, turn_at
 @pytest.fixture
 def client():
     players = {name: load_player(name) for name in ("pretrained", "greedy")}
-    app = server.make_app(players, 0, "127.0.0.1", torch.Generator().manual_seed(0))
+    app = server.make_app(STANDARD, players, 0, "127.0.0.1", torch.Generator().manual_seed(0))
     return TestClient(app, base_url="http://localhost")
 
 

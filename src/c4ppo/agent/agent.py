@@ -3,8 +3,6 @@
 import copy
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
-from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,14 +13,13 @@ from torch import Tensor, nn
 
 from c4ppo import devices
 from c4ppo.agent import distribution
-from c4ppo.agent.central_critic import CentralCritic
 from c4ppo.agent.networks import NETWORKS, choose_network
-from c4ppo.envs.bitboard import COLUMNS
 from c4ppo.envs.env import Env
-from c4ppo.envs.game import CONNECT_FOUR, Game
+from c4ppo.envs.game import Game
 from c4ppo.envs.make import GameLike, game_of
 from c4ppo.errors import DivergedError, InputError
 from c4ppo.files import locate
+from c4ppo.rules.bitboard import Board
 from c4ppo.storage import Tree, load_tree, save_tree
 
 WEIGHTS_FILE = "agent.safetensors"
@@ -43,13 +40,6 @@ class Prediction(NamedTuple):
 
 def _identity(obs: Tensor) -> Tensor:
     return obs
-
-
-def _apply(function: Callable[[Tensor], Any], tensor: Tensor) -> Any:
-    return function(tensor)
-
-
-_compiled = cache(torch.compile)
 
 
 def warn_if_passed_over(name: str) -> None:
@@ -79,8 +69,6 @@ class Agent(nn.Module):
         else:
             self.network_name = choose_network(self.game, network)
             self.network = NETWORKS[self.network_name](self.game)
-        self.compiled = self.in_bfloat16 = False
-        self.central_critic: CentralCritic | None = None
         if isinstance(env, Env):
             self.to(env.device)
 
@@ -89,33 +77,30 @@ class Agent(nn.Module):
         return next(self.parameters(), torch.empty(0)).device
 
     @property
-    def features(self) -> Callable[[Tensor], Tensor]:
+    def features(self) -> Callable[[Any], Tensor]:
         """The network's parameter-free first stage. Agents with equal ones share its result."""
         features = getattr(self.network, "features", _identity)
         # A layer that happens to be called `features` has to stay inside the gradient.
         return _identity if isinstance(features, nn.Module) else features
 
-    def compute_features(self, obs: Tensor) -> Tensor:
-        return (_compiled(self.features) if self.compiled else self.features)(obs)
+    def compute_features(self, positions: Tensor | Board) -> Tensor:
+        """`features` of observations. Those of a `lines` network also take bitboards."""
+        return self.features(positions)
+
+    def run_network(self, features: Tensor) -> Any:
+        return self.network(features)
 
     def forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
         whole = torch.is_grad_enabled() or torch.compiler.is_compiling()
-        if whole or devices.is_remote(features) or len(features) <= _ROWS_AT_ONCE:
+        if whole or devices.on_accelerator(features) or len(features) <= _ROWS_AT_ONCE:
             return self._forward(features, action_mask)
         parts = map(self._forward, features.split(_ROWS_AT_ONCE), action_mask.split(_ROWS_AT_ONCE))
         return Prediction(*map(torch.cat, zip(*parts, strict=True)))
 
     def _forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
-        apply = _compiled(_apply) if self.compiled else _apply
-        precision = (
-            torch.autocast(features.device.type, torch.bfloat16)
-            if self.in_bfloat16
-            else nullcontext()
-        )
         if features.is_floating_point():  # the network may be in float64
             features = features.to(next(self.network.parameters(), features).dtype)
-        with precision:
-            outputs = apply(self.network, features)
+        outputs = self.run_network(features)
         if not isinstance(outputs, tuple | list) or len(outputs) != 2:
             raise InputError("the network must return two tensors: the logits and the values")
         logits, values = outputs
@@ -128,9 +113,11 @@ class Agent(nn.Module):
         return Prediction(log_probs, values.reshape(-1).float(), logits)
 
     def predict(self, obs: Tensor, action_mask: Tensor | None = None) -> Prediction:
-        """For a batch of observations. On Connect Four a missing mask is read off the board."""
-        if action_mask is None and self.game.shares_board(CONNECT_FOUR):
-            action_mask = obs[:, -2 - COLUMNS : -2] > 0  # the top row of the empty cells
+        """The outputs for observations. On Connect Four a missing mask is read off the board."""
+        if action_mask is None and self.game.rules:
+            action_mask = (
+                obs[:, -2 - self.game.num_actions : -2] > 0
+            )  # the top row of the empty cells
         elif action_mask is None:
             action_mask = obs.new_ones(len(obs), self.game.num_actions, dtype=torch.bool)
         return self(self.compute_features(obs), action_mask)
@@ -175,8 +162,6 @@ class Agent(nn.Module):
         """A copy that shares no tensor with this agent, and that takes no gradient."""
         snapshot = copy.deepcopy(self).requires_grad_(False).eval()
         snapshot.zero_grad()
-        # What only training uses goes, as it does when the snapshot is saved and loaded.
-        snapshot.compiled, snapshot.in_bfloat16, snapshot.central_critic = False, False, None
         return snapshot
 
     def to_tree(self) -> Tree:

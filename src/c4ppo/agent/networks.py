@@ -16,17 +16,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from c4ppo.agent.distribution import MASKED
-from c4ppo.agent.features import (
-    BOARD_SIZE,
-    COLUMN_FEATURES,
-    COLUMN_SCALES,
-    board_mirror,
-    line_features,
-)
 from c4ppo.agent.mirrored import FromPairs, IntoPairs, swapped_halves
-from c4ppo.envs.bitboard import COLUMNS
-from c4ppo.envs.game import CONNECT_FOUR, Game
+from c4ppo.envs.game import Game, require_board
 from c4ppo.errors import InputError
+from c4ppo.features.layout import board_mirror, column_features, layout_of
+from c4ppo.features.line_features import LineFeatures
 
 NetworkName = Literal["lines", "lines-large", "mlp", "resnet"]
 WeightsInit = Literal["orthogonal", "xavier"]
@@ -41,13 +35,13 @@ def _head(layer: nn.Linear) -> nn.Linear:
 
 
 class LinesNetwork(nn.Module):
-    """Each column is read, a residual MLP weighs them together, and then each column is scored.
+    """A small network on hand-made features of the board's lines.
 
-    The columns share their layers, and the rest is mirror-symmetric.
+    It encodes each column, mixes them with the whole board in a residual MLP, and then scores each
+    column in that context. The columns share their layers, and the rest is mirror-symmetric.
     """
 
-    features = staticmethod(line_features)
-    FLAGS = sum(COLUMN_FEATURES[name][0] for name in ("has_room", "tactics", "chains"))
+    FLAGS = sum(column_features(rows=0)[name][0] for name in ("has_room", "tactics", "chains"))
     FLAG_GAIN = 10  # these few weights have far to go, and Adam moves each at the same pace
     column_scales: Tensor
 
@@ -55,17 +49,22 @@ class LinesNetwork(nn.Module):
         self, game: Game, width: int = 112, column_width: int = 32, blocks: int = 1
     ) -> None:
         super().__init__()
-        hidden = swapped_halves(width)
-        columns = torch.arange(COLUMNS * column_width).view(COLUMNS, -1).flip(0).flatten()
-        self.register_buffer("column_scales", torch.tensor(COLUMN_SCALES), persistent=False)
-        self.read_board = IntoPairs(board_mirror(), width)
-        self.read_column = nn.Linear(len(COLUMN_SCALES), column_width)
+        self.rules = rules = require_board(game, "the lines network")
+        self.features, self.board_size = LineFeatures(rules), layout_of(rules).board_size
+        hidden, column_units = swapped_halves(width), rules.columns * column_width
+        columns = torch.arange(column_units).view(rules.columns, -1).flip(0).flatten()
+        scales = [
+            scale for size, scale in column_features(rules.rows).values() for _ in range(size)
+        ]
+        self.register_buffer("column_scales", torch.tensor(scales), persistent=False)
+        self.read_board = IntoPairs(torch.tensor(board_mirror(rules)), width)
+        self.read_column = nn.Linear(len(scales), column_width)
         self.gather_columns = IntoPairs(columns, width)
         self.blocks = nn.ModuleList(
             nn.Sequential(IntoPairs(hidden, width), nn.ReLU(True), IntoPairs(hidden, width))
             for _ in range(blocks)
         )
-        self.brief_columns = FromPairs(width, columns)
+        self.brief_columns = FromPairs(width, columns)  # each column's context; files use this name
         self.mix_column = nn.Linear(column_width, column_width, bias=False)
         self.column_head = _head(nn.Linear(column_width, 2))
         self.value_head = _head(FromPairs(width, torch.tensor([0])))
@@ -73,13 +72,14 @@ class LinesNetwork(nn.Module):
         nn.init.zeros_(self.flags_head.weight)
         # A dominant sequence is not its own mirror image, so there the columns must be told apart.
         self.column_bias = (
-            nn.Parameter(torch.zeros(COLUMNS * column_width)) if game.dominant_sequence else None
+            nn.Parameter(torch.zeros(column_units)) if game.dominant_sequence else None
         )
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         dtype = self.column_scales.dtype
-        board = features[:, :BOARD_SIZE].to(dtype)
-        counts = features[:, BOARD_SIZE:].to(dtype).view(-1, len(COLUMN_SCALES))  # a row a column
+        board = features[:, : self.board_size].to(dtype)
+        # One row for each column of each board.
+        counts = features[:, self.board_size :].to(dtype).view(-1, len(self.column_scales))
         scaled = self.read_column.weight * self.column_scales  # far less work than scaling inputs
         columns = F.linear(counts, scaled, self.read_column.bias)
         if self.column_bias is not None:
@@ -89,13 +89,13 @@ class LinesNetwork(nn.Module):
         for block in self.blocks:
             trunk = block(_normalize(trunk)).add_(trunk)
         trunk = _normalize(trunk)
-        briefs = self.brief_columns(trunk).view_as(columns)
-        briefed = self.mix_column(columns).add_(briefs).relu_()
+        column_context = self.brief_columns(trunk).view_as(columns)
+        in_context = self.mix_column(columns).add_(column_context).relu_()
         flags = self.flags_head(counts[:, : self.FLAGS])
-        outputs = self.column_head(briefed).add_(flags, alpha=self.FLAG_GAIN)
-        logits, worths = outputs.view(-1, COLUMNS, 2).unbind(2)
-        favoured = logits.detach().masked_fill(counts[:, 0].view_as(logits) == 0, MASKED).softmax(1)
-        value = self.value_head(trunk.relu())[:, 0] + (favoured * worths).sum(1)
+        outputs = self.column_head(in_context).add_(flags, alpha=self.FLAG_GAIN)
+        logits, move_values = outputs.view(-1, self.rules.columns, 2).unbind(2)
+        policy = logits.detach().masked_fill(counts[:, 0].view_as(logits) == 0, MASKED).softmax(1)
+        value = self.value_head(trunk.relu())[:, 0] + (policy * move_values).sum(1)
         return logits, value.tanh()
 
 
@@ -173,12 +173,12 @@ def initialize(network: nn.Module, scheme: WeightsInit) -> None:
 
 
 def choose_network(game: Game, name: str | None) -> str:
-    """The one asked for, if it can read this game, or else the best that can."""
-    name = name or ("lines" if game.shares_board(CONNECT_FOUR) else "mlp")
+    """The network that was asked for, if it can read this game. By default, the best that can."""
+    name = name or ("lines" if game.rules else "mlp")
     if name not in NETWORKS:
         raise InputError(f"unknown network {name!r}: use {', '.join(NETWORKS)} or a module")
-    if name.startswith("lines") and not game.shares_board(CONNECT_FOUR):
-        raise InputError(f"the {name} network reads the 6x7 board of c4: use mlp for {game.name}")
+    if name.startswith("lines"):
+        require_board(game, f"the {name} network, unlike mlp,")
     if name == "resnet" and len(game.board_shape) != 3:
         raise InputError(f"the resnet network reads planes: use mlp for {game.name}")
     return name

@@ -7,10 +7,12 @@ from pathlib import Path
 from c4ppo.cli.match import summary
 from c4ppo.cli.output import percent, print_json, print_table, progress_bar, span
 from c4ppo.cli.parsing import Parser, checked
+from c4ppo.envs.game import game_for
 from c4ppo.evaluation.matches import MatchResult, check_games, match
 from c4ppo.evaluation.mistakes import Assessment, assess
-from c4ppo.evaluation.opinions import require_judgeable
-from c4ppo.evaluation.positions import read_positions, shipped_positions, with_scores
+from c4ppo.evaluation.opinions import rules_for
+from c4ppo.evaluation.positions import read_positions, with_scores
+from c4ppo.evaluation.solved_positions import solved_positions
 from c4ppo.players.grammar import load_player
 from c4ppo.settings import Count
 
@@ -26,14 +28,15 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--games", type=checked(Count), default=100, metavar="N", help="on each rung; default: 100"
     )
+    parser.add_game()
     parser.add_seed()
 
 
 def run(args: argparse.Namespace) -> None:
     player = load_player(args.player)
-    require_judgeable(player)
+    rules = rules_for(player, args.env_id, "the solver, which judges positions,")
     check_games(args.games)
-    positions = read_positions(args.positions) if args.positions else shipped_positions()
+    positions = read_positions(args.positions, rules) if args.positions else solved_positions(rules)
     with progress_bar(len(positions), "positions", "solving") as bar:
         positions = with_scores(positions, bar.update)
     with progress_bar(len(positions), "positions") as bar:
@@ -42,7 +45,13 @@ def run(args: argparse.Namespace) -> None:
     for rung in () if args.positions else LADDER:
         with progress_bar(args.games, "games", rung) as bar:
             ladder[rung] = match(
-                player, rung, args.games, opening_moves=0, seed=args.seed, progress=bar.update
+                player,
+                rung,
+                args.games,
+                env_id=game_for(rules),
+                opening_moves=0,
+                seed=args.seed,
+                progress=bar.update,
             )
     if args.json:
         scores = {"ladder": {rung: summary(result) for rung, result in ladder.items()}}

@@ -1,6 +1,7 @@
 """The `c4ppo` command: it runs a subcommand, and turns each failure into one line."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -11,9 +12,17 @@ from c4ppo.cli.output import note
 from c4ppo.errors import DivergedError, InputError
 
 
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a folder's name may be any bytes
+    logger = logging.getLogger("c4ppo")  # the library says there what a long wait is for
+    logger.handlers, logger.propagate = [_NoteHandler()], False
+    logger.setLevel(logging.INFO)
     try:
         run_command = _import_commands()
         with warnings.catch_warnings():

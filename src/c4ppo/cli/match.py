@@ -16,11 +16,11 @@ def add_arguments(parser: Parser) -> None:
     parser.add_player("a")
     parser.add_player("b")
     add_match_arguments(parser)
-    parser.add_argument("--env-id", metavar="GAME", help="default: the networks' game, or else c4")
     parser.add_argument("--record", type=Path, metavar="FILE", help="write the games as JSON Lines")
 
 
 def add_match_arguments(parser: Parser) -> None:
+    parser.add_game()
     parser.add_argument(
         "--games", type=checked(Count), default=1000, metavar="N", help="even; default: 1000"
     )

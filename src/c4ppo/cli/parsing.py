@@ -41,6 +41,11 @@ class Parser(argparse.ArgumentParser):
     def add_player(self, name: str = "player") -> None:
         self.add_argument(name, metavar=name.upper(), help=GRAMMAR)
 
+    def add_game(self) -> None:
+        self.add_argument(
+            "--env-id", metavar="GAME", help="such as c4-7x8; default: the network's game, or c4"
+        )
+
     def add_seed(self) -> None:
         self.add_argument("--seed", type=checked(Whole), default=0, metavar="N", help="default: 0")
 

@@ -12,9 +12,8 @@ from c4ppo.agent.agent import PRETRAINED
 from c4ppo.cli.output import print_json
 from c4ppo.cli.parsing import Parser, checked
 from c4ppo.cli.terminal import play_game
-from c4ppo.envs.notation import write_moves
 from c4ppo.errors import InputError
-from c4ppo.evaluation.opinions import require_judgeable
+from c4ppo.evaluation.opinions import rules_for
 from c4ppo.players.grammar import GRAMMAR, load_player
 from c4ppo.seeding import seeded
 from c4ppo.settings import Whole
@@ -36,6 +35,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--seed", type=checked(Whole), metavar="N", help="for an opponent that draws its moves"
     )
+    parser.add_game()
     parser.add_argument("--web", action="store_true", help="serve a page to play on")
     parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
     port = checked(Annotated[Whole, Field(le=65535)])
@@ -46,11 +46,13 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     player, seat, generator = load_player(args.player), _SEATS.index(args.seat), seeded(args.seed)
-    require_judgeable(player, "play")
+    rules = rules_for(player, args.env_id, "play")
     if args.web:
         from c4ppo.web import opponents, server  # FastAPI is slow to import
 
-        app = server.make_app(opponents.offered(args.player, player), seat, args.host, generator)
+        app = server.make_app(
+            rules, opponents.offered(args.player, player), seat, args.host, generator
+        )
         with _listen(args.host, args.port) as listener, suppress(KeyboardInterrupt):
             url = f"http://{args.host}:{listener.getsockname()[1]}/"
             print_json({"url": url}) if args.json else print(f"Play at {url} (Ctrl-C stops it)")
@@ -58,12 +60,12 @@ def run(args: argparse.Namespace) -> None:
             server.serve(app, listener)
         return
     with redirect_stdout(sys.stderr if args.json else sys.stdout):
-        position = play_game(player, seat, generator)
+        position = play_game(rules, player, seat, generator)
     if args.json:
         result = {None: 0, seat: 1}.get(position.winner, -1) if position.over else None
-        print_json({"moves": write_moves(position.moves), "result": result})
+        print_json({"moves": str(position), "result": result})
     elif position.moves:
-        print(f"The game: {write_moves(position.moves)}")
+        print(f"The game: {position}")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -5,29 +5,28 @@ import sys
 
 import torch
 
-from c4ppo.envs.bitboard import COLUMNS, ROWS
-from c4ppo.envs.position import Cell, Position
 from c4ppo.errors import InputError
 from c4ppo.evaluation.opinions import choose_move
-from c4ppo.players.grammar import load_player
+from c4ppo.players.grammar import agent_of, load_player
+from c4ppo.players.minimax import MinimaxPlayer
 from c4ppo.players.player import Player
+from c4ppo.players.search import SearchPlayer
+from c4ppo.rules.position import Position
+from c4ppo.rules.rules import STANDARD, Cell, Rules
 
-_HINTS = "search:100:pretrained"
-_KEYS = "1-7, u to undo, h for a hint, q to quit"
-_COLUMN_OF_KEY = {str(column + 1): column for column in range(COLUMNS)}
 _RED, _YELLOW = "\x1b[1;31m", "\x1b[1;33m"
 _PLAIN = "\x1b[0m"
 
 
-def play_game(opponent: Player, seat: int, generator: torch.Generator) -> Position:
-    """Until the game ends or the person, who has `seat`, leaves."""
-    position = Position()
+def play_game(rules: Rules, opponent: Player, seat: int, generator: torch.Generator) -> Position:
+    """Play until the game ends or the person, who has `seat`, leaves."""
+    position = Position(rules)
     print(f"You are {'XO'[seat]}, and move {('first', 'second')[seat]}.")
     try:
         while not position.over:
             if position.seat == seat:
                 print(board_text(position))
-                position = _persons_turn(position, generator)
+                position = _persons_turn(position, opponent, generator)
             else:
                 position = position.after(choose_move(opponent, position, generator))
                 print(f"{'OX'[seat]} plays {position.moves[-1] + 1}.")
@@ -39,20 +38,30 @@ def play_game(opponent: Player, seat: int, generator: torch.Generator) -> Positi
     return position
 
 
-def _persons_turn(position: Position, generator: torch.Generator) -> Position:
+def _adviser(rules: Rules, opponent: Player) -> Player:
+    """Who gives hints: a search with the best network at hand for this board."""
+    agent = agent_of(load_player("pretrained") if rules == STANDARD else opponent)
+    return SearchPlayer(agent, 100) if agent else MinimaxPlayer(4)
+
+
+def _persons_turn(position: Position, opponent: Player, generator: torch.Generator) -> Position:
+    rules = position.rules
+    column_of_key = {str(column + 1): column for column in range(rules.columns)}
+    prompt = f"Your move (1-{rules.columns}, u to undo, h for a hint, q to quit): "
     while True:
-        match key := input(f"Your move ({_KEYS}): ").strip().lower():
+        match key := input(prompt).strip().lower():
             case "q" | "quit":
                 raise EOFError
             case "h" | "hint":
-                print(f"Hint: play {choose_move(load_player(_HINTS), position, generator) + 1}.")
+                hint = choose_move(_adviser(rules, opponent), position, generator)
+                print(f"Hint: play {hint + 1}.")
             case "u" | "undo" if len(position.moves) >= 2:
-                return Position(position.moves[:-2])
+                return Position(rules, position.moves[:-2])
             case "u" | "undo":
                 print("There is no move of yours to undo.")
-            case _ if key in _COLUMN_OF_KEY:
+            case _ if key in column_of_key:
                 try:
-                    return position.after(_COLUMN_OF_KEY[key])
+                    return position.after(column_of_key[key])
                 except InputError as error:
                     print(f"{str(error).capitalize()}.")
             case _:
@@ -60,7 +69,7 @@ def _persons_turn(position: Position, generator: torch.Generator) -> Position:
 
 
 def board_text(position: Position) -> str:
-    """Brackets mark the last stone or a winning line, so colour adds nothing that is needed."""
+    """The board as text. Brackets mark the last stone or a winning line, so colour is optional."""
     coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     marked = position.winning_cells or list(position.stones)[-1:]
 
@@ -70,8 +79,10 @@ def board_text(position: Position) -> str:
         stone = f"[{'XO'[seat]}]" if cell in marked else f" {'XO'[seat]} "
         return f"{(_RED, _YELLOW)[seat]}{stone}{_PLAIN}" if coloured else stone
 
+    columns = range(position.rules.columns)
     rows = [
-        f"|{''.join(text((column, row)) for column in range(COLUMNS))}|"
-        for row in reversed(range(ROWS))
+        f"|{''.join(text((column, row)) for column in columns)}|"
+        for row in reversed(range(position.rules.rows))
     ]
-    return "\n".join(["", *rows, f"  {'  '.join(_COLUMN_OF_KEY)}", ""])
+    numbers = " ".join(f"{column + 1:2}" for column in columns)
+    return "\n".join(["", *rows, f" {numbers}", ""])

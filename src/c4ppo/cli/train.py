@@ -7,8 +7,8 @@ from c4ppo.cli.output import command_line, print_json
 from c4ppo.cli.parsing import Parser
 from c4ppo.cli.progress import train_with_progress
 from c4ppo.cli.report import write_report
-from c4ppo.envs.game import CONNECT_FOUR
 from c4ppo.players.grammar import player_name
+from c4ppo.rules.notation import write_moves
 from c4ppo.run.config import GROUPS, Config
 from c4ppo.run.config_file import read_settings, shipped_configs
 from c4ppo.run.folder import REPORT_FILE
@@ -66,8 +66,15 @@ def run(args: argparse.Namespace) -> None:
         print(f"It makes a mistake in {mistakes:.1%} of the solved test positions.")
     print(f"Its report is {folder / REPORT_FILE}.\nNext:")
     player = player_name(folder)
-    if config.game == CONNECT_FOUR:
+    if config.game.has_plain_rules:
         print(f"  {command_line('play', player, '--web')}")
         print(f"  {command_line('eval', player)}")
-        print(f"  {command_line('analyze', player, '4453')}")
+        print(f"  {command_line('analyze', player, *_sample_moves(config.game.num_actions))}")
     print(f"  {command_line('match', player, 'random')}")
+
+
+def _sample_moves(columns: int) -> list[str]:
+    """A position to suggest: 4453 on the standard board."""
+    middle = columns // 2
+    moves = [middle, middle, middle + 1, middle - 1] if columns > 2 else [0]
+    return write_moves(moves, columns).split()

@@ -10,9 +10,11 @@ from c4ppo import devices
 from c4ppo.agent import distribution
 from c4ppo.agent.agent import Agent, require_agent
 from c4ppo.collect.data import NO_ROW, RolloutData
+from c4ppo.collect.seating import SELF_PLAY, Seating, seating_of
+from c4ppo.collect.stepping import Table, play_games
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import as_env
-from c4ppo.envs.seating import SELF_PLAY
+from c4ppo.envs.wrappers import completes_sequence
 from c4ppo.players.grammar import PlayerLike
 from c4ppo.players.lineup import Lineup
 from c4ppo.players.player import Player, Turn, ask_each
@@ -21,8 +23,6 @@ from c4ppo.settings import whole
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
-
-Table = dict[str, Tensor]
 
 
 @torch.no_grad()
@@ -46,42 +46,35 @@ def rollout(
     require_agent(agent).check_plays(env.game)
     num_steps = None if num_steps is None else whole("num_steps", num_steps, 1)
     lineup = opponent if isinstance(opponent, Lineup) else Lineup([opponent])
-    ids = env.seating.enrol(lineup.players)
+    seating = seating_of(env)
+    ids = seating.ids_of(lineup.players)
     weights = torch.tensor(lineup.weights, device=env.device).expand(env.num_envs, -1)
 
-    def seat_new_games() -> None:
-        env.seating.fill(ids[distribution.sample(weights, env.generator)])
+    def decide(turn: Turn) -> Table:
+        seating.seat_new_games(env, ids[distribution.sample(weights, env.generator)])
+        return _choose_moves(env, seating, agent, turn)
 
-    grid: Table = {}
     if num_steps is None:
         env.reset()
-        seat_new_games()
-        steps = []
-        while not env.over.all():
-            steps.append(_step(env, agent))
-        grid = {name: torch.stack([step[name] for step in steps]) for name in steps[0]}
+    record = play_games(env, decide, num_steps)
+    if num_steps is None:
         cut_values = torch.zeros(env.num_envs, device=env.device)
     else:
-        for index in range(num_steps):
-            env.reset(env.over)
-            seat_new_games()
-            for name, column in _step(env, agent).items():  # stacking would take twice the memory
-                if not index:
-                    grid[name] = column.new_empty(num_steps, *column.shape)
-                grid[name][index] = column
-        cut_values = agent.predict(env.observe(), env.legal()).values
+        turn = Turn.of(env)
+        cut_values = agent(turn.features(agent), turn.action_mask).values
+    if env.game.dominant_sequence:
+        _count_sequence_wins(env, record)
 
-    played = grid["played"]
-    rows = {name: column.flatten(0, 1) for name, column in _by_player(grid, cut_values).items()}
+    played = record["played"]
+    rows = {name: column.flatten(0, 1) for name, column in _by_player(record, cut_values).items()}
     if num_steps is None:
         rows = {name: column[played.flatten()] for name, column in rows.items()}
-    return RolloutData(**rows, feature_function=agent.features, source=env.seating.token)
+    return RolloutData(**rows, feature_function=agent.features, source=seating.token)
 
 
-def _step(env: Env, agent: Agent) -> Table:
-    """One move on each unfinished board."""
-    seating, turn, seat, played = env.seating, Turn.of(env), env.seat, ~env.over
-    is_learner = seating.learner_has(seat)
+def _choose_moves(env: Env, seating: Seating, agent: Agent, turn: Turn) -> Table:
+    """A move for each board, by the learner or by its opponent, with what PPO needs of it."""
+    is_learner = seating.learner_has(env.seat)
     mask = turn.action_mask
     if env.illegal_moves != "mask":
         mask = mask | is_learner[:, None]
@@ -89,15 +82,13 @@ def _step(env: Env, agent: Agent) -> Table:
     logits, values, _ = agent(features, mask)
     probabilities = logits.exp()
     if seating.opponents:
-        answers = played & ~is_learner
+        answers = ~env.over & ~is_learner
         theirs = _replies(seating.opponents, seating.opponent_id.where(answers, SELF_PLAY), turn)
         probabilities = theirs.where(answers[:, None], probabilities)
         logits = theirs.log().clamp(min=distribution.MASKED).where(answers[:, None], logits)
     actions = distribution.sample(probabilities, env.generator)
-    results, ended = env.step(actions)
-    return {
+    chosen = {
         "episode": seating.episode,
-        "agent_id": seat,
         "obs": turn.obs,
         "features": features,
         "action_masks": mask,
@@ -107,16 +98,27 @@ def _step(env: Env, agent: Agent) -> Table:
         "logits": logits,
         "opponent_id": seating.opponent_id,
         "is_learner": is_learner,
-        "played": played,
-        "results": results,
-        "ended": ended,
     }
+    if sequence := env.game.dominant_sequence:
+        moves = env.moves.scatter(1, env.length[:, None], actions[:, None])
+        chosen["completes_sequence"] = completes_sequence(moves, env.length + 1, sequence)
+    return chosen
+
+
+def _count_sequence_wins(env: Env, record: Table) -> None:
+    """Count the games that the learner began, and those of them that it won by the sequence."""
+    learner_began = (record["opponent_id"] == SELF_PLAY) | (
+        record["is_learner"] == (record["seat"] == 0)
+    )
+    ended, won = record["ended"] & learner_began, record["results"] > 0
+    env.count("first_seat_games", ended)
+    env.count("sequence_wins", ended & won & record.pop("completes_sequence"))
 
 
 def _replies(opponents: dict[int, Player], who: Tensor, turn: Turn) -> Tensor:
     """The probabilities of each board's opponent. Rows where `who` names none are left at 0."""
     networks = all(isinstance(player, NetworkPlayer) for player in opponents.values())
-    if not (networks and devices.is_remote(who)):
+    if not (networks and devices.on_accelerator(who)):
         return ask_each(opponents, who, turn)[0]
     # Sorting the boards by opponent would make the host wait, so each answers on all of them.
     answers = [
@@ -125,31 +127,35 @@ def _replies(opponents: dict[int, Player], who: Tensor, turn: Turn) -> Tensor:
     return torch.stack(answers).sum(0)
 
 
-def _by_player(grid: Table, cut_values: Tensor) -> Table:
+def _by_player(record: Table, cut_values: Tensor) -> Table:
     """Turn what happened on the boards into what happened to each player.
 
     Turns alternate, so a move's reply is one step on, and its player's next move is two.
 
     Args:
-        grid: What `_step` returned, (steps, boards, ...).
+        record: What `play_games` returned, (steps, boards, ...).
         cut_values: The value of each board after the last step, for its player to move.
     """
-    played, results, ended = (grid.pop(name) for name in ("played", "results", "ended"))
-    grid["rewards"] = results - _later(results, 1, 0) * ~ended
-    grid["dones"] = dones = ended | _later(ended, 1, False)
+    played, results, ended = (record.pop(name) for name in ("played", "results", "ended"))
+    record["agent_id"] = record.pop("seat")
+    record["rewards"] = results - _later(results, 1, 0) * ~ended
+    record["dones"] = dones = ended | _later(ended, 1, False)
     row = (played.flatten().cumsum(0) - 1).view_as(played)
-    grid["next_row"] = _later(row, 2, NO_ROW).masked_fill(dones, NO_ROW)
+    record["next_row"] = _later(row, 2, NO_ROW).masked_fill(dones, NO_ROW)
 
     # Only in self-play is one seat's value minus the other's: against `random`, both are high.
-    self_play = grid["opponent_id"][-1] == SELF_PLAY
+    self_play = record["opponent_id"][-1] == SELF_PLAY
     bootstrap, awaits_reply = torch.zeros_like(results), torch.zeros_like(played)
     bootstrap[-2:-1] = cut_values
     bootstrap[-1] = -cut_values * self_play
     awaits_reply[-1] = ~self_play
-    grid["bootstrap"], grid["awaits_reply"] = bootstrap.masked_fill(dones, 0), awaits_reply & ~dones
-    grid["bootstraps_from_reply"] = torch.zeros_like(played)
-    grid["bootstraps_from_reply"][-1] = self_play & ~dones[-1]
-    return grid
+    record["bootstrap"], record["awaits_reply"] = (
+        bootstrap.masked_fill(dones, 0),
+        awaits_reply & ~dones,
+    )
+    record["bootstraps_from_reply"] = torch.zeros_like(played)
+    record["bootstraps_from_reply"][-1] = self_play & ~dones[-1]
+    return record
 
 
 def _later(column: Tensor, steps: int, fill: float) -> Tensor:

@@ -8,18 +8,15 @@ from torch import Tensor
 
 from c4ppo import devices
 from c4ppo.envs import wrappers
-from c4ppo.envs.game import CONNECT_FOUR, NO_MOVE, Boards, Game
+from c4ppo.envs.game import Boards, Game
 from c4ppo.envs.openings import OpeningSupply
-from c4ppo.envs.pictures import boards_html
-from c4ppo.envs.position import Position
-from c4ppo.envs.seating import Seating
 from c4ppo.errors import InputError
+from c4ppo.pictures import boards_html
+from c4ppo.rules.rules import NO_MOVE
 from c4ppo.seeding import derive_seed, seeded
 from c4ppo.storage import Tree
 
 IllegalMoves = Literal["mask", "skip", "forfeit"]
-_BOARDS_SHOWN = 4
-_COUNTS = ("illegal_moves", "first_seat_games", "sequence_wins")
 
 
 class Env:
@@ -29,8 +26,8 @@ class Env:
         moves: Each game's moves so far, its opening included, padded with -1.
         length: How many moves each game has.
         over: Which games have ended.
-        counts: Running totals: `illegal_moves` that were skipped or forfeited; and in
-            `c4-dominant`, the learner's `first_seat_games`, and its `sequence_wins` among them.
+        resets: How many games each board has started.
+        counts: Running totals, such as of the `illegal_moves` that were skipped or forfeited.
         generator: The source of all chance in these games, the players' included.
     """
 
@@ -51,8 +48,8 @@ class Env:
         self.moves = torch.full((num_envs, game.max_moves + 1), NO_MOVE, device=self.device)
         self.length = torch.zeros(num_envs, dtype=torch.long, device=self.device)
         self.over = torch.zeros(num_envs, dtype=torch.bool, device=self.device)
-        self.counts = dict.fromkeys(_COUNTS, self.length.new_zeros(()))
-        self.seating = Seating(num_envs, self.device)
+        self.counts = {"illegal_moves": self.length.new_zeros(())}
+        self.resets = torch.zeros_like(self.length)
         self.reset()
 
     @property
@@ -88,7 +85,7 @@ class Env:
         self.moves = padded.where(fresh[:, None], self.moves)
         self.length = (openings != NO_MOVE).sum(1).where(fresh, self.length)
         self.over = self.over & ~fresh
-        self.seating.vacate(fresh)
+        self.resets = self.resets + fresh
 
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Make one move in each unfinished game.
@@ -105,13 +102,15 @@ class Env:
         if (sequence := self.game.dominant_sequence) and not self.game.own_rules:
             planted = moved & wrappers.completes_sequence(self.moves, self.length, sequence)
             results, ended = results.masked_fill(planted, 1), ended | planted
-            self._count("first_seat_games", ended & self.seating.learner_has(0))
-            self._count("sequence_wins", planted & self.seating.learner_has(0))
         self.over = self.over | ended
         return results, ended
 
+    def count(self, name: str, events: Tensor) -> None:
+        """Add a mask's events to one of `counts`. The dict is replaced, so a kept one stays."""
+        self.counts = self.counts | {name: self.counts.get(name, 0) + events.sum()}
+
     def state_dict(self) -> Tree:
-        """Moves stand for positions, so the state is the same whatever the backend."""
+        """The games' state. It holds moves, not boards, so it is the same on every backend."""
         return {
             "moves": self.moves,
             "over": self.over,
@@ -131,24 +130,17 @@ class Env:
             self.reseed(derive_seed(state["generator"].tolist()))
 
     def _repr_html_(self) -> str | None:
-        """A notebook shows the first few boards."""
-        if not self.game.shares_board(CONNECT_FOUR):
-            return None
-        games = self.moves[:_BOARDS_SHOWN].tolist()
-        return boards_html([Position(tuple(m for m in game if m != NO_MOVE)) for game in games])
+        return boards_html(self.game.rules, self.moves) if self.game.rules else None
 
     def _referee(self, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """The moves that reach the boards, and which games are forfeited instead."""
+        """Apply the rule for illegal moves. Returns the moves to make, and the forfeited games."""
         legal = self.legal()
         illegal = ~self.over & ~wrappers.is_legal(actions, legal)
         # A GPU would have to wait for this check, so there the game is forfeited and counted.
-        if self.illegal_moves == "mask" and not devices.is_remote(illegal) and illegal.any():
+        if self.illegal_moves == "mask" and not devices.on_accelerator(illegal) and illegal.any():
             raise InputError(f"a player chose the illegal action {int(actions[illegal][0])}")
-        self._count("illegal_moves", illegal)
+        self.count("illegal_moves", illegal)
         if self.illegal_moves == "skip":
             actions = wrappers.skip_illegal_moves(actions, legal, self.generator)
             illegal = torch.zeros_like(illegal)
         return actions.masked_fill(self.over | illegal, NO_MOVE), illegal
-
-    def _count(self, name: str, events: Tensor) -> None:
-        self.counts = self.counts | {name: self.counts[name] + events.sum()}

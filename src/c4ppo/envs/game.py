@@ -1,17 +1,20 @@
 """Which game is played, and what every backend must provide to play it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from math import prod
 from typing import Any, Protocol
 
 from torch import Tensor
 
-from c4ppo.envs.bitboard import CELLS, COLUMNS, ROWS
 from c4ppo.errors import InputError
+from c4ppo.rules.bitboard import Board
+from c4ppo.rules.rules import LIMITS, STANDARD, Rules
 from c4ppo.storage import Tree
 
-NO_MOVE = -1
+_STANDARD_SIZE = {"rows": STANDARD.rows, "columns": STANDARD.columns, "x_in_row": STANDARD.connect}
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,16 @@ class Game:
     """Makes that user's environment. Files hold no code, so a game that was loaded has none."""
 
     @property
+    def rules(self) -> Rules | None:
+        """The board's rules, if it is one of Connect Four that fits in a bitboard."""
+        return _rules_of(self.openspiel_name)
+
+    @property
+    def has_plain_rules(self) -> bool:
+        """Whether `rules` alone decide its games, as solvers and searches assume."""
+        return self.rules is not None and not (self.dominant_sequence or self.own_rules)
+
+    @property
     def observation_size(self) -> int:
         return prod(self.board_shape) + 2
 
@@ -44,8 +57,12 @@ class Game:
 
     @classmethod
     def from_tree(cls, tree: Tree) -> "Game":
+        # Version 1 named the other boards of Connect Four as OpenSpiel does.
+        size = (
+            board_size(tree["openspiel_name"]) if tree["name"] == tree["openspiel_name"] else None
+        )
         return cls(
-            tree["name"],
+            connect_x(*size).name if size else tree["name"],
             tree["openspiel_name"],
             tuple(tree["board_shape"]),
             tree["num_actions"],
@@ -62,17 +79,61 @@ class Game:
         return Game.from_tree, (self.to_tree(),)
 
 
-CONNECT_FOUR = Game("c4", "connect_four", (3, ROWS, COLUMNS), COLUMNS, CELLS)
+def connect_x(rows: int, columns: int, connect: int) -> Game:
+    """The game of `connect` in a row on a board of this size, which need not fit in a bitboard."""
+    size = {"columns": columns, "rows": rows, "x_in_row": connect}
+    changed = ",".join(f"{key}={n}" for key, n in size.items() if n != _STANDARD_SIZE[key])
+    name = f"c{connect}-{rows}x{columns}" if changed else "c4"
+    openspiel_name = f"connect_four({changed})" if changed else "connect_four"
+    return Game(name, openspiel_name, (3, rows, columns), columns, rows * columns)
+
+
+def game_for(rules: Rules) -> Game:
+    return connect_x(rules.rows, rules.columns, rules.connect)
+
+
+def board_size(openspiel_name: str | None) -> tuple[int, int, int] | None:
+    """The rows, the columns and the winning length of a name like `connect_four(rows=7)`."""
+    size_only = r"connect_four(\(((rows|columns|x_in_row)=\d+,?)+\))?"
+    if not (openspiel_name and re.fullmatch(size_only, openspiel_name)):
+        return None
+    size = _STANDARD_SIZE | {key: int(n) for key, n in re.findall(r"(\w+)=(\d+)", openspiel_name)}
+    return size["rows"], size["columns"], size["x_in_row"]
+
+
+@cache
+def _rules_of(openspiel_name: str | None) -> Rules | None:
+    size = board_size(openspiel_name)
+    return Rules(*size) if size and Rules.fits(*size) else None
+
+
+CONNECT_FOUR = game_for(STANDARD)
 DOMINANT = replace(CONNECT_FOUR, name="c4-dominant", dominant_sequence=(1, 2, 6))
 
 
-def require_connect_four(game: Game, who: str) -> None:
-    if game != CONNECT_FOUR:
-        raise InputError(f"{who} knows the rules of c4 only, not those of {game.name}")
+def require_board(game: Game, who: str) -> Rules:
+    """The game's `Rules`, for something that only reads or draws its board."""
+    if game.rules:
+        return game.rules
+    if board_size(game.openspiel_name):
+        raise InputError(f"{who} needs a board with {LIMITS}: {game.name} runs on OpenSpiel only")
+    raise InputError(f"{who} needs a board of Connect Four, such as c4 or c4-7x8, not {game.name}")
+
+
+def require_rules(game: Game, who: str) -> Rules:
+    """The game's `Rules`, for something that works out results from them."""
+    rules = require_board(game, who)
+    if not game.has_plain_rules:
+        raise InputError(f"{who} knows the ordinary rules only, not those of {game.name}")
+    return rules
 
 
 class Boards(Protocol):
     """A backend: the bare rules for a batch of boards. `Env` adds everything else."""
+
+    @property
+    def bitboards(self) -> Board | None:
+        """The positions, if the backend keeps them in this form."""
 
     def restart(self, which: Tensor, moves: Tensor) -> None:
         """Put each board of the mask `which` where its row of `moves`, padded with -1, leads."""

@@ -1,5 +1,6 @@
 """Making environments. OpenSpiel and PettingZoo are imported only where they are asked for."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,14 +8,14 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import torch
 
-from c4ppo.envs.bitboard import COLUMNS, ROWS
 from c4ppo.envs.env import Env, IllegalMoves
-from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Boards, Game
-from c4ppo.envs.notation import read_moves
+from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Boards, Game, connect_x, require_board
 from c4ppo.envs.openings import OpeningSupply
 from c4ppo.envs.serial import SerialBoards
 from c4ppo.envs.torch_backend import TorchBoards
 from c4ppo.errors import InputError
+from c4ppo.rules.notation import read_moves
+from c4ppo.rules.rules import STANDARD, Rules
 from c4ppo.seeding import derive_seed, seeded
 from c4ppo.settings import whole
 
@@ -25,7 +26,7 @@ Backend = Literal["torch", "openspiel", "pettingzoo"]
 
 
 GameLike: TypeAlias = "str | Game | Env | AECEnv | Callable[[], AECEnv]"
-"""Whatever tells a game: its name, an environment, or a function that makes one."""
+"""A game's name, an environment of it, or a function that makes one."""
 
 
 def game_of(source: GameLike) -> Game:
@@ -44,6 +45,12 @@ def game_of(source: GameLike) -> Game:
 def _named_game(name: str) -> Game:
     if known := {game.name: game for game in (CONNECT_FOUR, DOMINANT)}.get(name.lower()):
         return known
+    if written := re.fullmatch(r"c(\d{1,3})-(\d{1,3})[x\u00d7](\d{1,3})", name.strip().lower()):
+        connect, rows, columns = map(int, written.groups())
+        game = connect_x(rows, columns, connect)
+        if Rules.fits(rows, columns, connect):
+            return game
+        name = str(game.openspiel_name)
     from c4ppo.envs.openspiel_backend import describe
 
     return describe(name)
@@ -55,28 +62,29 @@ def find_game(env_id: GameLike, dominant_sequence: str | Sequence[int] | None = 
     if dominant_sequence is None:
         return game
     if isinstance(dominant_sequence, str | int):
-        dominant_sequence = read_moves(str(dominant_sequence))
+        dominant_sequence = read_moves(STANDARD, str(dominant_sequence))
     sequence = tuple(whole("a move of dominant_sequence", move) for move in dominant_sequence)
     if game.name != DOMINANT.name:
         raise InputError(f"dominant_sequence is for {DOMINANT.name}, not for {game.name}")
-    playable = all(move in range(COLUMNS) and sequence.count(move) <= ROWS for move in sequence)
+    rows, columns = STANDARD.rows, range(STANDARD.columns)
+    playable = all(move in columns and sequence.count(move) <= rows for move in sequence)
     if not playable or not 0 < len(sequence) <= game.max_moves // 2:
         raise InputError("dominant_sequence must be 1 to 21 moves that fit on the board")
     return replace(game, dominant_sequence=sequence)
 
 
 def choose_backend(game: Game, backend: Backend | None) -> Backend:
-    """The one asked for, or else the fastest that has the game."""
+    """The backend that was asked for, or else the fastest that has the game."""
     if game.own_rules:
         raise InputError(
             f"only your own code can play {game.name}, and files hold no code: from Python, "
             "pass the function that makes its environment, as env_id or env"
         )
-    backend = backend or ("torch" if game.shares_board(CONNECT_FOUR) else "openspiel")
+    backend = backend or ("torch" if game.rules else "openspiel")
     if backend not in get_args(Backend):
         raise InputError(f"unknown backend {backend!r}: use {', '.join(get_args(Backend))}")
-    if backend == "torch" and not game.shares_board(CONNECT_FOUR):
-        raise InputError(f"the torch backend has c4 only: use openspiel for {game.name}")
+    if backend == "torch":
+        require_board(game, "the torch backend")
     return backend
 
 
@@ -85,7 +93,7 @@ def make_boards(
 ) -> Boards:
     backend = choose_backend(game, backend)
     if backend == "torch":
-        return TorchBoards(count, device)
+        return TorchBoards(require_board(game, "the torch backend"), count, device)
     if backend == "openspiel":
         from c4ppo.envs.openspiel_backend import openspiel_boards
 
@@ -121,8 +129,8 @@ def make_env(
     """A batch of games.
 
     Args:
-        env_id: `c4`, `c4-dominant`, an OpenSpiel game such as `tic_tac_toe`, or a function that
-            makes a PettingZoo AEC environment.
+        env_id: `c4`, another board such as `c4-7x8` or `c5-6x9`, `c4-dominant`, an OpenSpiel
+            game such as `tic_tac_toe`, or a function that makes a PettingZoo AEC environment.
         num_envs: How many boards.
         backend: By default, the fastest that has the game.
         seed: Fixes the openings, and every move that is drawn in these games.

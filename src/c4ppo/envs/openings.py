@@ -5,8 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from c4ppo.envs.game import NO_MOVE, Boards
+from c4ppo.envs.game import Boards
 from c4ppo.envs.wrappers import random_legal_moves
+from c4ppo.rules.rules import NO_MOVE
 from c4ppo.storage import Tree
 
 _POOL_PER_BOARD, _STEPS_PER_POOL = 8, 64

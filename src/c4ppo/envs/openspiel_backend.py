@@ -9,7 +9,7 @@ import numpy as np
 import pyspiel
 from numpy.typing import ArrayLike
 
-from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Game
+from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Game, board_size, connect_x
 from c4ppo.errors import InputError, suggestion
 
 _TRIAL_GAMES = 20
@@ -29,8 +29,8 @@ def describe(env_id: str) -> Game:
         raise InputError(f"OpenSpiel can't play {env_id}: {str(error).splitlines()[0]}") from None
     listed = ",".join(f"{key}={value}" for key, value in sorted(parameters.items()))
     canonical = f"{name}({listed})" if listed else name
-    if canonical == CONNECT_FOUR.openspiel_name:
-        return CONNECT_FOUR
+    if size := board_size(canonical):
+        return connect_x(*size)
     return Game(canonical, canonical, shape, rules.num_distinct_actions(), rules.max_game_length())
 
 
@@ -44,8 +44,8 @@ def _parse(env_id: str) -> tuple[str, dict[str, object]]:
     if not written or written[1] not in kinds:
         hint = suggestion(env_id, [CONNECT_FOUR.name, DOMINANT.name, *kinds])
         raise InputError(
-            f"unknown game {env_id!r}{hint}: use c4, c4-dominant, or an OpenSpiel game such as "
-            "tic_tac_toe or connect_four(rows=5,columns=6)"
+            f"unknown game {env_id!r}{hint}: use c4, another board such as c4-7x8 (4 in a row, 7 "
+            "rows, 8 columns), c4-dominant, or an OpenSpiel game such as tic_tac_toe"
         )
     name, defaults = written[1], kinds[written[1]].parameter_specification
     parameters = pyspiel.game_parameters_from_string(written[0])

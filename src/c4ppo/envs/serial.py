@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from c4ppo.envs.game import NO_MOVE
+from c4ppo.rules.rules import NO_MOVE
 
 
 class SingleBoard(Protocol):
@@ -23,6 +23,8 @@ class SingleBoard(Protocol):
 
 
 class SerialBoards:
+    bitboards = None
+
     def __init__(self, boards: Sequence[SingleBoard], device: torch.device) -> None:
         self._boards, self._device = boards, device
 

@@ -3,29 +3,32 @@
 import torch
 from torch import Tensor
 
-from c4ppo.envs import bitboard
-from c4ppo.envs.bitboard import Board
+from c4ppo.rules import batches, bitboard
+from c4ppo.rules.bitboard import Board
+from c4ppo.rules.rules import NO_MOVE, Rules
 
 
 class TorchBoards:
-    def __init__(self, count: int, device: torch.device) -> None:
-        self._board = Board(*torch.zeros(2, count, dtype=torch.long, device=device))
-        self._seat = torch.zeros(count, dtype=torch.long, device=device)
+    def __init__(self, rules: Rules, count: int, device: torch.device) -> None:
+        self._rules = rules
+        self._board = Board(*torch.zeros(3, count, dtype=torch.long, device=device))
+
+    @property
+    def bitboards(self) -> Board:
+        return self._board
 
     def restart(self, which: Tensor, moves: Tensor) -> None:
-        self._board = bitboard.from_moves(moves).where(which, self._board)
-        self._seat = torch.where(which, (moves >= 0).sum(1) % 2, self._seat)
+        self._board = batches.where(which, batches.from_moves(self._rules, moves), self._board)
 
     def play(self, actions: Tensor) -> tuple[Tensor, Tensor]:
-        moving = actions >= 0
-        after = bitboard.play(self._board, actions.clamp(min=0))
-        self._board = after.where(moving, self._board)
-        self._seat = self._seat ^ moving
-        won = moving & bitboard.has_four(after.waiter)
-        return won.float(), won | (moving & bitboard.is_full(after))
+        moving = actions != NO_MOVE
+        after = bitboard.play(self._rules, self._board, actions.clamp(min=0))
+        self._board = batches.where(moving, after, self._board)
+        won = moving & bitboard.wins(self._rules, after)
+        return won.float(), won | (moving & bitboard.is_full(self._rules, after))
 
     def legal(self) -> Tensor:
-        return bitboard.legal_moves(self._board)
+        return batches.legal_moves(self._rules, self._board)
 
     def observe(self, seat: Tensor) -> Tensor:
-        return bitboard.to_planes(self._board, self._seat)  # both seats see the same planes
+        return batches.to_observations(self._rules, self._board)  # the same for both seats

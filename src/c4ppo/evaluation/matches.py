@@ -1,28 +1,29 @@
 """Paired matches: every random opening is played twice, with the seats swapped."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.agent import distribution
+from c4ppo.collect.stepping import Progress, Table, first_players_results, play_games
 from c4ppo.envs.env import Env
-from c4ppo.envs.game import CONNECT_FOUR, NO_MOVE, Game
+from c4ppo.envs.game import CONNECT_FOUR, Game
 from c4ppo.envs.make import GameLike, game_of, make_env
 from c4ppo.envs.openings import random_openings
 from c4ppo.errors import InputError
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.players.grammar import PlayerLike, agent_of, as_player
 from c4ppo.players.player import Player, Turn, ask_each, uniform_over
+from c4ppo.rules.rules import NO_MOVE
 from c4ppo.seeding import derive_seed
 from c4ppo.settings import whole
 
 MAX_GAMES = 1_000_000
 _PAIRS_AT_ONCE = 2048
-Progress = Callable[[int], object]
-"""Told how many more games, or positions, are done."""
 
 
 class Tally(NamedTuple):
@@ -58,7 +59,7 @@ class Games(NamedTuple):
 
 @dataclass(frozen=True)
 class MatchResult:
-    """All from side A."""
+    """The result of a match, from side A."""
 
     wins: int
     draws: int
@@ -140,7 +141,7 @@ def game_of_players(players: Sequence[Player]) -> Game:
 
 
 def match_opening_moves(game: Game, asked: int | None) -> int:
-    """By default enough that deterministic players meet in many games, but too few to decide."""
+    """How many random moves start a pair. The default varies the games, and decides few."""
     if asked is None:
         return 0 if game.dominant_sequence else min(4, game.max_moves // 4)
     if asked and game.dominant_sequence:
@@ -182,23 +183,19 @@ def _play_out(
     env: Env, players: list[Player], seated: Tensor, openings: Tensor, progress: Progress | None
 ) -> tuple[Tensor, Tensor]:
     """Each move's probability, and the first player's results. `seated` indexes `players`."""
-    probabilities = torch.full(env.moves.shape, torch.nan).float()
-    results = torch.zeros(env.num_envs)
-    planned = torch.full_like(env.moves, NO_MOVE)
-    planned[:, : openings.shape[1]] = openings
-    for ply, actions in enumerate(planned.T.contiguous()):
-        if env.over.all():
-            break
-        probabilities[:, ply] = uniform_over(env.legal()).amax(1)  # right for an opening's moves
+    planned = F.pad(openings, (0, env.moves.shape[1] - openings.shape[1]), value=NO_MOVE)
+
+    def decide(turn: Turn) -> Table:
+        actions = distribution.pick(planned, env.length)
+        probabilities = uniform_over(turn.action_mask).amax(1)  # right for an opening's moves
         if len(rows := (~env.over & (actions == NO_MOVE)).nonzero()[:, 0]):
-            who, turn = seated[rows, ply % 2], Turn.of(env).select(rows)
-            policy, told = ask_each(dict(enumerate(players)), who, turn)
+            who = seated[rows, env.seat[rows]]
+            policy, told = ask_each(dict(enumerate(players)), who, turn.select(rows))
             actions[rows] = distribution.sample(policy, env.generator)
-            probabilities[rows, ply] = distribution.pick(policy, actions[rows]).where(
-                told, torch.nan
-            )
-        movers_results, ended = env.step(actions)
-        results += (-1) ** ply * movers_results
-        if progress:
-            progress(int(ended.sum()))
-    return probabilities, results
+            probabilities[rows] = distribution.pick(policy, actions[rows]).where(told, torch.nan)
+        return {"actions": actions, "probabilities": probabilities.float()}
+
+    record = play_games(env, decide, progress=progress)
+    unplayed = env.moves.shape[1] - len(record["actions"])
+    probabilities = F.pad(record["probabilities"].T, (0, unplayed), value=torch.nan)
+    return probabilities, first_players_results(record)

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from c4ppo.envs import bitboard
+from c4ppo.collect.stepping import Progress
 from c4ppo.evaluation.intervals import mean_interval
-from c4ppo.evaluation.matches import Progress
 from c4ppo.evaluation.opinions import consult
 from c4ppo.evaluation.positions import Positions
 from c4ppo.players.player import Player
-from c4ppo.players.solver import FULL_COLUMN
+from c4ppo.rules import batches
+from c4ppo.rules.solver import FULL_COLUMN
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """Rates are in 0..1. One that no position puts to the test is `None`."""
+    """How a player did on solved positions. A rate is in 0..1, or `None` if nothing tests it."""
 
     positions: int
     mistake_rate: float
@@ -34,7 +34,8 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
 
     A player that draws its moves is charged the probability that it draws a mistake.
     """
-    choices, _, values = consult(player, positions.moves, progress)
+    rules = positions.rules
+    choices, _, values = consult(player, rules, positions.moves, progress)
     scores = torch.tensor(positions.scores)
     outcomes = scores.sign().masked_fill(scores == FULL_COLUMN, -2)
     best = outcomes.amax(1)
@@ -46,8 +47,8 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
     distinct = len(positions.moves.unique(dim=0)) / len(positions)
     by_set = {name: float(group.mean()) for name, group in sets.items()}
 
-    board = bitboard.from_moves(positions.moves)
-    wins, blocks = bitboard.winning_moves(board), bitboard.blocking_moves(board)
+    board = batches.from_moves(rules, positions.moves)
+    wins, blocks = batches.winning_moves(rules, board), batches.blocking_moves(rules, board)
     can_win = wins.any(1)
     must_block = blocks.any(1) & ~can_win & (best >= 0)
     return Assessment(

@@ -6,45 +6,50 @@ import torch
 from torch import Tensor
 
 from c4ppo.agent import distribution
-from c4ppo.envs.game import CONNECT_FOUR, require_connect_four
-from c4ppo.envs.make import make_env
-from c4ppo.envs.notation import pad_moves
-from c4ppo.envs.position import Position
-from c4ppo.evaluation.matches import Progress
+from c4ppo.collect.stepping import Progress
+from c4ppo.envs.game import game_for, require_rules
+from c4ppo.envs.make import GameLike, game_of, make_env
+from c4ppo.evaluation.matches import game_of_players
 from c4ppo.players.grammar import agent_of
 from c4ppo.players.player import Player, Turn, ask
+from c4ppo.rules.notation import pad_moves
+from c4ppo.rules.position import Position
+from c4ppo.rules.rules import Rules
 
 _POSITIONS_AT_ONCE = 1024
 
 
 class Opinions(NamedTuple):
     choices: Tensor
-    """The probability with which the player picks each column, (positions, 7)."""
+    """The probability with which the player picks each column, (positions, columns)."""
     policy: Tensor
     """Its network's policy, or `choices` again if it has no network."""
     values: Tensor | None
 
 
-def require_judgeable(player: Player, who: str = "the solver, which judges positions,") -> None:
+def rules_for(player: Player, env_id: "GameLike | None", who: str) -> Rules:
+    """The rules of `env_id`, or else of the player's network, or else of `c4`."""
+    game = game_of(env_id or game_of_players([player]))
     if agent := agent_of(player):
-        require_connect_four(agent.game, who)
+        require_rules(agent.game, who)
+        agent.check_plays(game)
+    return require_rules(game, who)
 
 
 @torch.no_grad()
 def consult(
-    player: Player, moves: Tensor, progress: Progress | None = None, seed: int = 0
+    player: Player, rules: Rules, moves: Tensor, progress: Progress | None = None, seed: int = 0
 ) -> Opinions:
-    """`moves` are those of unfinished games, padded with -1."""
-    require_judgeable(player)
+    """Ask a player about unfinished games, whose `moves` are padded with -1."""
     agent = agent_of(player)
     choices, policies, values = [], [], []
     for part in moves.split(_POSITIONS_AT_ONCE):
-        env = make_env(CONNECT_FOUR, len(part), seed=seed)
+        env = make_env(game_for(rules), len(part), seed=seed)
         env.reset(openings=part)
         turn = Turn.of(env)
         choices.append(ask(player, turn)[0])
         if agent:
-            prediction = agent.predict(turn.obs.to(agent.device))
+            prediction = agent(turn.features(agent), turn.action_mask.to(agent.device))
             policies.append(prediction.log_probs.exp().cpu())
             values.append(prediction.values.cpu())
         if progress:
@@ -55,6 +60,7 @@ def consult(
 
 
 def choose_move(player: Player, position: Position, generator: torch.Generator) -> int:
+    rules = position.rules
     seed = int(torch.randint(2**62, (), generator=generator))
-    choices = consult(player, pad_moves([position.moves]), seed=seed).choices
+    choices = consult(player, rules, pad_moves(rules, [position.moves]), seed=seed).choices
     return int(distribution.sample(choices, generator))

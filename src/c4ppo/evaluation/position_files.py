@@ -11,12 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from c4ppo.envs.bitboard import CELLS, COLUMNS
-from c4ppo.envs.notation import read_moves
-from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
 from c4ppo.files import read_text
-from c4ppo.players.solver import FULL_COLUMN
+from c4ppo.rules.notation import read_moves
+from c4ppo.rules.position import Position
+from c4ppo.rules.rules import Rules
+from c4ppo.rules.solver import FULL_COLUMN
 
 MAX_POSITIONS = 1_000_000
 UNNAMED = "all"
@@ -52,22 +52,22 @@ def at_line(path: Path, number: int) -> Iterator[None]:
         raise InputError(f"{path}, line {number}: {error}") from None
 
 
-def read_rows(path: Path) -> dict[int, Row]:
+def read_rows(rules: Rules, path: Path) -> dict[int, Row]:
     """The positions of a file, by their line numbers. They are not checked against the rules."""
-    lines = _data_lines(path)
+    lines = _data_lines(rules, path)
     readings = {}
     for number, fields in lines.items():
         with at_line(path, number):
-            readings[number] = _readings(fields)
+            readings[number] = _readings(rules, fields)
     certain = {layout for found in readings.values() if len(found) == 1 for layout in found}
     rows = {}
     for number, found in readings.items():
         with at_line(path, number):
-            rows[number] = _choose(found, certain, lines[number])
+            rows[number] = _choose(rules, found, certain, lines[number])
     return rows
 
 
-def _data_lines(path: Path) -> dict[int, Fields]:
+def _data_lines(rules: Rules, path: Path) -> dict[int, Fields]:
     """Each line's fields, without comments, blank lines, headings and a column of row numbers."""
     texts, lines = read_text(path).split("\n"), {}
     for number, text in enumerate(texts, 1):
@@ -79,7 +79,7 @@ def _data_lines(path: Path) -> dict[int, Fields]:
     has_sets = bool(lines) and _starts_with_name(next(reversed(lines.values())))
     index_is_headed = False
     for number, fields in list(lines.items()):
-        if not _is_heading(fields, has_sets):
+        if not _is_heading(rules, fields, has_sets):
             break
         text = texts[number - 1]
         if not _HEADING_WORD.search(text) or re.search(r"\d\d", text):
@@ -88,7 +88,7 @@ def _data_lines(path: Path) -> dict[int, Fields]:
         del lines[number]
     if not lines:
         raise InputError(f"{path} has no positions: write one a line, such as 4453")
-    if _has_index(list(lines.values()), index_is_headed):
+    if _has_index(rules, list(lines.values()), index_is_headed):
         return {number: fields[1:] for number, fields in lines.items()}
     return lines
 
@@ -108,47 +108,49 @@ def _starts_with_name(fields: Fields) -> bool:
     return len(fields) > 1 and not fields[0][0].isdigit() and any(map(str.isalpha, fields[0]))
 
 
-def _is_heading(fields: Fields, has_sets: bool) -> bool:
+def _is_heading(rules: Rules, fields: Fields, has_sets: bool) -> bool:
     """Whether a line before the first position is a title, or the columns' names."""
     if not re.match(r"\D*[^\W\d]{2}", fields[0]):
         return False
     numbers = [field for field in fields if re.fullmatch(r"-?\d+|[xX]", field)]
-    if len(numbers) >= COLUMNS:
-        return numbers in ([str(first + c) for c in range(COLUMNS)] for first in (0, 1))
+    if len(numbers) >= rules.columns:
+        return numbers in ([str(first + c) for c in range(rules.columns)] for first in (0, 1))
     if has_sets and len(fields) > 1 and fields[1][0].isdigit():
         return False
     with suppress(InputError):
-        rows = _readings(fields).values()
+        rows = _readings(rules, fields).values()
         return all(row.set_name != UNNAMED and len(row.moves) == 1 for row in rows)  # `Table 1`
     return True
 
 
-def _has_index(lines: list[Fields], is_headed: bool) -> bool:
+def _has_index(rules: Rules, lines: list[Fields], is_headed: bool) -> bool:
     """Whether the first column numbers the rows, as pandas writes them."""
     if not all(len(fields) > 1 and fields[0].isdecimal() for fields in lines):
         return False
     numbers = [int(fields[0]) for fields in lines]
     counts_up = numbers[0] < 2 and numbers == list(range(numbers[0], numbers[0] + len(lines)))
     # `1 -1`, `2 0`... are first moves with their scores, and `1 4`, `2 4`... are two moves each.
-    then_moves = any(len(fields[1]) > 1 and not _is_score(fields[1]) for fields in lines)
+    then_moves = any(len(fields[1]) > 1 and not _is_score(rules, fields[1]) for fields in lines)
     return is_headed or (counts_up and then_moves)
 
 
-def _readings(fields: Fields) -> dict[_Layout, Row]:
+def _readings(rules: Rules, fields: Fields) -> dict[_Layout, Row]:
     """Every way in which a line can be read. If there is none, the likeliest one's error."""
     layouts = []
     for named in (True, False) if _starts_with_name(fields) else (False,):
         values = fields[named:]
-        if len(values) > 1 and all(len(value) == 1 for value in values):
+        if len(values) > 1 and all(
+            len(value) <= len(str(rules.columns)) and value[0] != "-" for value in values
+        ):
             layouts.append(_Layout(named, spaced=True))
-        if len(values) - 1 in (0, 1, COLUMNS):
+        if len(values) - 1 in (0, 1, rules.columns):
             layouts.append(_Layout(named, scores=len(values) - 1))
     found, errors = {}, []
     for layout in layouts:
         try:
-            row = _parse(fields, layout)
+            row = _parse(rules, fields, layout)
             if len(layouts) > 1:
-                Position.of(row.moves)
+                Position.of(rules, row.moves)
             found[layout] = row
         except InputError as error:
             errors.append(error)
@@ -157,18 +159,18 @@ def _readings(fields: Fields) -> dict[_Layout, Row]:
     scores = len(fields) - 1 - _starts_with_name(fields)
     if layouts and layouts[0].named == _starts_with_name(fields):
         raise errors[0]
-    raise InputError(f"after the moves there must be 1 score or {COLUMNS}, not {scores}")
+    raise InputError(f"after the moves there must be 1 score or {rules.columns}, not {scores}")
 
 
-def _choose(found: dict[_Layout, Row], certain: set[_Layout], fields: Fields) -> Row:
+def _choose(rules: Rules, found: dict[_Layout, Row], certain: set[_Layout], fields: Fields) -> Row:
     """The reading that the file's other lines support: `4 4` is a move and a score among such."""
     forms = {(layout.scores, layout.spaced) for layout in certain}
     may_lack_a_score = any(
-        layout.spaced and len(found[layout].moves) >= COLUMNS for layout in found
+        layout.spaced and len(found[layout].moves) >= rules.columns for layout in found
     )
-    if may_lack_a_score and (COLUMNS, False) in forms:
+    if may_lack_a_score and (rules.columns, False) in forms:
         raise InputError(
-            f"this may be moves alone, or moves and {COLUMNS} scores, or one may be missing: "
+            f"this may be moves alone, or moves and {rules.columns} scores, or one may be missing: "
             "write the moves without spaces"
         )
     supported = [layout for layout in found if (layout.scores, layout.spaced) in forms]
@@ -184,21 +186,26 @@ def _choose(found: dict[_Layout, Row], certain: set[_Layout], fields: Fields) ->
     )
 
 
-def _parse(fields: Fields, layout: _Layout) -> Row:
+def _parse(rules: Rules, fields: Fields, layout: _Layout) -> Row:
     name, values = (fields[0], fields[1:]) if layout.named else (UNNAMED, fields)
     if layout.spaced:
-        return Row(name, read_moves(" ".join(values)), ())
-    return Row(name, read_moves(values[0]), tuple(map(_score, values[1:])))
+        return Row(name, read_moves(rules, " ".join(values)), ())
+    return Row(
+        name, read_moves(rules, values[0]), tuple(_score(rules, value) for value in values[1:])
+    )
 
 
-def _is_score(field: str) -> bool:
-    return bool(re.fullmatch(r"[+-]?\d\d?(\.0+)?", field)) and abs(float(field)) <= CELLS // 2
+def _is_score(rules: Rules, field: str) -> bool:
+    return (
+        bool(re.fullmatch(r"[+-]?\d\d?(\.0+)?", field))
+        and abs(float(field)) <= (rules.cells + 1) // 2
+    )
 
 
-def _score(field: str) -> int:
+def _score(rules: Rules, field: str) -> int:
     if _FULL_COLUMN_MARK.fullmatch(field):
         return FULL_COLUMN
-    if not _is_score(field):
-        most = CELLS // 2
+    if not _is_score(rules, field):
+        most = (rules.cells + 1) // 2
         raise InputError(f"{field!r} is not a score: use -{most} to {most}, or x for a full column")
     return int(float(field))

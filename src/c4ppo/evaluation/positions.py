@@ -2,28 +2,28 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
 from torch import Tensor
 
-from c4ppo.envs import bitboard
-from c4ppo.envs.bitboard import COLUMNS
-from c4ppo.envs.notation import first_fault, pad_moves, read_moves, write_moves
+from c4ppo.collect.stepping import Progress
 from c4ppo.errors import InputError
-from c4ppo.evaluation.matches import Progress
 from c4ppo.evaluation.position_files import UNNAMED, Row, at_line, read_rows
-from c4ppo.players.solver import FULL_COLUMN, has_solver, require_solver, solve
+from c4ppo.players.solver import has_solver, require_solver, solve
+from c4ppo.rules import batches
+from c4ppo.rules.notation import first_fault, pad_moves, read_moves, write_moves
+from c4ppo.rules.rules import STANDARD, Rules
+from c4ppo.rules.solver import FULL_COLUMN
 
-SHIPPED_FILE = Path(__file__).with_name("positions.tsv")
 _ROWS_TO_CHECK = 20
 
 
 @dataclass(frozen=True)
 class Positions:
+    rules: Rules
     moves: Tensor
-    """Unfinished games of c4, (positions, 42), padded with -1."""
+    """Unfinished games, (positions, cells), padded with -1."""
     sets: list[str]
     scores: list[tuple[int, ...] | None]
     """Each column's exact score, as `solve` gives them, where they are known."""
@@ -34,48 +34,47 @@ class Positions:
         return len(self.moves)
 
 
-def one_position(text: str) -> Positions:
-    moves = pad_moves([read_moves(text)])
-    if fault := first_fault(moves):
+def one_position(rules: Rules, text: str) -> Positions:
+    moves = pad_moves(rules, [read_moves(rules, text)])
+    if fault := first_fault(rules, moves):
         raise InputError(fault[1])
-    return Positions(moves, [UNNAMED], [None])
+    return Positions(rules, moves, [UNNAMED], [None])
 
 
-@cache
-def shipped_positions() -> Positions:
-    return read_positions(SHIPPED_FILE)
-
-
-def with_scores(positions: Positions, progress: Progress) -> Positions:
-    """Ask the solver for the scores that are missing."""
+def with_scores(
+    positions: Positions, progress: Progress | None = None, nodes: int | None = None
+) -> Positions:
+    """Ask the solver for the scores that are missing. `nodes` limits it, as in `solve`."""
     if None in positions.scores:
-        require_solver("scoring each column of these positions")
+        require_solver("scoring each column of these positions", positions.rules)
     scores: list[tuple[int, ...] | None] = []
     for moves, known in zip(positions.moves.tolist(), positions.scores, strict=True):
-        scores.append(known or solve(moves))
-        progress(1)
+        scores.append(known or solve(positions.rules, moves, nodes))
+        if progress:
+            progress(1)
     _warn_of_false_claims(positions.claims, scores)
     return replace(positions, scores=scores)
 
 
-def read_positions(path: Path) -> Positions:
-    rows = read_rows(path)
+def read_positions(path: Path, rules: Rules = STANDARD) -> Positions:
+    rows = read_rows(rules, path)
     sets, moves, scores = zip(*rows.values(), strict=True)
     spellings = {name.casefold(): name for name in reversed(sets)}
     positions = Positions(
-        pad_moves(moves),
+        rules,
+        pad_moves(rules, moves),
         [spellings[name.casefold()] for name in sets],
-        [given if len(given) == COLUMNS else None for given in scores],
+        [given if len(given) == rules.columns else None for given in scores],
         {
             index: (row.scores[0], f"{path}, line {number}")
             for index, (number, row) in enumerate(rows.items())
             if len(row.scores) == 1
         },
     )
-    if fault := first_fault(positions.moves) or _first_misplaced_x(positions):
+    if fault := first_fault(rules, positions.moves) or _first_misplaced_x(positions):
         with at_line(path, list(rows)[fault[0]]):
             raise InputError(fault[1])
-    _check_counts_from_one(path, rows)
+    _check_counts_from_one(rules, path, rows)
     return positions
 
 
@@ -85,20 +84,23 @@ def _agrees(given: tuple[int, ...], exact: tuple[int, ...]) -> bool:
     return given in (exact, tuple(s if s == FULL_COLUMN else max(-1, min(1, s)) for s in exact))
 
 
-def _check_counts_from_one(path: Path, rows: dict[int, Row]) -> None:
-    """A file with no 0 and no 7 may count columns from either. Its own scores tell which."""
+def _check_counts_from_one(rules: Rules, path: Path, rows: dict[int, Row]) -> None:
+    """Refuse a file whose scores show that it counts columns from 0, though it has no 0."""
     scored = dict(islice(((n, row) for n, row in rows.items() if row.scores), _ROWS_TO_CHECK))
-    if not scored or any(COLUMNS - 1 in row.moves for row in rows.values()):
+    if not scored or any(rules.columns - 1 in row.moves for row in rows.values()):
         return
-    if not has_solver():
+    if rules != STANDARD or not has_solver():  # only BitBully is quick on every position
         if any(len(row.scores) > 1 for row in scored.values()):  # a lone score is never used
-            warnings.warn(f"{path} has no column {COLUMNS}: does it count from 1?", stacklevel=1)
+            warnings.warn(
+                f"{path} has no column {rules.columns}: does it count from 1?", stacklevel=1
+            )
         return
-    wrong = [n for n, row in scored.items() if not _agrees(row.scores, solve(row.moves))]
+    wrong = [n for n, row in scored.items() if not _agrees(row.scores, solve(rules, row.moves))]
     shifted = {n: [move + 1 for move in row.moves] for n, row in scored.items()}
-    if wrong and all(_agrees(row.scores, solve(shifted[n])) for n, row in scored.items()):
+    if wrong and all(_agrees(row.scores, solve(rules, shifted[n])) for n, row in scored.items()):
+        meant = write_moves(shifted[wrong[0]], rules.columns)
         raise InputError(
-            f"{path}, line {wrong[0]}: the score is that of {write_moves(shifted[wrong[0]])}, so "
+            f"{path}, line {wrong[0]}: the score is that of {meant}, so "
             "the file seems to be 0-based: add 1 to each move"
         )
 
@@ -117,7 +119,9 @@ def _warn_of_false_claims(
 
 
 def _first_misplaced_x(positions: Positions) -> tuple[int, str] | None:
-    legal = bitboard.legal_moves(bitboard.from_moves(positions.moves))
+    legal = batches.legal_moves(
+        positions.rules, batches.from_moves(positions.rules, positions.moves)
+    )
     for index, (scores, has_room) in enumerate(zip(positions.scores, legal.tolist(), strict=True)):
         for column, score in enumerate(scores or ()):
             if has_room[column] == (score == FULL_COLUMN):

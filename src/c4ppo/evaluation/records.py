@@ -10,10 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from c4ppo.envs.game import Game
 from c4ppo.envs.make import find_game
-from c4ppo.envs.notation import write_moves
 from c4ppo.errors import InputError
 from c4ppo.evaluation.matches import MatchResult
 from c4ppo.files import check_can_write, printable, read_text, write_atomically
+from c4ppo.rules.notation import write_moves
 from c4ppo.storage import VERSIONS, check_version
 
 
@@ -35,17 +35,21 @@ class RecordedGame(BaseModel):
     result: int = Field(ge=-1, le=1)
 
     @property
-    def rules(self) -> Game:
-        return _rules(self.game, self.dominant_sequence)
+    def played_game(self) -> Game:
+        return _find_game(self.game, self.dominant_sequence)
 
     @property
     def actions(self) -> list[int]:
-        words = self.moves.split() if self.rules.num_actions >= 10 else self.moves.replace(" ", "")
+        words = (
+            self.moves.split()
+            if self.played_game.num_actions >= 10
+            else self.moves.replace(" ", "")
+        )
         return [int(word) - 1 for word in words]
 
 
 @cache
-def _rules(name: str, dominant_sequence: str) -> Game:
+def _find_game(name: str, dominant_sequence: str) -> Game:
     return find_game(name, dominant_sequence or None)
 
 
@@ -84,7 +88,7 @@ def write_record(path: Path, result: MatchResult, names: tuple[str, str]) -> Non
         seat_of_a, played = index % 2, moves >= 0
         game = RecordedGame(
             game=result.game.name,
-            dominant_sequence=write_moves(result.game.dominant_sequence),
+            dominant_sequence=write_moves(result.game.dominant_sequence, result.game.num_actions),
             pair=index // 2,
             players=(printable(names[seat_of_a]), printable(names[1 - seat_of_a])),
             seat_of_a=seat_of_a,

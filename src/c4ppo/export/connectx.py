@@ -14,11 +14,14 @@ from typing import Any
 import numpy as np
 
 from c4ppo.export.numpy_graph import Array, _log_softmax, run_graph
+from c4ppo.rules.bitboard import line_starts
+from c4ppo.rules.rules import Rules
 
 SECONDS = 1.0  # of search for each move, of the 2 that Kaggle allows; 0 plays the top move
 MODEL = ""
 
-ROWS, COLUMNS = 6, 7
+RULES = Rules(rows=6, columns=7, connect=4)
+ROWS, COLUMNS = RULES.rows, RULES.columns
 EXPLORATION, TEMPERATURE = 1.5, 3.0
 
 
@@ -29,17 +32,16 @@ def _model() -> tuple[dict[str, Array], dict[str, Any]]:
 
 
 def predict(boards: Array, seat: int) -> list[Array]:
-    """Log-probabilities and values for seven boards, each of the marks 0, 1 and 2, bottom up."""
+    """Log-probabilities and values for one board a column, in marks 0 to 2, bottom up."""
     arrays, graph = _model()
     planes = [(boards == mark).reshape(COLUMNS, -1) for mark in (1, 2, 0)]
     obs = np.hstack([*planes, np.eye(2)[[seat] * COLUMNS]]).astype(np.float32)
     return run_graph(graph, arrays | {"obs": obs})
 
 
-def _has_four(stones: Array) -> bool:
-    bits = sum(1 << int(cell) for cell in np.flatnonzero(np.pad(stones, ((0, 0), (0, 1)))))
-    pairs = {step: bits & bits >> step for step in (1, COLUMNS, COLUMNS + 1, COLUMNS + 2)}
-    return any(pair & pair >> 2 * step for step, pair in pairs.items())
+def _has_line(stones: Array) -> bool:
+    cells = sum(1 << RULES.stride * int(column) + int(row) for row, column in np.argwhere(stones))
+    return line_starts(RULES, cells) != 0
 
 
 class Node:
@@ -49,7 +51,7 @@ class Node:
         self.board, self.seat, self.visits, self.total = board, seat, 1, value
         self.prior = np.exp(_log_softmax(log_probs / TEMPERATURE, 0))
         self.children: dict[int, Node] = {}
-        self.proven = -1 if _has_four(board == 2 - seat) else 0 if board.all() else None
+        self.proven = -1 if _has_line(board == 2 - seat) else 0 if board.all() else None
 
     @property
     def mean(self) -> float:
@@ -86,7 +88,7 @@ class Node:
         return -child.mean + EXPLORATION * self.prior[move] * self.visits**0.5 / child.visits
 
     def _expand(self) -> None:
-        """All seven moves are judged at once, since NumPy takes about as long for one."""
+        """All moves are judged at once, since NumPy takes about as long for one."""
         boards, heights = np.stack([self.board] * COLUMNS), (self.board > 0).sum(0)
         legal = np.flatnonzero(heights < ROWS)
         boards[legal, heights[legal], legal] = self.seat + 1
@@ -100,8 +102,14 @@ class Node:
 def agent(observation: Any, configuration: Any) -> int:
     """Kaggle calls the last function in the file."""
     deadline = time.monotonic() + min(SECONDS, 0.75 * configuration.get("actTimeout", 2))
-    if [configuration[key] for key in ("rows", "columns", "inarow")] != [ROWS, COLUMNS, 4]:
-        raise ValueError("this agent plays four in a row, on 6 rows and 7 columns")
+    if [configuration[key] for key in ("rows", "columns", "inarow")] != [
+        ROWS,
+        COLUMNS,
+        RULES.connect,
+    ]:
+        raise ValueError(
+            f"this agent plays {RULES.connect} in a row, on {ROWS} rows and {COLUMNS} columns"
+        )
     board, seat = np.reshape(observation["board"], (ROWS, COLUMNS))[::-1], observation["mark"] - 1
     log_probs, values = predict(np.stack([board] * COLUMNS), seat)
     root = Node(board, seat, log_probs[0], float(values[0]))

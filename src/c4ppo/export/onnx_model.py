@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from c4ppo.agent.agent import Agent
-from c4ppo.envs.game import CONNECT_FOUR
 from c4ppo.errors import InputError
 from c4ppo.export.check import check_export
 from c4ppo.export.tracing import trace
+from c4ppo.rules.rules import STANDARD
 
 _PRODUCER = "c4ppo"
 MARK = b"\x12\x05" + _PRODUCER.encode()  # that field, as protobuf writes it
@@ -38,12 +38,13 @@ def _shifts() -> dict[Any, Any]:
 
     aten = torch.ops.aten
     left = (aten.__lshift__.Scalar, aten.__lshift__.Tensor, aten.bitwise_left_shift.Scalar_Tensor)
-    return dict.fromkeys(left, shift("LEFT")) | {aten.__rshift__.Scalar: shift("RIGHT")}
+    right = (aten.__rshift__.Scalar, aten.__rshift__.Tensor)
+    return dict.fromkeys(left, shift("LEFT")) | dict.fromkeys(right, shift("RIGHT"))
 
 
 def onnx_model(agent: Agent) -> bytes:
-    """Only on Connect Four does the board show the legal moves, so other games take a mask."""
-    takes_mask = not agent.game.shares_board(CONNECT_FOUR)
+    """The model's bytes. Off the standard board, the legal moves are a second input."""
+    takes_mask = agent.game.rules != STANDARD
     inputs = ["obs", "action_mask"][: 1 + takes_mask]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists packages that we don't use
     with warnings.catch_warnings(action="ignore"):

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from c4ppo.collect.stepping import Progress
 from c4ppo.errors import InputError
-from c4ppo.evaluation.matches import Progress
 from c4ppo.league.archive import Archive
 from c4ppo.league.rating import MAX_SIGMA, OpenSkillRating
-from c4ppo.league.scheduling import telling_rivals
+from c4ppo.league.scheduling import most_informative_opponents
 from c4ppo.players.grammar import agent_of, as_player
 from c4ppo.seeding import derive_seed, seeded
 
@@ -50,12 +50,12 @@ def cross_play(
     seed: int,
     progress: Progress,
 ) -> None:
-    """Each round, every policy plays one telling match, outside its own run if there are more."""
+    """Each round, every policy plays one informative match, against another run if it can."""
     for number in range(rounds):
         generator, pairings = seeded(derive_seed(seed, "pairings", number)), set()
         for name in archive:
             strangers = [n for n in archive if origins.get(n, n) != origins.get(name, name)]
-            for rival in telling_rivals(archive, name, strangers, 1, generator):
+            for rival in most_informative_opponents(archive, name, strangers, 1, generator):
                 pairings.add((min(name, rival), max(name, rival)))
         archive.play(sorted(pairings), games, seed=derive_seed(seed, "games", number))
         progress(1)

@@ -37,11 +37,13 @@ def fit_ratings(counts: Tensor, prior: Prior) -> tuple[Tensor, Tensor]:
     Games tell only differences, so each error is that of a rating's distance from the mean of
     all who have played.
     """
-    mu = torch.linalg.solve(prior.precision, prior.pull)
+    mu = torch.linalg.solve(prior.precision, prior.information_vector)
     for _ in range(200):
         slope, curvature = evidence(counts, mu)
         information = curvature + prior.precision
-        step = torch.linalg.solve(information, slope + prior.pull - prior.precision @ mu)
+        step = torch.linalg.solve(
+            information, slope + prior.information_vector - prior.precision @ mu
+        )
         longest = float(step.abs().max())
         mu += step / max(1, longest / ELO_SCALE)  # a longer step could overshoot
         if longest < 1e-6:

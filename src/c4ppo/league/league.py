@@ -14,7 +14,7 @@ from c4ppo.league.archive import Archive
 from c4ppo.league.matchmaking import MATCHMAKERS, Standings
 from c4ppo.league.profiles import PANEL_SIZE, Outcomes, measure_profiles, novelty
 from c4ppo.league.rating import OpenSkillRating
-from c4ppo.league.scheduling import second_look, telling_rivals
+from c4ppo.league.scheduling import most_informative_opponents, uncertain_pairing
 from c4ppo.league.settings import LeagueSettings
 from c4ppo.players import grammar
 from c4ppo.players.grammar import PlayerLike
@@ -144,8 +144,11 @@ class League:
         archive, seed = self.archive, derive_seed(self.seed, "review", self.reviews)
         generator, newest = seeded(derive_seed(seed)), archive.snapshots[-1]
         others = self.settings.rating_opponents - 1
-        rivals = [newest, *telling_rivals(archive, newest, list(archive), others, generator)]
-        pairings = [*((name, rival) for rival in rivals), second_look(archive, generator)]
+        rivals = [
+            newest,
+            *most_informative_opponents(archive, newest, list(archive), others, generator),
+        ]
+        pairings = [*((name, rival) for rival in rivals), uncertain_pairing(archive, generator)]
         archive.add(name, agent)
         results = archive.play(pairings, 2 * self.settings.n_eval_matches, seed=seed)
         return dict(zip(rivals, results[:-1], strict=True))

@@ -14,29 +14,40 @@ from torch import Tensor
 
 @dataclass
 class Prior:
-    """In the form in which evidence adds up: `precision @ mean == pull`."""
+    """A normal distribution in information form, in which evidence adds up.
+
+    Its mean solves `precision @ mean == information_vector`.
+    """
 
     names: list[str] = field(default_factory=list)
     precision: Tensor = field(default_factory=lambda: torch.zeros(0, 0, dtype=torch.float64))
-    pull: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.float64))
+    information_vector: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.float64))
 
-    def add(self, names: Sequence[str], precision: Tensor, pull: Tensor) -> None:
+    def add(self, names: Sequence[str], precision: Tensor, information_vector: Tensor) -> None:
         """Take in evidence about these policies, new or known."""
         new = [name for name in dict.fromkeys(names) if name not in self.names]
         self.names = self.names + new
         index = torch.tensor([self.names.index(name) for name in names], dtype=torch.long)
         grown = F.pad(self.precision, (0, len(new), 0, len(new)))
         self.precision = grown.index_put((index[:, None], index), precision, accumulate=True)
-        self.pull = F.pad(self.pull, (0, len(new))).index_add(0, index, pull)
+        self.information_vector = F.pad(self.information_vector, (0, len(new))).index_add(
+            0, index, information_vector
+        )
 
-    def add_guess(self, name: str, precision: float, pull: float) -> None:
-        self.add([name], self.pull.new_tensor([[precision]]), self.pull.new_tensor([pull]))
+    def add_guess(self, name: str, precision: float, information_vector: float) -> None:
+        self.add(
+            [name],
+            self.information_vector.new_tensor([[precision]]),
+            self.information_vector.new_tensor([information_vector]),
+        )
 
     def remove(self, name: str) -> None:
         """Marginalize a policy out, so that the beliefs about the others stay as they are."""
         gone = self.names.index(name)
         kept = torch.arange(len(self.names)) != gone
         share = self.precision[:, gone] / self.precision[gone, gone]
-        self.pull = (self.pull - share * self.pull[gone])[kept]
+        self.information_vector = (self.information_vector - share * self.information_vector[gone])[
+            kept
+        ]
         self.precision = (self.precision - share.outer(self.precision[gone]))[kept][:, kept]
         self.names = [other for other in self.names if other != name]

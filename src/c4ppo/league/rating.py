@@ -21,6 +21,7 @@ from c4ppo.storage import Tree
 MU, SIGMA, MAX_SIGMA = 1000.0, 500.0, 10_000.0
 # With this beta OpenSkill's odds are Elo's, and tau is 0 because frozen policies do not drift.
 _MODEL = PlackettLuce(mu=MU, sigma=SIGMA, beta=ELO_SCALE / math.sqrt(2), tau=0.0)
+_STORED_PRIOR = ("names", "precision", "pull")
 
 
 class OpenSkillRating:
@@ -130,7 +131,9 @@ class OpenSkillRating:
     def absorb(self, other: "OpenSkillRating", renamed: Mapping[str, str]) -> None:
         """Take in all that another rating knows, under names that are already in this one."""
         prior = other._prior
-        self._prior.add([renamed[name] for name in prior.names], prior.precision, prior.pull)
+        self._prior.add(
+            [renamed[name] for name in prior.names], prior.precision, prior.information_vector
+        )
         self._fitted = None
         for a, b, tally in other.payoffs:
             if renamed[a] != renamed[b]:
@@ -140,7 +143,7 @@ class OpenSkillRating:
         return {
             "scale": {"mu": self.mu, "anchor_mu": self.anchor_mu, "sigma": self.sigma},
             "anchor": self.anchor,
-            "prior": vars(self._prior).copy(),
+            "prior": dict(zip(_STORED_PRIOR, vars(self._prior).values(), strict=True)),
             "payoffs": [(a, b, *tally) for a, b, tally in self.payoffs],
         }
 
@@ -148,7 +151,7 @@ class OpenSkillRating:
     def from_tree(cls, tree: Tree) -> "OpenSkillRating":
         rating = cls(**tree["scale"])
         rating.anchor = tree["anchor"]
-        rating._prior = Prior(**tree["prior"])
+        rating._prior = Prior(*(tree["prior"][key] for key in _STORED_PRIOR))
         for result in tree["payoffs"]:
             rating.record(*result)
         return rating

@@ -1,4 +1,4 @@
-"""Where rating games go: a fixed number of matches, drawn by how much each would tell."""
+"""Choosing rating matches: they are drawn by how informative each would be."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import torch
 from c4ppo.league.archive import Archive, Pairing
 
 
-def telling_rivals(
+def most_informative_opponents(
     archive: Archive, name: str, among: Sequence[str], count: int, generator: torch.Generator
 ) -> list[str]:
     """Up to `count` different opponents for `name`. Drawing them keeps the table connected."""
@@ -20,9 +20,9 @@ def telling_rivals(
     ]
 
 
-def second_look(archive: Archive, generator: torch.Generator) -> Pairing:
+def uncertain_pairing(archive: Archive, generator: torch.Generator) -> Pairing:
     """A match between two archived policies, most likely for one whose rating is unsure."""
     ratings, names = archive.rating.ratings, list(archive)
     doubts = torch.tensor([ratings[name].sigma ** 2 for name in names], dtype=torch.float64)
     name = names[int(torch.multinomial(doubts, 1, generator=generator))]
-    return name, telling_rivals(archive, name, names, 1, generator)[0]
+    return name, most_informative_opponents(archive, name, names, 1, generator)[0]

@@ -10,12 +10,25 @@ from c4ppo.league.admission import Candidate
 from c4ppo.league.matchmaking import Matchmaker
 from c4ppo.league.rating import MAX_SIGMA, MU, SIGMA
 from c4ppo.players.grammar import player_name
-from c4ppo.settings import Count, Settings, Several, Share
+from c4ppo.settings import Count, Settings, Several, Share, UsedIf
 
 PlayerName = Annotated[
     str, BeforeValidator(lambda v: player_name(v) if isinstance(v, PathLike) else v)
 ]
 Rating = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+_WITH_ARCHIVE_GAMES = UsedIf(
+    lambda c: (
+        c.novelty_coef or (c.self_play_share < 1 and not (c.opponents and c.opponents_share == 1))
+    ),
+    "with no games against the archive",
+)
+_WITH_OPPONENTS = UsedIf(lambda c: c.opponents, "without opponents")
+_BY_WIN_RATE = UsedIf(lambda c: c.admission == "win-rate", "without win-rate admission")
+_BY_NOVELTY = UsedIf(lambda c: c.admission == "novelty", "without novelty admission")
+_WITH_PROFILES = UsedIf(
+    lambda c: c.admission not in ("interval", "win-rate"), "without novelty admission"
+)
 
 
 class LeagueSettings(Settings):
@@ -23,13 +36,15 @@ class LeagueSettings(Settings):
 
     self_play_share: Share = 0.9
     """The share of games in which the learner has both seats."""
-    matchmaking: Literal["latest", "uniform", "pfsp", "nash"] | Matchmaker = "uniform"
+    matchmaking: Annotated[
+        Literal["latest", "uniform", "pfsp", "nash"] | Matchmaker, _WITH_ARCHIVE_GAMES
+    ] = "uniform"
     """Which archived snapshots the learner meets in the other games."""
-    active_opponents: Annotated[Count, Field(le=64)] = 1
+    active_opponents: Annotated[Count, Field(le=64), _WITH_ARCHIVE_GAMES] = 1
     """How many snapshots are drawn at a time. More of them batch less well."""
     opponents: Several[PlayerName] = ()
     """Fixed players to train against, such as greedy or RUN; sample:RUN draws its moves."""
-    opponents_share: Share = 0.5
+    opponents_share: Annotated[Share, _WITH_OPPONENTS] = 0.5
     """Their share of the games that are not self-play."""
     reference_players: Several[PlayerName] = ()
     """Fixed players to rate but not train against, so that runs compare."""
@@ -41,13 +56,13 @@ class LeagueSettings(Settings):
     """Pairs of games in each rating match."""
     admission: Literal["interval", "win-rate", "novelty"] | Callable[[Candidate], bool] = "interval"
     """Which of the rated learners enter the archive."""
-    win_rate_threshold: Share = 0.55
+    win_rate_threshold: Annotated[Share, _BY_WIN_RATE] = 0.55
     """For win-rate admission, the least score against the newest snapshot."""
-    mc_threshold: Share = 0.5
+    mc_threshold: Annotated[Share, _BY_NOVELTY] = 0.5
     """For novelty admission, the minimal criterion: the least score against the archive."""
-    novelty_threshold: Share = 0.15
+    novelty_threshold: Annotated[Share, _BY_NOVELTY] = 0.15
     """For novelty admission, the least novelty."""
-    novelty_neighbours: Count = 1
+    novelty_neighbours: Annotated[Count, _WITH_PROFILES] = 1
     """How many of the nearest profiles novelty averages over."""
     archive_size: Annotated[Count, Field(ge=2, le=1000)] = 32
     """The most snapshots to keep."""

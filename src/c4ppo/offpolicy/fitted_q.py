@@ -39,7 +39,7 @@ def _fit(data: Decisions, n_steps: int) -> nn.Module:
         games = data.select(torch.randperm(len(data.made))[:_GAMES_PER_ROUND])
         later = following(corrected_values(games, _predict(network, games), n_steps - 1), games)
         targets = later[games.made].float().clamp(-_LARGEST_TARGET, _LARGEST_TARGET)
-        states, actions = games.states[games.made].float(), games.actions[games.made, None]
+        states, actions = games.states[games.made].float(), games.actions[games.made][:, None]
         for rows in torch.randperm(len(targets)).tensor_split(_STEPS_PER_ROUND):
             errors = network(states[rows]).gather(1, actions[rows])[:, 0] - targets[rows]
             optimizer.zero_grad()

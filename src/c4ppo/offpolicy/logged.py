@@ -7,13 +7,15 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from c4ppo.envs.game import NO_MOVE
+from c4ppo.agent.distribution import pick
+from c4ppo.collect.stepping import Table, first_players_results, play_games
 from c4ppo.envs.make import make_env
 from c4ppo.envs.wrappers import is_legal
 from c4ppo.errors import InputError
 from c4ppo.evaluation.records import RecordedGame
 from c4ppo.players.grammar import agent_of
 from c4ppo.players.player import Player, Turn, ask
+from c4ppo.rules.rules import NO_MOVE
 
 MAX_GAMES = 100_000
 _GAMES_AT_ONCE = 4096
@@ -47,7 +49,7 @@ class Decisions(NamedTuple):
 def replay(games: Sequence[RecordedGame], target: Player) -> Decisions:
     if len(games) > MAX_GAMES:
         raise InputError(f"an estimate takes at most {MAX_GAMES:,} games, not {len(games):,}")
-    if len({game.rules for game in games}) > 1:
+    if len({game.played_game for game in games}) > 1:
         raise InputError("the record has games with different rules")
     starts = range(0, len(games), _GAMES_AT_ONCE)
     parts = [_replay(games[start : start + _GAMES_AT_ONCE], target, start) for start in starts]
@@ -62,44 +64,45 @@ def _replay(games: Sequence[RecordedGame], target: Player, skipped: int) -> Deci
                 f"game {skipped + int((~sound).nonzero()[0]) + 1} of the record {fault}"
             )
 
-    rules, count = games[0].rules, len(games)
-    moves = pad_sequence([torch.tensor(game.actions).long() for game in games], True, NO_MOVE)
-    chances = pad_sequence([torch.tensor([p or 0.0 for p in g.probabilities]) for g in games], True)
+    game, count = games[0].played_game, len(games)
+    moves = pad_sequence([torch.tensor([*g.actions, NO_MOVE]) for g in games], True, NO_MOVE)
+    chances = pad_sequence(
+        [torch.tensor([p or 0.0 for p in [*g.probabilities, 0]]) for g in games], True
+    )
     facts = [(g.seat_of_a, g.opening_length, g.result, g.pair, len(g.probabilities)) for g in games]
     seats, openings, results, pairs, lengths = torch.tensor(facts).T
     require(lengths == (moves != NO_MOVE).sum(1), "does not have one probability for each move")
+    env = make_env(game, count, seed=0)
 
-    shape, width = (
-        (count, (rules.max_moves + 1) // 2),
-        rules.observation_size + rules.num_actions + 1,
-    )
-    table = Decisions(
-        made=torch.zeros(shape, dtype=torch.bool),
-        states=torch.zeros(*shape, width, dtype=torch.half),
-        actions=torch.zeros(shape, dtype=torch.long),
-        logged=torch.zeros(shape),
-        policy=torch.zeros(*shape, rules.num_actions),
-        had_choice=torch.zeros(shape, dtype=torch.bool),
-        returns=(results * (1 - 2 * seats)).float(),
-        pairs=pairs,
-    )
-    env, outcomes = make_env(rules, count, seed=0), torch.zeros(count)
-    for ply, move in enumerate(moves.T):
-        require(
-            torch.where(env.over, move == NO_MOVE, is_legal(move, env.legal())), "breaks the rules"
-        )
-        deciding = ~env.over & (seats == ply % 2) & (openings <= ply)
-        require(
-            ~deciding | (chances[:, ply] > 0), "lacks side A's probabilities, as mcts leaves them"
-        )
-        if len(rows := deciding.nonzero()[:, 0]):
-            turn, cell = Turn.of(env).select(rows), (rows, table.made[rows].sum(1))
-            table.policy[cell], table.states[cell] = _consult(target, turn)
-            table.actions[cell], table.logged[cell] = move[rows], chances[rows, ply]
-            table.made[cell], table.had_choice[cell] = True, turn.action_mask.sum(1) > 1
-        outcomes += (-1) ** ply * env.step(move)[0]
-    require(env.over & (outcomes == results), "does not end as it says")
-    return table
+    def decide(turn: Turn) -> Table:
+        actions, logged = pick(moves, env.length), pick(chances, env.length)
+        require(env.over | (actions != NO_MOVE), "does not end as it says")
+        require(env.over | is_legal(actions, turn.action_mask), "breaks the rules")
+        made = ~env.over & (env.seat == seats) & (env.length >= openings)
+        require(~made | (logged > 0), "lacks side A's probabilities, as mcts leaves them")
+        policy = torch.zeros(count, game.num_actions)
+        states = torch.zeros(count, game.observation_size + game.num_actions + 1, dtype=torch.half)
+        if len(rows := made.nonzero()[:, 0]):
+            policy[rows], states[rows] = _consult(target, turn.select(rows))
+        had_choice = turn.action_mask.sum(1) > 1
+        step = (made, states, actions, logged, policy, had_choice)
+        return dict(zip(Decisions._fields, step, strict=False))
+
+    record = play_games(env, decide)
+    require(env.length == lengths, "breaks the rules")
+    require(first_players_results(record) == results, "does not end as it says")
+    columns = [
+        _pack_left(record[name], record["made"], game.max_moves) for name in Decisions._fields[:-2]
+    ]
+    return Decisions._make([*columns, (results * (1 - 2 * seats)).float(), pairs])
+
+
+def _pack_left(column: Tensor, made: Tensor, max_moves: int) -> Tensor:
+    """From (plies, games, ...) to (games, decisions, ...), with zeros after the last decision."""
+    plies, games = made.nonzero().T
+    packed = column.new_zeros(column.shape[1], (max_moves + 1) // 2, *column.shape[2:])
+    packed[games, made.cumsum(0)[plies, games] - 1] = column[plies, games]
+    return packed
 
 
 def _consult(target: Player, turn: Turn) -> tuple[Tensor, Tensor]:

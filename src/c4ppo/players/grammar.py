@@ -11,7 +11,7 @@ from c4ppo.files import user_path
 from c4ppo.players import mcts, minimax, search
 from c4ppo.players.player import Player
 from c4ppo.players.simple import GreedyPlayer, NetworkPlayer, RandomPlayer
-from c4ppo.players.solver import PerfectPlayer, require_solver
+from c4ppo.players.solver import PerfectPlayer
 from c4ppo.storage import Tree, load_tree
 
 ARCHIVE_FILE = "archive.safetensors"
@@ -37,8 +37,6 @@ def load_player(name: PlayerLike) -> Player:
     player = _parse(player_name(name), _from_disk)
     if isinstance(name, str) and name.lower() in _NAMED:
         warn_if_passed_over(name)
-    if isinstance(player, PerfectPlayer):
-        require_solver("the perfect player")
     return player
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from c4ppo.envs.game import NO_MOVE
 from c4ppo.errors import InputError
 from c4ppo.players.player import Turn
+from c4ppo.rules.rules import NO_MOVE
 
 MAX_SIMULATIONS = 1_000_000
 
 
 @dataclass(frozen=True)
 class MctsPlayer:
-    """Returns moves alone: how likely its playouts were to pick each one is not known."""
+    """OpenSpiel's bot. It returns moves, since their probabilities are not known."""
 
     simulations: int
 

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from c4ppo.agent.agent import Agent
-from c4ppo.envs import bitboard
-from c4ppo.envs.bitboard import COLUMNS, Board
-from c4ppo.envs.game import require_connect_four
+from c4ppo.envs.game import require_rules
 from c4ppo.envs.wrappers import add_agent_indicator
 from c4ppo.players.player import Turn, top_move
+from c4ppo.rules import batches, bitboard
+from c4ppo.rules.bitboard import Board
+from c4ppo.rules.rules import Rules
 
 MAX_SIMULATIONS = 100_000
 # PUCT's exploration weight, and the prior's temperature. A PPO policy is sharper than a search
@@ -31,15 +32,15 @@ class Forest:
     its mover. A move is solved when they meet, and then the exact result replaces the estimate.
     """
 
-    def __init__(self, agent: Agent, roots: Board, seats: Tensor, simulations: int) -> None:
-        self.agent, self.trees, self.size = agent, len(seats), 0
+    def __init__(self, rules: Rules, agent: Agent, roots: Board, simulations: int) -> None:
+        self.rules, self.agent, self.trees, self.size = rules, agent, len(roots.seat), 0
         nodes = self.trees * (simulations + 1)
-        self.mover, self.waiter, self.seat = np.zeros((3, nodes), np.int64)
+        self.boards = np.zeros((3, nodes), np.int64)
         self.value = np.zeros(nodes, np.float32)
-        self.prior, self.visits, self.total = np.zeros((3, nodes, COLUMNS), np.float32)
-        self.low, self.high = np.zeros((2, nodes, COLUMNS), np.int8)
-        self.child = np.zeros((nodes, COLUMNS), np.int32)  # 0 is a root, so it can mean none
-        self._add_nodes(roots, seats, *ROOT)
+        self.prior, self.visits, self.total = np.zeros((3, nodes, rules.columns), np.float32)
+        self.low, self.high = np.zeros((2, nodes, rules.columns), np.int8)
+        self.child = np.zeros((nodes, rules.columns), np.int32)  # 0 is a root, so it can mean none
+        self._add_nodes(roots, *ROOT)
 
     def open_trees(self) -> np.ndarray:
         """The trees whose best move is still in doubt."""
@@ -85,24 +86,21 @@ class Forest:
         return np.where(_dominated(low, high), -np.inf, scores).argmax(1)
 
     def _expand(self, parent: np.ndarray, move: np.ndarray) -> np.ndarray:
-        before = Board(torch.from_numpy(self.mover[parent]), torch.from_numpy(self.waiter[parent]))
-        after = bitboard.play(before, torch.from_numpy(move))
-        seat = torch.from_numpy(1 - self.seat[parent])
-        self.child[parent, move] = self._add_nodes(after, seat, *INTERIOR)
+        before = Board(*torch.from_numpy(self.boards[:, parent]))
+        after = bitboard.play(self.rules, before, torch.from_numpy(move))
+        self.child[parent, move] = self._add_nodes(after, *INTERIOR)
         return self.child[parent, move]
 
-    def _add_nodes(
-        self, board: Board, seat: Tensor, exploration: float, temperature: float
-    ) -> np.ndarray:
-        new = np.arange(self.size, self.size + len(seat))
-        self.size += len(seat)
-        self.mover[new], self.waiter[new], self.seat[new] = board.mover, board.waiter, seat
-        obs = add_agent_indicator(bitboard.to_planes(board, seat), seat)
+    def _add_nodes(self, board: Board, exploration: float, temperature: float) -> np.ndarray:
+        new = np.arange(self.size, self.size + len(board.seat))
+        self.size += len(new)
+        self.boards[:, new] = torch.stack(board)
+        obs = add_agent_indicator(batches.to_observations(self.rules, board), board.seat)
         log_probs, values, _ = (
             part.cpu() for part in self.agent.predict(obs.to(self.agent.device))
         )
         self.prior[new] = exploration * (log_probs / temperature).softmax(1)
-        low, high = _immediate_bounds(board)
+        low, high = _immediate_bounds(self.rules, board)
         self.low[new], self.high[new] = low, high
         self.value[new] = values.nan_to_num().clamp(low.amax(1), high.amax(1))
         return new
@@ -125,19 +123,19 @@ def _dominated(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return (high < assured) | ((high == assured) & (low < high)) | ((high == -1) & (hoped > -1))
 
 
-def _immediate_bounds(board: Board) -> tuple[Tensor, Tensor]:
+def _immediate_bounds(rules: Rules, board: Board) -> tuple[Tensor, Tensor]:
     """What the next two plies prove about each move: its lowest and highest result."""
-    after, illegal = bitboard.children(board), ~bitboard.legal_moves(board)
-    wins, fills = bitboard.has_four(after.waiter), bitboard.is_full(after)
-    loses = bitboard.winning_moves(after).any(-1)
+    after, illegal = batches.children(rules, board), ~batches.legal_moves(rules, board)
+    wins, fills = bitboard.wins(rules, after), bitboard.is_full(rules, after)
+    loses = batches.winning_moves(rules, after).any(-1)
     low = torch.where(wins, 1, torch.where(fills, 0, -1))
     high = torch.where(wins | fills | loses, low, 1)
     return low.masked_fill(illegal, _ILLEGAL), high.masked_fill(illegal, _ILLEGAL)
 
 
 @torch.no_grad()
-def search(agent: Agent, roots: Board, seats: Tensor, simulations: int) -> Forest:
-    forest = Forest(agent, roots, seats, simulations)
+def search(rules: Rules, agent: Agent, roots: Board, simulations: int) -> Forest:
+    forest = Forest(rules, agent, roots, simulations)
     for _ in range(simulations):
         if not len(trees := forest.open_trees()):
             break
@@ -151,12 +149,13 @@ class SearchPlayer:
     simulations: int
 
     def __call__(self, turn: Turn) -> Tensor:
-        require_connect_four(turn.game, "search")
-        require_connect_four(self.agent.game, "search")
+        rules = require_rules(turn.game, "search")
+        require_rules(self.agent.game, "search")
+        self.agent.check_plays(turn.game)
         choices = []
         for moves in turn.moves.cpu().split(_NODES_AT_ONCE // (self.simulations + 1)):
-            roots, seats = bitboard.from_moves(moves), (moves >= 0).sum(1) % 2
-            choices.append(search(self.agent, roots, seats, self.simulations).preferences())
+            roots = batches.from_moves(rules, moves)
+            choices.append(search(rules, self.agent, roots, self.simulations).preferences())
         return top_move(torch.cat(choices))
 
     def __str__(self) -> str:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from c4ppo.agent.agent import Agent
-from c4ppo.envs import bitboard
-from c4ppo.envs.game import CONNECT_FOUR
-from c4ppo.errors import InputError
+from c4ppo.envs.game import require_board
 from c4ppo.players.player import Turn, top_move, uniform_over
+from c4ppo.rules.batches import blocking_moves, winning_moves
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,11 @@ class RandomPlayer:
 
 @dataclass(frozen=True)
 class GreedyPlayer:
-    """Makes four if it can, else blocks four if it can, else plays at random."""
+    """Wins at once if it can, else blocks such a win if it can, else plays at random."""
 
     def __call__(self, turn: Turn) -> Tensor:
-        if not turn.game.shares_board(CONNECT_FOUR):
-            raise InputError(f"greedy plays on the board of c4, not {turn.game.name}")
-        board = turn.bitboards()
-        blocks, wins = bitboard.blocking_moves(board), bitboard.winning_moves(board)
+        rules, board = require_board(turn.game, "greedy"), turn.bitboards()
+        blocks, wins = blocking_moves(rules, board), winning_moves(rules, board)
         urgency = turn.action_mask.long().masked_fill(blocks, 2).masked_fill(wins, 3)
         return uniform_over(urgency == urgency.amax(1, keepdim=True))
 

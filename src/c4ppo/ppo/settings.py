@@ -5,9 +5,10 @@ from typing import Annotated
 from pydantic import Field
 
 from c4ppo.ppo.gae import GAE_LAMBDA, GAMMA
-from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Share
+from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Share, UsedIf
 
 TrainShare = Annotated[Share, Field(gt=0)]
+_WITH_TARGET_KL = UsedIf(lambda c: c.target_kl, "without target_kl")
 
 
 class PpoSettings(Settings):
@@ -39,7 +40,7 @@ class PpoSettings(Settings):
     """Gradients are scaled down to this norm."""
     target_kl: Maybe[Positive] = None
     """End an update after the minibatch whose approximate KL divergence passes this."""
-    kle_stop: bool = False
+    kle_stop: Annotated[bool, _WITH_TARGET_KL] = False
     """For older command lines. target_kl ends an update with or without it."""
-    kle_rollback: bool = False
+    kle_rollback: Annotated[bool, _WITH_TARGET_KL] = False
     """Undo an update that passes target_kl, and the optimizer's state with it."""

@@ -15,6 +15,7 @@ from c4ppo.collect.data import RolloutData
 from c4ppo.errors import InputError
 from c4ppo.ppo import losses
 from c4ppo.ppo.gae import compute_gae
+from c4ppo.ppo.learner import central_critic_of
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.ppo.settings import PpoSettings
 from c4ppo.ranks import ALONE, Ranks
@@ -81,8 +82,7 @@ def update_model(
     table = _prepare(agent, data, ppo, references)
     explained = losses.explained_variance(table["values"][rows], table["targets"][rows])
     if ppo.train_share < 1:
-        surprises = table["advantages"][rows].abs()
-        rows = rows[surprises.topk(kept, sorted=False).indices]
+        rows = rows[table["advantages"][rows].abs().topk(kept, sorted=False).indices]
 
     minibatches = _minibatches(
         rows, min(ppo.num_minibatches, fewest_rows), ppo.update_epochs, generator
@@ -92,8 +92,8 @@ def update_model(
     for minibatch in minibatches:
         batch = {name: column.index_select(0, minibatch) for name, column in table.items()}
         log_probs, values, raw_logits = agent(batch["features"], batch["action_masks"])
-        if agent.central_critic:
-            values = agent.central_critic(values, batch["opponent_id"])
+        if critic := central_critic_of(agent):
+            values = critic(values, batch["opponent_id"])
         terms = loss_terms(log_probs, values, batch, ppo)
         if extra_loss is not None:
             terms["loss"] = terms["loss"] + extra_loss(minibatch, log_probs, values)
@@ -164,7 +164,7 @@ def _prepare(
     agent: Agent, data: RolloutData, ppo: PpoSettings, references: Sequence[Agent]
 ) -> dict[str, Tensor]:
     """Everything that the loss needs and that stays fixed during the update, by row."""
-    if critic := agent.central_critic:
+    if critic := central_critic_of(agent):
         values, bootstrap = (critic(v, data.opponent_id) for v in (data.values, data.bootstrap))
         data = replace(data, values=values, bootstrap=bootstrap)
     advantages, targets = compute_gae(data, ppo.gamma, ppo.gae_lambda)

@@ -1,8 +1,6 @@
 """Playing a run's games, either between its updates or on a thread beside them."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import torch
@@ -22,30 +20,36 @@ class Batch(NamedTuple):
 
 
 class Actor:
-    """Two threads that each run whole operations get far more done than two that share each one.
+    """Collects rollouts. With `overlap`, it collects the next one on a thread during the update.
 
-    The price of `overlap` is that a rollout is played by the weights of one update earlier,
-    which PPO's ratio allows for. The threads share nothing, so their timing changes no result.
+    That uses two cores far better than splitting each small operation between them. The rollout
+    is then played by the weights of one update earlier, which PPO's ratio allows for. The threads
+    share nothing, so their timing changes no result.
     """
 
     def __init__(self, env: Env, num_steps: int, *, overlap: bool) -> None:
         self.env, self._num_steps, self._overlap = env, num_steps, overlap
         self._ahead: Batch | None = None
+        self._running: Future[Batch] | None = None
         # A new thread would otherwise use all cores for its matrix products.
         self._thread = ThreadPoolExecutor(
             1, "c4ppo-actor", torch.set_num_threads, (torch.get_num_threads(),)
         )
 
-    @contextmanager
-    def collect(self, agent: Agent, lineup: Lineup) -> Iterator[Batch]:
-        """The batch to learn from. With `overlap`, the next is played while the block runs."""
+    def collect(self, agent: Agent, lineup: Lineup) -> Batch:
+        """The batch to learn from: the one that was played ahead, or else a new one."""
         batch, self._ahead = self._ahead or self._play(agent, lineup), None
-        if not self._overlap:
-            yield batch
-            return
-        coming = self._thread.submit(self._play, agent.frozen(), lineup)
-        yield batch
-        self._ahead = coming.result()
+        return batch
+
+    def start_next(self, agent: Agent, lineup: Lineup) -> None:
+        """With `overlap`, start to play the next batch, with a copy of the present weights."""
+        if self._overlap:
+            self._running = self._thread.submit(self._play, agent.frozen(), lineup)
+
+    def wait(self) -> None:
+        """Wait for that batch. Until then, the games must not be touched."""
+        if self._running:
+            self._ahead, self._running = self._running.result(), None
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -67,4 +71,6 @@ class Actor:
     def _play(self, agent: Agent, lineup: Lineup) -> Batch:
         before = self.env.counts
         data = rollout(self.env, agent, lineup, num_steps=self._num_steps)
-        return Batch(data, {name: int(now - before[name]) for name, now in self.env.counts.items()})
+        return Batch(
+            data, {name: int(now - before.get(name, 0)) for name, now in self.env.counts.items()}
+        )

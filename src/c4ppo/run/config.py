@@ -9,14 +9,27 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from c4ppo.agent.networks import NetworkName, WeightsInit, choose_network
 from c4ppo.envs.env import IllegalMoves
-from c4ppo.envs.game import CONNECT_FOUR, DOMINANT, Game
+from c4ppo.envs.game import DOMINANT, Game
 from c4ppo.envs.make import Backend, choose_backend, find_game
-from c4ppo.envs.notation import read_moves, write_moves
 from c4ppo.errors import InputError
 from c4ppo.files import user_path
 from c4ppo.league.settings import LeagueSettings, PlayerName
 from c4ppo.ppo.settings import PpoSettings, TrainShare
-from c4ppo.settings import Count, Maybe, NonNegative, Positive, Settings, Several, Whole
+from c4ppo.rules.notation import read_moves, write_moves
+from c4ppo.rules.rules import STANDARD
+from c4ppo.settings import (
+    ADJUSTABLE,
+    AUTOMATIC,
+    PLACE,
+    Count,
+    Maybe,
+    NonNegative,
+    Positive,
+    Settings,
+    Several,
+    UsedIf,
+    Whole,
+)
 
 OWN_FUNCTION = "own function"
 """What is stored in the place of a user's rule of matchmaking or admission."""
@@ -24,7 +37,9 @@ OWN_FUNCTION = "own function"
 
 def _written_moves(value: Any) -> str:
     is_list = isinstance(value, list | tuple)
-    written = write_moves(read_moves("".join(map(str, value if is_list else [value]))))
+    written = write_moves(
+        read_moves(STANDARD, "".join(map(str, value if is_list else [value]))), STANDARD.columns
+    )
     if is_list:
         warnings.warn(
             f"dominant_sequence {list(value)} counts from 1 here, but from 0 in make_env: "
@@ -34,23 +49,36 @@ def _written_moves(value: Any) -> str:
     return written
 
 
+_WITH_OPENINGS = UsedIf(
+    lambda c: not (c.game.dominant_sequence and c.opening_moves), "in {config.game.name}"
+)
+_WITH_SEQUENCE = UsedIf(lambda c: c.game.dominant_sequence, "in {config.game.name}")
+_WITH_BOARD = UsedIf(lambda c: c.game.rules, "in {config.game.name}")
+_UNLESS_TIMED = UsedIf(lambda c: c.max_seconds is None, "with max_seconds")
+_WITH_NEW_WEIGHTS = UsedIf(lambda c: c.initial_weights is None, "with initial_weights")
+_WITH_OPPONENTS = UsedIf(lambda c: c.self_play_share < 1, "in pure self-play")
+_WITH_CRITIC = UsedIf(lambda c: c.network == "mlp" or c.central_critic, "without a separate critic")
+_WITH_CUDA = UsedIf(lambda c: c.cuda, "without cuda")
+_WITH_TRACK = UsedIf(lambda c: c.track, "without track")
+
+
 class GameSettings(Settings):
     """The games"""
 
     env_id: str = "c4"
-    """c4, c4-dominant, or an OpenSpiel game such as tic_tac_toe."""
-    backend: Maybe[Backend] = None
+    """c4, a board such as c4-7x8 or c5-6x9, c4-dominant, or an OpenSpiel game."""
+    backend: Annotated[Maybe[Backend], AUTOMATIC] = None
     """What runs the rules. By default, the fastest that has the game."""
     num_envs: Count = 2048
     """Boards that are played at once, by each process."""
     num_steps: Count = 8
     """Moves on each board for each update."""
-    opening_moves: Maybe[Whole] = None
+    opening_moves: Annotated[Maybe[Whole], AUTOMATIC, _WITH_OPENINGS] = None
     """Each game starts after 0 to this many random moves. By default 20 in c4."""
     illegal_moves: IllegalMoves = "mask"
     """Hide them from the learner, play a random move in their place, or lose the game."""
-    dominant_sequence: Annotated[str, BeforeValidator(_written_moves)] = write_moves(
-        DOMINANT.dominant_sequence
+    dominant_sequence: Annotated[str, BeforeValidator(_written_moves), _WITH_SEQUENCE] = (
+        write_moves(DOMINANT.dominant_sequence, STANDARD.columns)
     )
     """The first player's consecutive moves that win c4-dominant, in columns 1 to 7."""
 
@@ -60,45 +88,45 @@ class RunSettings(Settings):
 
     exp_name: Annotated[str, Field(min_length=1, max_length=100)] = "c4ppo"
     """Names the run's folder and its wandb run."""
-    run_dir: Maybe[Annotated[Path, AfterValidator(user_path)]] = None
+    run_dir: Annotated[Maybe[Annotated[Path, AfterValidator(user_path)]], PLACE] = None
     """The run's folder. By default, a new one in runs/."""
-    resume: bool = False
+    resume: Annotated[bool, PLACE] = False
     """Go on from run_dir's checkpoint, or start afresh if it has none yet."""
     seed: Whole = 1
     """The same seed and number of threads give the same weights."""
-    total_timesteps: Count = 6_000_000
+    total_timesteps: Annotated[Count, ADJUSTABLE, _UNLESS_TIMED] = 6_000_000
     """Moves to train for, on all boards and by either side."""
-    max_seconds: Maybe[Positive] = None
+    max_seconds: Annotated[Maybe[Positive], ADJUSTABLE] = None
     """Train for this long in place of a number of moves."""
-    network: Maybe[NetworkName] = None
+    network: Annotated[Maybe[NetworkName], AUTOMATIC] = None
     """By default lines on Connect Four, and mlp on other games."""
     initial_weights: Maybe[PlayerName] = None
     """Start from this run, RUN@NAME or weights file, in place of a new network."""
-    weights_init: Maybe[WeightsInit] = None
+    weights_init: Annotated[Maybe[WeightsInit], _WITH_NEW_WEIGHTS] = None
     """How a new network's weights are drawn. By default, as torch draws them."""
-    central_critic: bool = False
+    central_critic: Annotated[bool, _WITH_OPPONENTS] = False
     """Tell the critic, but never the actor, which opponent it faces."""
     optimizer: Literal["muon", "adam"] = "muon"
     """muon trains the hidden matrices with Muon and the rest with Adam."""
     learning_rate: Positive = 1e-2
     """The highest learning rate."""
-    value_lr: Maybe[Positive] = None
+    value_lr: Annotated[Maybe[Positive], _WITH_CRITIC] = None
     """The same for a separate critic, which mlp has. By default, learning_rate."""
     anneal_lr: bool = True
     """Warm the learning rate up briefly, and then lower it to 0."""
-    checkpoint_seconds: NonNegative = 30.0
+    checkpoint_seconds: Annotated[NonNegative, ADJUSTABLE] = 30.0
     """Time between checkpoints."""
-    threads: Maybe[Annotated[Count, Field(le=1024)]] = None
+    threads: Annotated[Maybe[Annotated[Count, Field(le=1024)]], ADJUSTABLE] = None
     """By default torch's choice. Use 1 where other programs keep the cores busy."""
-    overlap: Maybe[bool] = None
+    overlap: Annotated[Maybe[bool], ADJUSTABLE, AUTOMATIC] = None
     """Play the next rollout during the update. The default on 2+ CPU threads without target_kl."""
-    cuda: bool = False
+    cuda: Annotated[bool, ADJUSTABLE] = False
     """Use a GPU if there is one."""
-    torch_deterministic: bool = True
+    torch_deterministic: Annotated[bool, ADJUSTABLE, _WITH_CUDA] = True
     """On a GPU, keep cuDNN to its repeatable algorithms."""
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Annotated[Literal["float32", "bfloat16"], ADJUSTABLE] = "float32"
     """Of the learner's arithmetic. Weights stay in float32. bfloat16 is slow on most CPUs."""
-    compile: bool = False
+    compile: Annotated[bool, ADJUSTABLE] = False
     """Pass the learner through torch.compile. It is meant for a GPU, and is slow to start."""
 
 
@@ -112,19 +140,19 @@ class UpdateSettings(PpoSettings):
 class TrackingSettings(Settings):
     """Tracking"""
 
-    track: bool = False
+    track: Annotated[bool, ADJUSTABLE] = False
     """Send the metrics to wandb too. It runs offline unless you are logged in."""
-    wandb_project_name: str = "c4ppo"
+    wandb_project_name: Annotated[str, ADJUSTABLE, _WITH_TRACK] = "c4ppo"
     """The wandb project."""
-    wandb_entity: Maybe[str] = None
+    wandb_entity: Annotated[Maybe[str], ADJUSTABLE, _WITH_TRACK] = None
     """The wandb user or team."""
-    wandb_group: Maybe[str] = None
+    wandb_group: Annotated[Maybe[str], ADJUSTABLE, _WITH_TRACK] = None
     """The wandb group. By default, exp_name."""
-    wandb_tags: Several[str] = ()
+    wandb_tags: Annotated[Several[str], ADJUSTABLE, _WITH_TRACK] = ()
     """Tags for the wandb run."""
-    tensorboard: bool = False
+    tensorboard: Annotated[bool, ADJUSTABLE] = False
     """Write the metrics for TensorBoard too. It needs the tensorboard extra."""
-    capture_video: bool = False
+    capture_video: Annotated[bool, ADJUSTABLE, _WITH_BOARD] = False
     """At the end, save a game of the agent against itself as game.gif."""
 
 
@@ -144,7 +172,7 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
         return self.num_envs * self.num_steps
 
     def resolved(self) -> "Config":
-        """With each default that depends on the game or the machine written out."""
+        """A copy in which the `AUTOMATIC` settings are chosen, for this game and this machine."""
         game, opening_moves = self.game, self.opening_moves
         if opening_moves is None:
             opening_moves = (
@@ -163,8 +191,10 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
         return Config(**dict(self) | chosen)
 
     def to_plain(self) -> dict[str, Any]:
-        """As JSON data. It leaves out where the run is, so that its folder can move."""
-        plain = dict(self) | {"run_dir": None, "resume": False}
+        """The settings as JSON data, to be stored."""
+        plain = dict(self) | {
+            name: Config.model_fields[name].default for name in self.names_with(PLACE)
+        }
         return {
             name: OWN_FUNCTION if callable(v) else list(v) if isinstance(v, tuple) else v
             for name, v in plain.items()
@@ -190,40 +220,3 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
                 "opponents get no games: lower self_play_share or raise opponents_share"
             )
         return self
-
-
-def settings_without_effect(config: Config) -> list[str]:
-    """A sentence for each changed setting that this run has no use for."""
-    game, by_novelty = config.game, config.admission == "novelty"
-    draws_rivals = config.self_play_share < 1 and not (
-        config.opponents and config.opponents_share == 1
-    )
-    needs = {
-        "total_timesteps": (config.max_seconds is None, "with max_seconds"),
-        "dominant_sequence": (game.dominant_sequence, f"in {game.name}"),
-        "opening_moves": (not (game.dominant_sequence and config.opening_moves), f"in {game.name}"),
-        "torch_deterministic": (config.cuda, "without cuda"),
-        "capture_video": (game.shares_board(CONNECT_FOUR), f"in {game.name}"),
-        "weights_init": (config.initial_weights is None, "with initial_weights"),
-        "value_lr": (config.network == "mlp" or config.central_critic, "without a separate critic"),
-        "central_critic": (config.self_play_share < 1, "in pure self-play"),
-        "kle_stop": (config.target_kl, "without target_kl"),
-        "kle_rollback": (config.target_kl, "without target_kl"),
-        "opponents_share": (config.opponents, "without opponents"),
-        "win_rate_threshold": (config.admission == "win-rate", "without win-rate admission"),
-        "novelty_neighbours": (
-            by_novelty or callable(config.admission),
-            "without novelty admission",
-        ),
-    }
-    for name in ("mc_threshold", "novelty_threshold"):
-        needs[name] = (by_novelty, "without novelty admission")
-    for name in ("matchmaking", "active_opponents"):
-        needs[name] = (draws_rivals or config.novelty_coef, "with no games against the archive")
-    for name in ("wandb_project_name", "wandb_entity", "wandb_group", "wandb_tags"):
-        needs[name] = (config.track, "without track")
-    return [
-        f"{name} has no effect {reason}"
-        for name, (used, reason) in needs.items()
-        if not used and getattr(config, name) != Config.model_fields[name].default
-    ]

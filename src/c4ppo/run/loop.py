@@ -34,11 +34,12 @@ def training_loop(run: Run) -> Iterator[Metrics]:
         state.optimizer.set_learning_rate(rate)
         ppo["generator"] = seeded(derive_seed(config.seed, "shuffle", clock.updates), agent.device)
 
-        with state.actor.collect(agent, league.lineup()) as (data, counts):
-            stats = update_model(
-                agent, state.optimizer, data, references=league.references(), **ppo
-            )
-            metrics = loss_metrics(stats) | game_metrics(data, counts, agent.game)
+        lineup = league.lineup()
+        data, counts = state.actor.collect(agent, lineup)
+        state.actor.start_next(agent, lineup)  # it runs during the update
+        stats = update_model(agent, state.optimizer, data, references=league.references(), **ppo)
+        metrics = loss_metrics(stats) | game_metrics(data, counts, agent.game)
+        state.actor.wait()
         clock.advance(len(data) * ranks.count, run.seconds())
         last = clock.progress(config) == 1
         health.check(agent, stats, len(data), last=last)

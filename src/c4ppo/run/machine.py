@@ -11,7 +11,7 @@ import torch
 
 from c4ppo.errors import InputError
 from c4ppo.ranks import local_processes, local_rank
-from c4ppo.run.config import Config, settings_without_effect
+from c4ppo.run.config import Config
 from c4ppo.run.memory import check_memory
 from c4ppo.run.tracking import check_trackers
 
@@ -27,7 +27,7 @@ def in_force(asked: Config) -> Iterator[Config]:
         _claim_gpu(config)
     elif config.compile:
         _check_cpp_compiler()
-    notes = settings_without_effect(config)
+    notes = config.without_effect()
     if config.cuda and not on_gpu:
         notes.append("cuda has no effect: there is no GPU, so this run uses the CPU")
     for note in notes:

@@ -9,11 +9,11 @@ import torch
 from c4ppo.agent.networks import NETWORKS, choose_network
 from c4ppo.errors import InputError
 from c4ppo.ranks import local_processes
+from c4ppo.rules.rules import STANDARD
 from c4ppo.run.config import Config
 
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _LIBRARIES = 500 * 2**20
-_FEATURE_BYTES = 1000
 _BOARD_BYTES = {"torch": 5_000, "openspiel": 15_000, "pettingzoo": 60_000}
 """For each board, with its share of the openings."""
 
@@ -23,7 +23,10 @@ def estimate_bytes(config: Config) -> int:
     network = choose_network(game, config.network)
     with torch.device("meta"):
         weights = 4 * sum(weight.numel() for weight in NETWORKS[network](game).parameters())
-    row = 4 * game.observation_size + _FEATURE_BYTES + 5 * game.num_actions + 100
+    # A row has an observation, features of about 24 bytes a cell, a mask, logits and scalars.
+    row = (
+        4 * game.observation_size + 24 * (game.rules or STANDARD).cells + 5 * game.num_actions + 100
+    )
     activations = 1000 * game.observation_size if network == "resnet" else 16_000
     board = _BOARD_BYTES[config.backend or "torch"] + 24 * game.max_moves + activations // 2
     rating_games = 2 * config.n_eval_matches * (config.rating_opponents + 1)

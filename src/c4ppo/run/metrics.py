@@ -8,10 +8,11 @@ from torch import Tensor
 
 from c4ppo.agent.agent import Agent
 from c4ppo.collect.data import RolloutData
-from c4ppo.envs.game import CONNECT_FOUR, Game
-from c4ppo.envs.seating import SELF_PLAY
+from c4ppo.collect.seating import SELF_PLAY
+from c4ppo.envs.game import Game
 from c4ppo.evaluation.mistakes import assess
-from c4ppo.evaluation.positions import shipped_positions
+from c4ppo.evaluation.positions import Positions
+from c4ppo.evaluation.solved_positions import solved_positions
 from c4ppo.players.simple import NetworkPlayer
 from c4ppo.ppo.update import UpdateStats
 
@@ -19,19 +20,19 @@ Metrics = dict[str, Any]
 
 
 def loss_metrics(stats: UpdateStats) -> Metrics:
-    """JSON has no infinity, so a value that overflowed is null."""
+    """An update's statistics. JSON has no infinity, so a value that overflowed is null."""
     return {f"losses/{name}": v if math.isfinite(v) else None for name, v in asdict(stats).items()}
 
 
 def game_metrics(data: RolloutData, counts: dict[str, int], game: Game) -> Metrics:
     metrics: Metrics = {"env/illegal_moves": counts["illegal_moves"]}
-    if counts["first_seat_games"]:
+    if counts.get("first_seat_games"):
         metrics["env/dominant_rate"] = counts["sequence_wins"] / counts["first_seat_games"]
     for side, results in _results_by_side(data).items():
         if len(results):
             metrics[f"rewards/{side}_mean"] = results.mean().item()
             metrics[f"rewards/{side}_std"] = results.std(correction=0).item()
-    if game.shares_board(CONNECT_FOUR) and data.is_learner.any():
+    if game.rules and data.is_learner.any():
         policy = data.logits[data.is_learner].exp().mean(0).tolist()
         metrics |= {f"policy/column_{column}": p for column, p in enumerate(policy, 1)}
     return metrics
@@ -51,8 +52,12 @@ def _results_by_side(data: RolloutData) -> dict[str, Tensor]:
     }
 
 
+def positions_to_measure(game: Game) -> Positions | None:
+    return solved_positions(game.rules) if game.rules and game.has_plain_rules else None
+
+
 def strength_metrics(agent: Agent) -> Metrics:
-    """Only looked at: nothing in training depends on these positions."""
-    if agent.game != CONNECT_FOUR:
+    """The mistake rate, where it can be measured. Nothing in training depends on it."""
+    if not (positions := positions_to_measure(agent.game)):
         return {}
-    return {"eval/mistake_rate": assess(NetworkPlayer(agent), shipped_positions()).mistake_rate}
+    return {"eval/mistake_rate": assess(NetworkPlayer(agent), positions).mistake_rate}

@@ -15,7 +15,7 @@ from c4ppo.run.config_file import write_config
 from c4ppo.run.folder import CHECKPOINT_FILE, CONFIG_FILE, VIDEO_FILE, claim_folder
 from c4ppo.run.interrupts import deferred_signals
 from c4ppo.run.machine import in_force
-from c4ppo.run.metrics import Metrics
+from c4ppo.run.metrics import Metrics, positions_to_measure
 from c4ppo.run.metrics_file import MetricsFile
 from c4ppo.run.resume import given_settings, resumed_config
 from c4ppo.run.saving import check_copies, write_checkpoint
@@ -28,13 +28,19 @@ _FINAL_ATTEMPTS = 12
 
 
 class Run:
-    """Only rank 0 writes. Whatever depends on a clock or a signal, the ranks decide together."""
+    """A run's state, with its files, its time and its signals.
+
+    Only rank 0 writes. Whatever depends on a clock or a signal, the ranks decide together.
+    """
 
     def __init__(self, folder: Path, state: TrainingState, opened: float) -> None:
         self.folder, self.state = folder, state
         self.logs: list[MetricsFile | WandbTracker | TensorBoardTracker] = []
         self.signals: list[int] = []
-        self._origin = opened - state.clock.seconds
+        before_solving = time.monotonic()
+        if state.ranks.leads:  # solving them is no part of training, so the clock leaves it out
+            positions_to_measure(state.agent.game)
+        self._origin = opened + (time.monotonic() - before_solving) - state.clock.seconds
         self._saved_at = state.clock.seconds
         if state.ranks.leads:
             checkpoint = load_tree(folder / CHECKPOINT_FILE, "checkpoint")
@@ -43,7 +49,7 @@ class Run:
             self.logs.append(self._metrics)
 
     def seconds(self) -> float:
-        """The time that the run has taken, over all its sittings."""
+        """The time that the run has taken, over all resumes."""
         return self.state.ranks.from_leader(time.monotonic() - self._origin)
 
     def stop_signal(self) -> int:

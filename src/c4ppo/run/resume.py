@@ -3,18 +3,16 @@
 import math
 from typing import Any
 
+from c4ppo.envs.make import game_of
 from c4ppo.errors import InputError
-from c4ppo.run.config import OWN_FUNCTION, Config, TrackingSettings
-
-_PLACE = ("run_dir", "resume")
-_LENGTHS = ("total_timesteps", "max_seconds")
-_MACHINE = ("threads", "overlap", "cuda", "torch_deterministic", "compile", "precision")
-CHANGEABLE = {*_LENGTHS, *_MACHINE, "checkpoint_seconds", *TrackingSettings.model_fields}
+from c4ppo.run.config import OWN_FUNCTION, Config
+from c4ppo.settings import ADJUSTABLE, AUTOMATIC, PLACE
 
 
 def given_settings(config: Config) -> dict[str, Any]:
-    """Those that were passed, as opposed to left at their defaults."""
-    return {name: value for name, value in config if name in config.model_fields_set - {*_PLACE}}
+    """The settings that were passed, as opposed to left at their defaults."""
+    given = config.model_fields_set - Config.names_with(PLACE)
+    return {name: value for name, value in config if name in given}
 
 
 def resumed_config(stored: dict[str, Any], clock: dict[str, Any], asked: Config) -> Config:
@@ -25,10 +23,11 @@ def resumed_config(stored: dict[str, Any], clock: dict[str, Any], asked: Config)
             raise InputError(f"this run's {name} is your own function: pass it again, from Python")
     # Compared before they are combined, so that the message names the setting that was given.
     for name, value in asked.to_plain().items():
-        automatic = value is None and name in ("backend", "network", "opening_moves", "overlap")
-        if name not in given or automatic:
+        automatic = value is None and name in Config.names_with(AUTOMATIC)
+        same_game = name == "env_id" and game_of(value) == game_of(stored[name])
+        if name not in given or automatic or same_game:
             given.pop(name, None)
-        elif name not in CHANGEABLE and value != stored.get(name, value):
+        elif name not in Config.names_with(ADJUSTABLE) and value != stored.get(name, value):
             raise InputError(
                 f"{name} can't change on resume: it is {stored[name]!r}, not {value!r}"
             )

@@ -6,13 +6,14 @@ from dataclasses import asdict, dataclass, field
 import torch
 
 from c4ppo.agent.agent import Agent
-from c4ppo.agent.central_critic import CentralCritic
 from c4ppo.agent.networks import initialize
+from c4ppo.collect.seating import seating_of
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env
 from c4ppo.errors import InputError
 from c4ppo.league.league import League
 from c4ppo.players.grammar import agent_of, as_player, load_player
+from c4ppo.ppo.learner import Learner
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.ranks import Ranks, local_rank
 from c4ppo.run.actor import Actor
@@ -24,15 +25,16 @@ from c4ppo.storage import Tree, pack_tree, unpack_tree
 
 @dataclass
 class TrainingState:
-    """The games have a generator. All other chance is derived from the seed and the clock.
+    """The learner, its optimizer, its games, its league and its clock.
 
-    Each rank has games of its own, and an equal copy of everything else.
+    Each rank has games of its own, and an equal copy of everything else. Only the games have a
+    random generator to save: all other chance is derived from the seed and the clock.
     """
 
     config: Config
     ranks: Ranks
     env: Env
-    agent: Agent
+    agent: Learner
     league: League
     clock: Clock = field(default_factory=Clock)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
@@ -44,9 +46,6 @@ class TrainingState:
                 "central_critic needs one process: each rank numbers its own opponents"
             )
         self._place_opponents()
-        agent.compiled, agent.in_bfloat16 = config.compile, config.precision == "bfloat16"
-        if config.central_critic:
-            agent.central_critic = CentralCritic().to(agent.device)
         muon = config.optimizer == "muon"
         self.optimizer = MuonAdam(agent, config.learning_rate, muon=muon, value_lr=config.value_lr)
         self.actor = Actor(self.env, config.num_steps, overlap=bool(config.overlap))
@@ -63,7 +62,7 @@ class TrainingState:
         if config.initial_weights is not None:
             _copy_weights(config.initial_weights, agent)
         league = League.found(agent, config, config.seed)
-        return cls(config, ranks, env, agent, league)
+        return cls(config, ranks, env, _as_learner(agent, config), league)
 
     def share_league(self) -> None:
         """Give the other ranks the league as rank 0 has it."""
@@ -78,7 +77,7 @@ class TrainingState:
 
     def games(self) -> Tree:
         """This rank's part of a checkpoint."""
-        seating = self.env.seating.state_dict(self.league.pack_opponent)
+        seating = seating_of(self.env).state_dict(self.env, self.league.pack_opponent)
         return {"env": self.env.state_dict(), "seating": seating, "ahead": self.actor.state_dict()}
 
     def to_tree(self, games: list[Tree]) -> Tree:
@@ -101,7 +100,7 @@ class TrainingState:
         clock = Clock(**tree["clock"])
         env = _make_env(config, ranks, clock.updates)
         league = League.from_tree(tree["league"], config, config.seed)
-        agent = Agent.from_tree(tree["agent"]).to(env.device)
+        agent = _as_learner(Agent.from_tree(tree["agent"]).to(env.device), config)
         state = cls(config, ranks, env, agent, league, clock, tree["run_id"])
         if agent.central_critic:
             agent.central_critic.load_state_dict(tree["central_critic"])
@@ -110,7 +109,7 @@ class TrainingState:
         if ranks.rank < len(tree["games"]):
             games = tree["games"][ranks.rank]
             env.load_state_dict(games["env"])
-            env.seating.load_state_dict(games["seating"], league.unpack_opponent)
+            seating_of(env).load_state_dict(env, games["seating"], league.unpack_opponent)
             state.actor.load_state_dict(games["ahead"], agent)
             state._place_opponents()
         return state
@@ -118,9 +117,22 @@ class TrainingState:
     def _place_opponents(self) -> None:
         """Networks are loaded onto the CPU, wherever the games are."""
         archive = self.league.archive
-        for player in [*(archive[name] for name in archive), *self.env.seating.opponents.values()]:
+        for player in [
+            *(archive[name] for name in archive),
+            *seating_of(self.env).opponents.values(),
+        ]:
             if agent := agent_of(as_player(player)):
                 agent.to(self.env.device)
+
+
+def _as_learner(agent: Agent, config: Config) -> Learner:
+    in_bfloat16 = config.precision == "bfloat16"
+    return Learner(
+        agent,
+        compiled=config.compile,
+        in_bfloat16=in_bfloat16,
+        central_critic=config.central_critic,
+    )
 
 
 def _make_env(config: Config, ranks: Ranks, updates: int) -> Env:

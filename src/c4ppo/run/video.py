@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from c4ppo.agent.agent import Agent
-from c4ppo.envs.game import CONNECT_FOUR, NO_MOVE
-from c4ppo.envs.pictures import GIF_MARK, animation
-from c4ppo.envs.position import Position
 from c4ppo.evaluation.matches import match
 from c4ppo.files import check_can_write, write_atomically
+from c4ppo.pictures import GIF_MARK, animation
+from c4ppo.rules.position import Position
 
 
 def check_can_save_video(path: Path) -> None:
@@ -16,7 +15,7 @@ def check_can_save_video(path: Path) -> None:
 
 def save_video(agent: Agent, path: Path) -> None:
     """The agent's top moves against themselves, from the empty board."""
-    if agent.game.shares_board(CONNECT_FOUR):
+    if rules := agent.game.rules:
         check_can_save_video(path)
         moves = match(agent, agent, 2, opening_moves=0).games.moves[0]
-        write_atomically(path, animation(Position.of(moves[moves != NO_MOVE].tolist())))
+        write_atomically(path, animation(Position.of(rules, moves.tolist())))

@@ -11,13 +11,14 @@ from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from c4ppo.envs.notation import pad_moves, read_moves
-from c4ppo.envs.position import Position
 from c4ppo.errors import InputError
 from c4ppo.evaluation.opinions import choose_move, consult
 from c4ppo.players.grammar import agent_of
 from c4ppo.players.player import Player
 from c4ppo.players.simple import NetworkPlayer
+from c4ppo.rules.notation import pad_moves, read_moves
+from c4ppo.rules.position import Position
+from c4ppo.rules.rules import Rules
 from c4ppo.web.opponents import Strength, at_strength
 
 _PAGE = Path(__file__).with_name("index.html")
@@ -25,17 +26,17 @@ _LOOPBACK = ["127.0.0.1", "localhost"]
 
 
 class Question(BaseModel):
-    """An opponent is a number and a strength is a word, so no request names a file or a depth."""
+    """A request about a position. It can't name a file or a depth: only offered choices."""
 
     model_config = ConfigDict(extra="forbid")
 
-    moves: Annotated[str, Field(pattern="^[1-7]{0,42}$")] = ""
+    moves: Annotated[str, Field(pattern="^[0-9 ]{0,200}$")] = ""
     opponent: Annotated[int, Field(ge=0)] = 0
     strength: Strength = Strength.NORMAL
 
 
 def make_app(
-    opponents: dict[str, Player], seat: int, host: str, generator: torch.Generator
+    rules: Rules, opponents: dict[str, Player], seat: int, host: str, generator: torch.Generator
 ) -> FastAPI:
     app = FastAPI(openapi_url=None)  # its pages of documentation would fetch scripts from outside
     players = list(opponents.values())
@@ -45,7 +46,7 @@ def make_app(
     def read(question: Question) -> tuple[Position, Player]:
         if question.opponent >= len(players):
             raise InputError(f"there is no opponent {question.opponent}")
-        return Position.of(read_moves(question.moves)), players[question.opponent]
+        return Position.of(rules, read_moves(rules, question.moves)), players[question.opponent]
 
     @app.exception_handler(InputError)
     def refuse(request: Request, error: InputError) -> JSONResponse:
@@ -58,7 +59,8 @@ def make_app(
     @app.get("/api/setup")
     def setup() -> dict[str, Any]:
         listed = [{"name": n, "has_network": bool(agent_of(p))} for n, p in opponents.items()]
-        return {"opponents": listed, "seat": seat}
+        size = {"rows": rules.rows, "columns": rules.columns, "connect": rules.connect}
+        return {"opponents": listed, "seat": seat} | size
 
     @app.get("/api/position")
     def describe(question: Annotated[Question, Query()]) -> dict[str, Any]:
@@ -72,7 +74,7 @@ def make_app(
         }
         if position.over or not (agent := agent_of(player)):
             return board
-        _, policy, values = consult(NetworkPlayer(agent), pad_moves([position.moves]))
+        _, policy, values = consult(NetworkPlayer(agent), rules, pad_moves(rules, [position.moves]))
         assert values is not None
         return board | {"policy": policy[0].tolist(), "value": values.item()}
 

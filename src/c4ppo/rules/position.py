@@ -1,26 +1,25 @@
-"""One game of Connect Four as plain data, for showing it to a person. It may be finished."""
+"""One game as plain data, for showing it to a person. It may be finished."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from c4ppo.envs.bitboard import CELLS, COLUMNS, ROWS
 from c4ppo.errors import InputError
-
-Cell = tuple[int, int]
-"""Its column and its row. Row 0 is the bottom."""
+from c4ppo.rules.notation import write_moves
+from c4ppo.rules.rules import NO_MOVE, Cell, Rules
 
 
 @dataclass(frozen=True)
 class Position:
+    rules: Rules
     moves: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, moves: Iterable[int]) -> "Position":
-        """After these moves, each checked against the rules."""
-        position = cls()
+    def of(cls, rules: Rules, moves: Iterable[int]) -> "Position":
+        """The position after these moves, which may be padded. An illegal one is refused."""
+        position = cls(rules)
         for move in moves:
-            position = position.after(move)
+            position = position if move == NO_MOVE else position.after(move)
         return position
 
     def after(self, column: int) -> "Position":
@@ -30,7 +29,10 @@ class Position:
             raise InputError(
                 f"column {column + 1} is {'full' if column in self.moves else 'off the board'}"
             )
-        return Position((*self.moves, column))
+        return Position(self.rules, (*self.moves, column))
+
+    def __str__(self) -> str:
+        return write_moves(self.moves, self.rules.columns)
 
     @property
     def seat(self) -> int:
@@ -39,7 +41,11 @@ class Position:
 
     @property
     def legal(self) -> list[int]:
-        return [column for column in range(COLUMNS) if self.moves.count(column) < ROWS]
+        return [
+            column
+            for column in range(self.rules.columns)
+            if self.moves.count(column) < self.rules.rows
+        ]
 
     @cached_property
     def stones(self) -> dict[Cell, int]:
@@ -50,13 +56,8 @@ class Position:
 
     @cached_property
     def winning_cells(self) -> set[Cell]:
-        lines = (
-            [(column + step * across, row + step * up) for step in range(4)]
-            for column, row in self.stones
-            for across, up in ((1, 0), (0, 1), (1, 1), (1, -1))
-        )
-        made = (line for line in lines if all(self.stones.get(c) == 1 - self.seat for c in line))
-        return {cell for line in made for cell in line}
+        last_movers = {cell for cell, seat in self.stones.items() if seat != self.seat}
+        return {cell for line in self.rules.lines if last_movers.issuperset(line) for cell in line}
 
     @property
     def winner(self) -> int | None:
@@ -64,4 +65,4 @@ class Position:
 
     @property
     def over(self) -> bool:
-        return self.winner is not None or len(self.moves) == CELLS
+        return self.winner is not None or len(self.moves) == self.rules.cells

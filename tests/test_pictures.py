@@ -4,28 +4,31 @@ import pytest
 from PIL import Image
 
 from c4ppo import make_env, match, train
-from c4ppo.envs.notation import read_moves
-from c4ppo.envs.pictures import draw_board
-from c4ppo.envs.position import Position
 from c4ppo.evaluation.records import read_record
+from c4ppo.pictures import draw_board
+from c4ppo.rules.notation import read_moves
+from c4ppo.rules.position import Position
+from c4ppo.rules.rules import STANDARD
 from tests.helpers import DRAWN_GAME, tiny
 
 
 def test_position_agrees_with_the_batched_rules():
     games = match("random", "greedy", 300).games
     for index, moves in enumerate(games.moves):
-        position = Position.of(moves[moves >= 0].tolist())
+        position = Position.of(STANDARD, moves[moves >= 0].tolist())
         result = {None: 0, index % 2: 1}.get(position.winner, -1)
         assert position.over and result == games.results[index]
-    assert Position.of(read_moves(DRAWN_GAME)).winner is None
+    assert Position.of(STANDARD, read_moves(STANDARD, DRAWN_GAME)).winner is None
 
 
 def test_every_stone_of_a_line_of_five_is_marked():
-    assert Position.of(read_moves("112244553")).winning_cells == {(c, 0) for c in range(5)}
+    assert Position.of(STANDARD, read_moves(STANDARD, "112244553")).winning_cells == {
+        (c, 0) for c in range(5)
+    }
 
 
 def test_stones_are_drawn_from_the_bottom_left_in_their_colours():
-    image = draw_board(Position((0, 0, 6)))
+    image = draw_board(Position(STANDARD, (0, 0, 6)))
     up_the_left = [image.getpixel((32, image.height - 32 - 48 * row)) for row in range(3)]
     assert up_the_left == [(220, 38, 38), (250, 204, 21), (241, 245, 249)]
 

@@ -2,21 +2,42 @@ import pytest
 import torch
 
 from c4ppo import Agent, make_env, rollout
-from c4ppo.agent import features
+from c4ppo.features.layout import column_features, layout_of
+from c4ppo.features.line_features import LineFeatures
+from c4ppo.features.lookahead import own_rows
+from c4ppo.features.portable import portable_features
+from c4ppo.rules.batches import from_observations
+from c4ppo.rules.position import Position
+from c4ppo.rules.rules import STANDARD, Rules
 from tests.helpers import turn_at
 
 
 def by_name(position):
-    row = features.line_features(turn_at(position).obs)[0]
-    columns = row[features.BOARD_SIZE :].view(7, -1)
-    sizes = [size for size, _ in features.COLUMN_FEATURES.values()]
-    return dict(zip(features.COLUMN_FEATURES, columns.split(sizes, 1), strict=True))
+    row = LineFeatures(STANDARD)(turn_at(position).obs)[0]
+    columns, named = row[layout_of(STANDARD).board_size :].view(7, -1), column_features(6)
+    sizes = [size for size, _ in named.values()]
+    return dict(zip(named, columns.split(sizes, 1), strict=True))
 
 
-def test_cpu_kernel_equals_the_portable_definition():
-    env = make_env(num_envs=300, seed=0)
-    obs = rollout(env, Agent(env), "greedy").obs
-    assert torch.equal(features.line_features(obs), features.portable_line_features(obs))
+@pytest.mark.parametrize(
+    "game", ["c4", "c4-7x8", "c5-6x9", "c3-3x4", "c6-7x8", "c4-15x4", "c3-1x32"]
+)
+def test_cpu_kernel_on_bitboards_equals_the_portable_definition_on_observations(game):
+    env = make_env(game, 200, seed=0)
+    agent, rules = Agent(env), env.game.rules
+    data = rollout(env, agent, "greedy")
+    board = from_observations(rules, data.obs)
+    assert torch.equal(data.features, portable_features(board, rules, agent.features.tables))
+    assert torch.equal(data.features, agent.features(data.obs))
+
+
+@pytest.mark.parametrize("size", [(6, 7), (5, 6), (5, 7), (7, 8), (4, 4)])
+def test_own_rows_are_those_that_a_player_gets_in_the_last_column_to_be_filled(size):
+    rules = Rules(*size, 4)
+    full = Position(rules, tuple(c for c in range(rules.columns) for _ in range(rules.rows)))
+    for row in range(rules.rows):
+        seat = full.stones[rules.columns - 1, row]
+        assert (own_rows(rules, seat) >> row & 1, own_rows(rules, 1 - seat) >> row & 1) == (1, 0)
 
 
 def test_empty_board_has_the_known_number_of_lines_through_each_bottom_cell():
@@ -60,3 +81,14 @@ def test_network_can_learn_to_open_on_one_side_where_the_rules_favour_it():
         agent.predict(empty_board).log_probs[0, 1].neg().backward()
         optimizer.step()
     assert agent.predict(empty_board).log_probs[0, 1].exp() > 0.9
+
+
+def test_network_is_symmetric_on_a_board_with_no_middle_column():
+    env = make_env("c4-7x8", 2)
+    env.reset(openings=torch.tensor([[3, 3, 4, 0, 6], [4, 4, 3, 7, 1]]))
+    agent = Agent(env)
+    for weight in agent.parameters():
+        torch.nn.init.normal_(weight, std=0.05)
+    log_probs = agent.predict(env.observe()).log_probs
+    assert log_probs[0].std() > 0.01
+    torch.testing.assert_close(log_probs[0], log_probs[1].flip(0))

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from c4ppo.envs.seating import SELF_PLAY
+from c4ppo.collect.seating import SELF_PLAY
 
 _SLOTS = 1024
 
 
 class CentralCritic(nn.Module):
-    """Bends the network's value by a parabola that it learns for each `opponent_id`.
+    """A correction of the value for each opponent: v + a + bv + cv².
 
     It comes after the network, so the actor can't see it. In self-play it changes nothing, since
     there one seat's value has to stay minus the other's.
@@ -21,5 +21,5 @@ class CentralCritic(nn.Module):
 
     def forward(self, values: Tensor, opponent_id: Tensor) -> Tensor:
         offset, slope, curvature = self.opponent_head(opponent_id % _SLOTS).unbind(1)
-        bend = offset + values * (slope + values * curvature)
-        return values + bend * (opponent_id != SELF_PLAY)
+        correction = offset + values * (slope + values * curvature)
+        return values + correction * (opponent_id != SELF_PLAY)

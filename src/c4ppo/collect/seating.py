@@ -1,0 +1,88 @@
+"""Who plays on each board. It lasts between rollouts, so that a game keeps its opponent."""
+
+from collections.abc import Callable, Sequence
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from c4ppo.envs.env import Env
+from c4ppo.players.player import Player
+from c4ppo.storage import Tree
+
+SELF_PLAY = -1
+"""The `opponent_id` of a game in which the learner has both seats."""
+_NOT_SEATED = -1
+_TENSORS = ("episode", "learner_seat", "opponent_id", "_episodes")
+
+
+class Seating:
+    """The number, the opponent and the learner's seat of each game in a batch."""
+
+    def __init__(self, env: Env) -> None:
+        self.episode = torch.full_like(env.resets, _NOT_SEATED)
+        self.learner_seat = (torch.arange(env.num_envs, device=env.device) + 1) % 2
+        self.opponent_id = torch.full_like(env.resets, SELF_PLAY)
+        self.opponents: dict[int, Player] = {}
+        """The players by `opponent_id`. Ids count up from 0, and are never used again."""
+        self.token = object()
+        """Tells these episode numbers from another batch's."""
+        self._episodes, self._next_id = self.episode.new_zeros(()), 0
+        self._resets = torch.full_like(env.resets, _NOT_SEATED)
+        """`env.resets` when each game was seated. Where that has moved on, a new game has begun."""
+
+    def ids_of(self, players: Sequence[Player | None]) -> Tensor:
+        """The ids of these players, with `None` for self-play. Others go once their games end."""
+        playing = set(self.opponent_id.unique().tolist())
+        self.opponents = {
+            key: player
+            for key, player in self.opponents.items()
+            if key in playing or player in players
+        }
+        return self.opponent_id.new_tensor([self._id_of(player) for player in players])
+
+    def learner_has(self, seat: Tensor | int) -> Tensor:
+        return (self.opponent_id == SELF_PLAY) | (self.learner_seat == seat)
+
+    def seat_new_games(self, env: Env, drawn_ids: Tensor) -> None:
+        """Give every new game its number, its drawn opponent and the learner's other seat."""
+        new, self._resets = env.resets != self._resets, env.resets
+        self.episode = torch.where(new, self._episodes + new.cumsum(0) - 1, self.episode)
+        self.learner_seat = self.learner_seat ^ new
+        self.opponent_id = drawn_ids.where(new, self.opponent_id)
+        self._episodes = self._episodes + new.sum()
+
+    def state_dict(self, env: Env, pack: Callable[[Player], Tree]) -> Tree:
+        return {name: getattr(self, name) for name in _TENSORS} | {
+            "episode": self.episode.masked_fill(env.resets != self._resets, _NOT_SEATED),
+            "opponents": [(key, pack(player)) for key, player in self.opponents.items()],
+            "enrolled": self._next_id,
+        }
+
+    def load_state_dict(self, env: Env, state: Tree, unpack: Callable[[Tree], Player]) -> None:
+        """Call it after `env` has loaded its own state."""
+        for name in _TENSORS:
+            setattr(self, name, state[name].to(env.device))
+        self._resets = env.resets.masked_fill(self.episode == _NOT_SEATED, _NOT_SEATED)
+        self.opponents = {key: unpack(packed) for key, packed in state["opponents"]}
+        self._next_id = state["enrolled"]
+
+    def _id_of(self, player: Player | None) -> int:
+        if player is None:
+            return SELF_PLAY
+        for key, known in self.opponents.items():
+            if known == player:
+                return key
+        self.opponents[self._next_id] = player
+        self._next_id += 1
+        return self._next_id - 1
+
+
+_SEATINGS: WeakKeyDictionary[Env, Seating] = WeakKeyDictionary()
+
+
+def seating_of(env: Env) -> Seating:
+    """The seating of a batch of games. It is made at first use, and lives as long as the batch."""
+    if env not in _SEATINGS:
+        _SEATINGS[env] = Seating(env)
+    return _SEATINGS[env]

@@ -1,0 +1,100 @@
+"""The solved positions that `eval` and a run's mistake rate use. Nothing trains on them.
+
+Those of the standard board are shipped. Another board's are solved at first use, and cached.
+"""
+
+import logging
+import random
+from collections import defaultdict
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from platformdirs import user_cache_path
+from torch import Tensor
+
+from c4ppo.envs.game import game_for
+from c4ppo.errors import InputError
+from c4ppo.evaluation.matches import match
+from c4ppo.evaluation.positions import Positions, read_positions
+from c4ppo.files import write_atomically
+from c4ppo.players.minimax import MinimaxPlayer
+from c4ppo.players.player import Turn
+from c4ppo.players.simple import RandomPlayer
+from c4ppo.players.solver import TABLE_SLOTS
+from c4ppo.rules.bitboard import Board, after_moves
+from c4ppo.rules.notation import pad_moves
+from c4ppo.rules.rules import NO_MOVE, STANDARD, Rules
+from c4ppo.rules.solver import UNSOLVED, new_solver, score_moves
+from c4ppo.storage import VERSIONS, load_tree, pack_tree
+
+SHIPPED_FILE = Path(__file__).with_name("positions.tsv")
+NODE_BUDGET = 150_000_000
+"""About 15 seconds. A count, unlike a clock, gives the same set on every machine."""
+_GAMES, _POSITIONS, _PHASES, _RANDOM_SHARE = 4000, 3000, 3, 0.1
+
+Moves = tuple[int, ...]
+
+
+@cache
+def solved_positions(rules: Rules) -> Positions:
+    if rules == STANDARD:
+        return read_positions(SHIPPED_FILE)
+    name = game_for(rules).name
+    path = user_cache_path("c4ppo") / f"{name}-{NODE_BUDGET}-v{VERSIONS['positions']}.safetensors"
+    try:
+        tree = load_tree(path, "positions")
+    except (InputError, OSError):
+        logging.getLogger("c4ppo").info(f"Solving test positions of {name}, once, in up to 30 s")
+        moves, scores = zip(*_solve_from_the_end(rules).items(), strict=True)
+        tree = {"moves": pad_moves(rules, moves), "scores": torch.tensor(scores)}
+        with suppress(OSError):  # they are solved again next time
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, pack_tree("positions", tree))
+    sets = _phases((tree["moves"] != NO_MOVE).sum(1).tolist())
+    return Positions(rules, tree["moves"], sets, list(map(tuple, tree["scores"].tolist())))
+
+
+def _solve_from_the_end(rules: Rules) -> dict[Moves, list[int]]:
+    """Each move's outcome in positions with ever fewer stones, for as long as the budget lasts."""
+    solver, scores = new_solver(rules, TABLE_SLOTS), np.zeros(rules.columns, np.int64)
+    solver.budget[0] = NODE_BUDGET
+    solved: dict[Moves, list[int]] = {}
+    for _, group in sorted(_candidates(rules).items(), reverse=True):
+        outcomes = {}
+        for moves in group:
+            score_moves(rules, solver, after_moves(rules, moves), False, scores)
+            if UNSOLVED in scores:
+                return solved  # a part of a group would be its easier positions
+            outcomes[moves] = scores.tolist()
+        solved = outcomes | solved
+    return solved
+
+
+def _candidates(rules: Rules) -> dict[int, list[Moves]]:
+    """Distinct positions by their number of stones, from games that owe nothing to a network."""
+
+    def fallible(turn: Turn) -> Tensor:
+        return MinimaxPlayer(2)(turn).lerp(RandomPlayer()(turn), _RANDOM_SHARE).float()
+
+    played = match(fallible, fallible, _GAMES, env_id=game_for(rules), opening_moves=0).games.moves
+    games = [tuple(move for move in moves if move != NO_MOVE) for moves in played.tolist()]
+    groups: defaultdict[int, dict[Board, Moves]] = defaultdict(dict)
+    chance, most = random.Random(0), _POSITIONS // rules.cells
+    for stones in range(rules.cells):
+        long_enough = [moves[:stones] for moves in games if len(moves) > stones]
+        for moves in chance.sample(long_enough, len(long_enough)):
+            groups[stones].setdefault(after_moves(rules, moves), moves)
+            if len(groups[stones]) == most:
+                break
+    return {stones: list(group.values()) for stones, group in groups.items()}
+
+
+def _phases(stones: list[int]) -> list[str]:
+    """Each position's set, such as `28-41 stones`: a third of the range that is covered."""
+    covered = np.arange(min(stones), max(stones) + 1)
+    parts = np.array_split(covered, _PHASES)
+    names = {int(count): f"{part[0]}-{part[-1]} stones" for part in parts for count in part}
+    return [names[count] for count in stones]

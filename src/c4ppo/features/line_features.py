@@ -1,0 +1,41 @@
+"""`LineFeatures`: the first stage of a `lines` network, from observations or from bitboards."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from c4ppo import devices
+from c4ppo.features.kernel import new_scratch, write_batch
+from c4ppo.features.layout import layout_of
+from c4ppo.features.portable import LineTables, portable_features
+from c4ppo.rules.batches import from_observations
+from c4ppo.rules.bitboard import Board
+from c4ppo.rules.rules import Rules, unless_standard
+
+
+@dataclass(unsafe_hash=True)
+class LineFeatures:
+    """A function from positions to features.
+
+    Two are equal if their rules are, so that the networks for one board share the results.
+    """
+
+    rules: Rules
+    tables: LineTables = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.tables = LineTables.of(self.rules)
+
+    def __call__(self, positions: Board | Tensor) -> Tensor:
+        """A row of uint8 for each bitboard or observation: the board's, and then each column's."""
+        rules = self.rules
+        board = positions if isinstance(positions, Board) else from_observations(rules, positions)
+        if devices.on_accelerator(board.mover) or torch.compiler.is_compiling():
+            return portable_features(board, rules, self.tables)
+        layout, boards = layout_of(rules), torch.stack(board, 1).numpy()
+        size = layout.board_size + rules.columns * layout.column_size
+        features = np.zeros((len(boards), size), np.uint8)
+        write_batch(unless_standard(rules), layout, new_scratch(rules), boards, features)
+        return torch.from_numpy(features)

@@ -1,0 +1,60 @@
+"""`Learner`: an agent together with the parts that only its training uses."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from c4ppo.agent.agent import Agent
+from c4ppo.ppo.central_critic import CentralCritic
+from c4ppo.rules.bitboard import Board
+
+_compiled = cache(torch.compile)
+
+
+def _apply(function: Callable[[Tensor], Any], tensor: Tensor) -> Any:
+    return function(tensor)
+
+
+class Learner(Agent):
+    """The agent that a run trains. Its snapshots and its files are plain agents.
+
+    Args:
+        agent: Whose network it trains. The two share their weights.
+        compiled: Run the features and the network through `torch.compile`.
+        in_bfloat16: Run the network under autocast.
+        central_critic: Learn a correction of the value for each opponent.
+    """
+
+    def __init__(
+        self,
+        agent: Agent,
+        *,
+        compiled: bool = False,
+        in_bfloat16: bool = False,
+        central_critic: bool = False,
+    ) -> None:
+        super().__init__(agent.game, agent.network)
+        self.network_name = agent.network_name
+        self._is_compiled, self._in_bfloat16 = compiled, in_bfloat16
+        self.central_critic = CentralCritic().to(agent.device) if central_critic else None
+
+    def compute_features(self, positions: Tensor | Board) -> Tensor:
+        return (_compiled(self.features) if self._is_compiled else self.features)(positions)
+
+    def run_network(self, features: Tensor) -> Any:
+        device = features.device.type
+        with torch.autocast(device, torch.bfloat16) if self._in_bfloat16 else nullcontext():
+            return (_compiled(_apply) if self._is_compiled else _apply)(self.network, features)
+
+    def frozen(self) -> Agent:
+        plain = Agent(self.game, self.network)
+        plain.network_name = self.network_name
+        return plain.frozen()
+
+
+def central_critic_of(agent: Agent) -> CentralCritic | None:
+    return agent.central_critic if isinstance(agent, Learner) else None
