@@ -17,13 +17,14 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from c4ppo import Agent, Config
 from c4ppo.envs.env import Env
+from c4ppo.features.line_features import LineFeatures
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.run.loop import training_loop
 from c4ppo.run.open_run import open_run
 
 PHASES = {
     "the rules": [(Env, "reset"), (Env, "step"), (Env, "observe")],
-    "features": [(Agent, "compute_features")],
+    "features": [(LineFeatures, "__call__")],
     "forward passes": [(Agent, "forward")],
     "backward passes": [(torch.Tensor, "backward")],
     "the optimizer": [(MuonAdam, "step_if")],

@@ -20,7 +20,7 @@ def by_name(position):
 
 
 @pytest.mark.parametrize(
-    "game", ["c4", "c4-7x8", "c5-6x9", "c3-3x4", "c6-7x8", "c4-15x4", "c3-1x32"]
+    "game", ["c4", "c4-7x8", "c5-6x9", "c3-3x4", "c6-7x8", "c4-15x4", "c3-2x11"]
 )
 def test_cpu_kernel_on_bitboards_equals_the_portable_definition_on_observations(game):
     env = make_env(game, 200, seed=0)

@@ -80,10 +80,11 @@ def test_perfect_wins_every_game_as_first_player():
         assert match("perfect", opponent, 6, opening_moves=0).as_first == (3, 0, 0)
 
 
-def test_missing_solver_says_how_to_install_it(monkeypatch):
+def test_missing_solver_says_how_to_install_it(monkeypatch, c4ppo):
     monkeypatch.setattr(solver, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r'pip install "\.\[solver\]"'):
-        load_player("perfect")
+        match("perfect", "random", 2)
+    assert "[solver]" in c4ppo("play", "perfect").refusal
 
 
 @pytest.mark.parametrize("shares", [[1], [0, 0], [2, -1], [1, float("nan")]])

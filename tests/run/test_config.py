@@ -50,7 +50,7 @@ def test_toml_is_read_as_people_save_it(text):
         ("format_version = 99", "newer"),
         ("matchmaking = 'best'", "'latest', 'uniform', 'pfsp' or 'nash'"),
         ("dominant_sequence = [0, 1]", "0-based"),
-        ("env_id = 'tic_tac_toe'\nbackend = 'torch'", "has c4 only"),
+        ("env_id = 'tic_tac_toe'\nbackend = 'torch'", "needs a board of Connect Four"),
         ("num_envs = 1\nnum_steps = 4", "num_minibatches .* is more than"),
         ("num_steps = 1", "at least 3"),
         ("opponents = 'greedy'\nself_play_share = 1", "opponents get no games"),

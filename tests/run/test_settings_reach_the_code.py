@@ -11,8 +11,8 @@ import torch
 import wandb
 
 from c4ppo import Archive, Config, train
-from c4ppo.agent import agent
 from c4ppo.errors import InputError
+from c4ppo.ppo import learner
 from c4ppo.run import machine
 from c4ppo.run.loop import training_loop
 from c4ppo.run.metrics_file import read_metrics
@@ -133,7 +133,7 @@ def first_update(**settings):
         chdir(mkdtemp(dir=".")),
         patch.object(wandb, "init") as init,
         patch.object(machine, "_check_cpp_compiler"),
-        patch.object(agent, "_compiled", MagicMock(side_effect=lambda f: f)) as compiler,
+        patch.object(learner, "_compiled", MagicMock(side_effect=lambda f: f)) as compiler,
         patch.object(torch.cuda, "is_available", return_value=False),
         patch.object(machine, "warnings") as warned,
     ):

@@ -187,13 +187,13 @@ def _play_out(
 
     def decide(turn: Turn) -> Table:
         actions = distribution.pick(planned, env.length)
-        probabilities = uniform_over(turn.action_mask).amax(1)  # right for an opening's moves
+        probabilities = uniform_over(turn.action_mask).amax(1).float()  # right for an opening
         if len(rows := (~env.over & (actions == NO_MOVE)).nonzero()[:, 0]):
             who = seated[rows, env.seat[rows]]
             policy, told = ask_each(dict(enumerate(players)), who, turn.select(rows))
             actions[rows] = distribution.sample(policy, env.generator)
             probabilities[rows] = distribution.pick(policy, actions[rows]).where(told, torch.nan)
-        return {"actions": actions, "probabilities": probabilities.float()}
+        return {"actions": actions, "probabilities": probabilities}
 
     record = play_games(env, decide, progress=progress)
     unplayed = env.moves.shape[1] - len(record["actions"])

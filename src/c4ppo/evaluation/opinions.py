@@ -12,6 +12,7 @@ from c4ppo.envs.make import GameLike, game_of, make_env
 from c4ppo.evaluation.matches import game_of_players
 from c4ppo.players.grammar import agent_of
 from c4ppo.players.player import Player, Turn, ask
+from c4ppo.players.solver import PerfectPlayer, require_solver
 from c4ppo.rules.notation import pad_moves
 from c4ppo.rules.position import Position
 from c4ppo.rules.rules import Rules
@@ -33,7 +34,10 @@ def rules_for(player: Player, env_id: "GameLike | None", who: str) -> Rules:
     if agent := agent_of(player):
         require_rules(agent.game, who)
         agent.check_plays(game)
-    return require_rules(game, who)
+    rules = require_rules(game, who)
+    if isinstance(player, PerfectPlayer):
+        require_solver("the perfect player", rules)
+    return rules
 
 
 @torch.no_grad()

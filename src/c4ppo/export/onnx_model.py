@@ -32,7 +32,8 @@ def _shifts() -> dict[Any, Any]:
     def shift(direction: str) -> Any:
         def translation(bits: Any, places: Any) -> Any:
             unsigned = [op.Cast(number, to=TensorProto.UINT64) for number in (bits, places)]
-            return op.Cast(op.BitShift(*unsigned, direction=direction), to=TensorProto.INT64)
+            shifted = op.BitShift(*unsigned, direction=direction)
+            return op.CastLike(shifted, places if isinstance(bits, int) else bits)
 
         return translation
 

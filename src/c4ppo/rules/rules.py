@@ -40,7 +40,8 @@ class Rules(_Fields):
 
     __slots__ = ()
 
-    def __new__(cls, rows: int, columns: int, connect: int) -> "Rules":
+    def __new__(cls, rows: int, columns: int, connect: int, *_derived: int) -> "Rules":
+        """Pickle and torch rebuild a named tuple from all its fields, so those are accepted."""
         if not cls.fits(rows, columns, connect):
             raise ValueError(f"bitboards need {LIMITS}")
         stride = rows + 1
@@ -49,9 +50,6 @@ class Rules(_Fields):
         return super().__new__(
             cls, rows, columns, connect, rows * columns, stride, bottom, full, even_rows
         )
-
-    def __getnewargs__(self) -> tuple[int, int, int]:
-        return self.rows, self.columns, self.connect
 
     def __repr__(self) -> str:
         return f"Rules(rows={self.rows}, columns={self.columns}, connect={self.connect})"
