@@ -10,24 +10,20 @@ import argparse
 import random
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 from tqdm import tqdm
 
-from c4ppo import load_player, match
-from c4ppo.evaluation.solved_positions import SHIPPED_FILE
-from c4ppo.players.player import Turn
-from c4ppo.players.solver import solve
-from c4ppo.rules.notation import write_moves
-from c4ppo.rules.rules import STANDARD
-from c4ppo.rules.solver import FULL_COLUMN
+from c4ppo import analyze, load_player, match
 
+SHIPPED_FILE = Path(__file__).parents[1] / "src" / "c4ppo" / "evaluation" / "positions.tsv"
 PHASES = {"early": range(4, 14), "middle": range(14, 26), "late": range(26, 40)}
 """How many stones are on the board."""
 CAREFUL, CARELESS, CARELESS_SHARE = load_player("minimax:4"), load_player("random"), 0.1
 
 
-def fallible(turn: Turn) -> Tensor:
+def fallible(turn: Any) -> Tensor:
     return CAREFUL(turn).lerp(CARELESS(turn), CARELESS_SHARE)
 
 
@@ -56,10 +52,9 @@ def main() -> None:
     lines = ["# phase, moves, and each column's exact score. Made by scripts/make_positions.py."]
     for phase, stones in PHASES.items():
         for moves in tqdm(positions(stones, args.per_phase), phase, args.per_phase, disable=None):
-            scores = [
-                "x" if score == FULL_COLUMN else str(score) for score in solve(STANDARD, moves)
-            ]
-            lines.append("\t".join([phase, write_moves(moves, STANDARD.columns), *scores]))
+            text = "".join(str(move + 1) for move in moves)
+            scores = analyze(CARELESS, text, solve=True).scores
+            lines.append("\t".join([phase, text, *("x" if s is None else str(s) for s in scores)]))
     args.out.write_text("\n".join(lines) + "\n")
 
 

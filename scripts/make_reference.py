@@ -3,23 +3,29 @@
 Usage: python scripts/make_reference.py > docs/reference.md
 """
 
+import ast
+import dataclasses
 import inspect
+import typing
 from collections.abc import Iterator
+from itertools import pairwise
 
 import c4ppo
-from c4ppo.run.config import GROUPS
-from c4ppo.settings import choices
 
 INTRODUCTION = """# Reference
 
-These names and settings are the supported interface. Everything else may change.
+These names, fields and settings are the supported interface. Everything else may change.
 `scripts/make_reference.py` writes this page from the code."""
 MEMBERS = {
     "Agent": "get_value get_action_and_value save load",
-    "Archive": "add remove sample play snapshots payoffs save load",
+    "Archive": "add remove sample play profile pfsp_weights nash_weights snapshots payoffs "
+    "save load",
     "OpenSkillRating": "add_policy remove_policy set_anchor update record ratings stats",
     "RolloutData": "next_obs to to_dict combine split_by_episode",
+    "Trainer": "agent optimizer archive data folder log",
 }
+WITH_RESULTS = ("analyze", "evaluate", "match", "tournament", "update_model")
+UNLISTED_FIELDS = {"feature_function", "source", "obs_checksum", "game"}
 
 
 def call(name: str, function: object) -> str:
@@ -31,12 +37,28 @@ def call(name: str, function: object) -> str:
     return f"{name}{inspect.Signature(bare)}"
 
 
+def fields(kind: type) -> str:
+    """A table of a dataclass's fields, each with the docstring that follows it."""
+    meanings = {}
+    for base in filter(dataclasses.is_dataclass, kind.__mro__):
+        for field, after in pairwise(ast.parse(inspect.getsource(base)).body[0].body):
+            if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
+                meanings[field.target.id] = after.value.value
+    names = [f.name for f in dataclasses.fields(kind) if not f.name.startswith("_")]
+    rows = [f"| `{n}` | {meanings.get(n, '')} |" for n in names if n not in UNLISTED_FIELDS]
+    return "\n".join(["| Field | Meaning |", "| --- | --- |", *rows])
+
+
 def names() -> Iterator[str]:
     yield "## Python"
     for name in sorted(c4ppo.__all__, key=str.lower):
         item = getattr(c4ppo, name)
         yield f"### `{name}`"
         yield f"```text\n{call(name, item)}\n\n{inspect.getdoc(item)}\n```"
+        if name in WITH_RESULTS:
+            yield from ("Its result:", fields(item.__annotations__["return"]))
+        if name == "RolloutData":
+            yield fields(item)
         lines = []
         for word in MEMBERS.get(name, "").split():
             member = getattr(item, word)
@@ -45,15 +67,22 @@ def names() -> Iterator[str]:
         yield "\n".join(lines)
 
 
+def choices(annotation: object) -> list[str]:
+    parts = typing.get_args(annotation)
+    if typing.get_origin(annotation) is typing.Literal:
+        return list(parts)
+    return [word for part in parts for word in choices(part)]
+
+
 def settings() -> Iterator[str]:
     yield "## Settings"
     yield "Each is a flag of `c4ppo train`, a TOML key and an argument of `Config`."
-    for group in GROUPS:
+    for group in reversed(c4ppo.Config.__bases__):
         rows = ["| Setting | Default | Meaning |", "| --- | --- | --- |"]
         for name, field in group.model_fields.items():
             default = "" if field.default in (None, ()) else f"`{field.default}`"
             words = ", ".join(f"`{word}`" for word in choices(field.annotation))
-            meaning = field.description + (f" One of {words}." if words else "")
+            meaning = (f"One of {words}. " if words else "") + field.description
             rows.append(f"| `{name}` | {default} | {meaning} |")
         yield from (f"### {group.__doc__}", "\n".join(rows))
 

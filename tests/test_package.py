@@ -1,12 +1,9 @@
-import importlib
 import re
 import runpy
 import subprocess
 import sys
 import tomllib
-from contextlib import nullcontext
 from pathlib import Path
-from types import SimpleNamespace
 
 import nbclient
 import nbformat
@@ -43,31 +40,6 @@ def test_readmes_notebook_loop_beats_random_play():
     code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
     exec(code, {})
     assert match(Agent.load("agent.safetensors"), "random", 500, opening_moves=0).wins >= 485
-
-
-def test_example_league_trains_and_rates_both_learners(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["own_league.py", "1"])
-    ratings = runpy.run_path(ROOT / "examples" / "own_league.py")["archive"].rating.stats
-    assert min(ratings["greedy-1"], ratings["seeker-1"]) > ratings["untrained"] + 100
-    assert "seeker-1" in capsys.readouterr().out
-
-
-def test_sweep_tabulates_and_plots_each_variant(monkeypatch, capsys):
-    Path("tiny.toml").write_text(
-        'seeds = 2\ncurve = "eval/mistake_rate"\nmeasures = ["mistake_rate", "moves_to_sequence"]\n'
-        "[settings]\nnum_envs = 8\ntotal_timesteps = 64\nn_eval_matches = 1\n"
-        "[variants.slow]\nlearning_rate = 1e-5\n[variants.fast]\nwithout = 'mirror'\n"
-    )
-    monkeypatch.syspath_prepend(ROOT / "scripts")
-    monkeypatch.setattr(sys, "argv", ["sweep.py", "tiny.toml"])
-    sweep = importlib.import_module("sweep")
-    monkeypatch.setattr(
-        sweep, "ProcessPoolExecutor", lambda *_: nullcontext(SimpleNamespace(map=map))
-    )
-    sweep.main()
-    table = capsys.readouterr().out
-    assert re.findall(r"\| (\w+) \| \d+\.\d% ± .* \| 0 of 2 \|", table) == ["slow", "fast"]
-    assert Path("runs/tiny/plot.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_quickstart_notebook_runs_and_draws():

@@ -4,17 +4,22 @@ from c4ppo.agent.agent import Agent
 from c4ppo.collect.data import RolloutData
 from c4ppo.collect.rollout import rollout
 from c4ppo.envs.make import make_aec_env, make_env
+from c4ppo.evaluation.analyze import analyze
+from c4ppo.evaluation.evaluate import evaluate
 from c4ppo.evaluation.matches import match
+from c4ppo.export.export_agent import export_agent
 from c4ppo.league.archive import Archive
 from c4ppo.league.profiles import novelty
+from c4ppo.league.ranking import tournament
 from c4ppo.league.rating import OpenSkillRating
-from c4ppo.players.grammar import load_player
+from c4ppo.players.grammar import load_player, with_search
 from c4ppo.players.lineup import Lineup
 from c4ppo.ppo.gae import compute_gae
 from c4ppo.ppo.update import update_model
+from c4ppo.report.write_report import write_report
 from c4ppo.run.config import Config
-from c4ppo.run.loop import train
 from c4ppo.run.metrics_file import load_metrics
+from c4ppo.run.trainer import Trainer, train
 
 __all__ = [
     "Agent",
@@ -23,7 +28,11 @@ __all__ = [
     "Lineup",
     "OpenSkillRating",
     "RolloutData",
+    "Trainer",
+    "analyze",
     "compute_gae",
+    "evaluate",
+    "export_agent",
     "load_metrics",
     "load_player",
     "make_aec_env",
@@ -31,6 +40,9 @@ __all__ = [
     "match",
     "novelty",
     "rollout",
+    "tournament",
     "train",
     "update_model",
+    "with_search",
+    "write_report",
 ]

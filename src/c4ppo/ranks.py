@@ -31,7 +31,7 @@ class Ranks:
 
     def average(self, tensors: list[Tensor]) -> None:
         """Replace each tensor with its mean over the ranks, in one exchange."""
-        if self.count == 1:
+        if self.count == 1 or not tensors:
             return
         flat = torch.cat([tensor.flatten() for tensor in tensors]) / self.count
         dist.all_reduce(flat)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from os import PathLike
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
@@ -31,7 +32,7 @@ def _none_by_name(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | PathLike) or callable(value) else value
 
 
 Whole = Annotated[int, BeforeValidator(_whole_number), Field(ge=0, lt=2**63)]
@@ -52,6 +53,7 @@ class Fact:
 
 ADJUSTABLE = Fact("A resume may change it.")
 AUTOMATIC = Fact("`None` leaves the choice to the run, which stores what it chose.")
+OWN_CODE = Fact("It may be a user's code. Only its name is stored, so a resume needs it again.")
 PLACE = Fact("It says where the run is, and is not stored, so that the folder can move.")
 
 

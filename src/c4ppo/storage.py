@@ -24,7 +24,7 @@ VERSIONS = {
     "weights": 2,
     "archive": 2,
     "checkpoint": 2,
-    "config": 1,
+    "config": 2,
     "metrics": 2,
     "games": 1,
     "positions": 1,

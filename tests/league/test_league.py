@@ -17,7 +17,8 @@ def untrained(game="c4"):
 
 
 def found(agent=None, **settings):
-    return League.found(agent or untrained(), LeagueSettings(**{"n_eval_matches": 8} | settings), 0)
+    settings = LeagueSettings(**{"n_eval_matches": 8} | settings)
+    return League.found(agent or untrained(), settings, 0, settings.fixed_players)
 
 
 @pytest.fixture

@@ -46,9 +46,9 @@ def test_value_lr_paces_the_critic_alone_and_follows_the_schedule():
 def test_weights_init_draws_as_its_name_says():
     network = Agent(make_env(), "mlp").network
     layer = network.actor[2]
-    initialize(network, "orthogonal")
+    initialize(network, "orthogonal", {layer.weight})
     torch.testing.assert_close(layer.weight @ layer.weight.T, 2 * torch.eye(256))
-    initialize(network, "xavier")
+    initialize(network, "xavier", {layer.weight})
     assert layer.weight.abs().max().item() == pytest.approx((12 / (512 + 256)) ** 0.5, rel=0.01)
     assert not layer.bias.any() and network.actor_head.weight.abs().max() < 0.01
 

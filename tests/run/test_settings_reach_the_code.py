@@ -61,6 +61,8 @@ CHANGES = {
     "anchor_mu": 0,
     "mu": 2000,
     "sigma": 50,
+    "extra_loss": lambda rows, logits, values: values.mean(),
+    "reward_bonus": lambda data: -0.5 * data.rewards,
 }
 CHANGES_GIVEN = {
     "clip_vloss": (True, {"clip_coef": 1e-3}),

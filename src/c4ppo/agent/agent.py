@@ -1,10 +1,9 @@
 """`Agent`: a network, the game it is for, and its weights file."""
 
 import copy
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -14,18 +13,18 @@ from torch import Tensor, nn
 from c4ppo import devices
 from c4ppo.agent import distribution
 from c4ppo.agent.networks import NETWORKS, choose_network
+from c4ppo.agent.own_networks import OWN_NETWORK, NetworkLike, Networks, build_network, network_for
+from c4ppo.agent.weights_files import WEIGHTS_FILE, read_weights
 from c4ppo.envs.env import Env
 from c4ppo.envs.game import Game
 from c4ppo.envs.make import GameLike, game_of
+from c4ppo.envs.multi_discrete import joint_logits
 from c4ppo.errors import DivergedError, InputError
 from c4ppo.files import locate
+from c4ppo.own_code import is_reference, name_of, reference_to, running
 from c4ppo.rules.bitboard import Board
-from c4ppo.storage import Tree, load_tree, save_tree
+from c4ppo.storage import Tree, save_tree
 
-WEIGHTS_FILE = "agent.safetensors"
-PRETRAINED = "pretrained"
-_PRETRAINED_FILE = Path(__file__).with_name("pretrained.safetensors")
-_OWN_NETWORK = "own"
 _ROWS_AT_ONCE = 2048
 """On a CPU, far larger batches cost more a row: each layer's output is then fresh memory."""
 
@@ -42,39 +41,42 @@ def _identity(obs: Tensor) -> Tensor:
     return obs
 
 
-def warn_if_passed_over(name: str) -> None:
-    """Warn that `name` means a built-in player, where a user's run or file has that name too."""
-    if locate(name, WEIGHTS_FILE).is_file():
-        warnings.warn(
-            f"{name} means the built-in player: for your own of that name, write ./{name}",
-            stacklevel=1,
-        )
-
-
 class Agent(nn.Module):
     """A policy and a value function for one game.
 
     Args:
         env: A batch of games, an AEC environment, or a game as `make_env` takes it.
-        network: `lines`, `lines-large`, `mlp`, `resnet`, or a module of your own.
+        network: `lines`, `lines-large`, `mlp` or `resnet`; or your own, as a module, or as a class
+            or function that makes one. The module is then the attribute `network`.
     """
 
-    def __init__(self, env: GameLike, network: str | nn.Module | None = None) -> None:
+    def __init__(self, env: GameLike, network: NetworkLike | None = None) -> None:
         super().__init__()
         self.game = game_of(env)
-        if isinstance(network, nn.Module):
-            if type(network).forward is nn.Module.forward and "forward" not in vars(network):
-                raise InputError(f"{type(network).__name__} needs a forward method")
-            self.network_name, self.network = _OWN_NETWORK, network
-        else:
+        self.network_source: str | None = None
+        """Where a user's own network is defined, as `FILE.py:NAME`."""
+        if network is None or (isinstance(network, str) and not is_reference(network)):
             self.network_name = choose_network(self.game, network)
             self.network = NETWORKS[self.network_name](self.game)
+        else:
+            module = (
+                network if isinstance(network, nn.Module) else build_network(network, self.game)
+            )
+            if type(module).forward is nn.Module.forward and "forward" not in vars(module):
+                raise InputError(f"{type(module).__name__} needs a forward method")
+            self.network_name, self.network = OWN_NETWORK, module
+            self.network_source = reference_to(network)
         if isinstance(env, Env):
             self.to(env.device)
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters(), torch.empty(0)).device
+
+    @property
+    def title(self) -> str:
+        """How a message refers to the network."""
+        return f"the network {name_of(self.network_source or self.network_name)}"
 
     @property
     def features(self) -> Callable[[Any], Tensor]:
@@ -85,7 +87,8 @@ class Agent(nn.Module):
 
     def compute_features(self, positions: Tensor | Board) -> Tensor:
         """`features` of observations. Those of a `lines` network also take bitboards."""
-        return self.features(positions)
+        with self._naming_errors():
+            return self.features(positions)
 
     def run_network(self, features: Tensor) -> Any:
         return self.network(features)
@@ -100,13 +103,18 @@ class Agent(nn.Module):
     def _forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
         if features.is_floating_point():  # the network may be in float64
             features = features.to(next(self.network.parameters(), features).dtype)
-        outputs = self.run_network(features)
+        with self._naming_errors():
+            outputs = self.run_network(features)
         if not isinstance(outputs, tuple | list) or len(outputs) != 2:
-            raise InputError("the network must return two tensors: the logits and the values")
+            raise InputError(f"{self.title} must return two tensors: the logits and the values")
         logits, values = outputs
+        if self.game.action_parts:
+            logits = joint_logits(logits, self.game.action_parts)
+        if not (isinstance(logits, Tensor) and isinstance(values, Tensor)):
+            raise InputError(f"{self.title} must return two tensors: the logits and the values")
         if logits.shape != action_mask.shape or values.numel() != logits.shape[0]:
             raise InputError(
-                f"the network must return logits {tuple(action_mask.shape)} and one value a row, "
+                f"{self.title} must return logits {tuple(action_mask.shape)} and one value a row, "
                 f"not {tuple(logits.shape)} and {tuple(values.shape)}"
             )
         log_probs = distribution.masked_log_probs(logits, action_mask)
@@ -121,6 +129,23 @@ class Agent(nn.Module):
         elif action_mask is None:
             action_mask = obs.new_ones(len(obs), self.game.num_actions, dtype=torch.bool)
         return self(self.compute_features(obs), action_mask)
+
+    @torch.no_grad()
+    def infer(self, features: Tensor, action_mask: Tensor) -> Prediction:
+        """The outputs for playing: in eval mode, with no dropout and no change to statistics."""
+        with self.in_eval_mode():
+            return self(features.to(self.device), action_mask.to(self.device))
+
+    @contextmanager
+    def in_eval_mode(self) -> Iterator[None]:
+        training = [module for module in self.network.modules() if module.training]
+        for module in training:
+            module.training = False
+        try:
+            yield
+        finally:
+            for module in training:
+                module.training = True
 
     def get_value(self, obs: Tensor | ArrayLike) -> Tensor:
         """The mover's expected result: a scalar for one observation, (batch,) for a batch."""
@@ -165,40 +190,51 @@ class Agent(nn.Module):
         return snapshot
 
     def to_tree(self) -> Tree:
-        weights = self.network.state_dict()
-        if not all(tensor.isfinite().all() for tensor in weights.values()):
+        network = self.network
+        finite = all(weight.isfinite().all() for weight in network.parameters())
+        if not finite or any(
+            buffer.isnan().any() for buffer in network.buffers()
+        ):  # a mask has inf
             raise DivergedError("the weights are not finite, so they were not saved")
-        return {"game": self.game.to_tree(), "network": self.network_name, "weights": weights}
+        tree = {"game": self.game.to_tree(), "network": self.network_name}
+        source = {"network_source": self.network_source} if self.network_source else {}
+        return tree | source | {"weights": network.state_dict()}
 
     @classmethod
-    def from_tree(cls, tree: Tree, network: nn.Module | None = None) -> "Agent":
-        if tree["network"] == _OWN_NETWORK and network is None:
-            raise InputError(
-                "these weights are for a network of your own: "
-                "load them from Python, with network=YourNetwork()"
-            )
+    def from_tree(cls, tree: Tree, network: Networks = None) -> "Agent":
+        """The stored agent. If its network is a user's own, a new one is made from `network`."""
+        game, name = Game.from_tree(tree["game"]), tree["network"]
         with torch.random.fork_rng(devices=[]):  # loading must not move the global generator
-            agent = cls(
-                Game.from_tree(tree["game"]), tree["network"] if network is None else network
-            )
+            if name == OWN_NETWORK:
+                chosen = network_for(tree.get("network_source"), network)
+                agent = cls(game, build_network(chosen, game))
+                agent.network_source = tree.get("network_source") or reference_to(chosen)
+            else:
+                agent = cls(game, choose_network(game, name))  # a stored name never loads code
+        return agent._with_weights(tree["weights"])
+
+    def _with_weights(self, weights: Tree) -> "Agent":
         try:
-            agent.network.load_state_dict(tree["weights"])
+            self.network.load_state_dict(weights)
         except RuntimeError as error:
             detail = str(error).splitlines()[-1].strip()
-            raise InputError(f"the weights do not fit the network: {detail}") from None
-        return agent
+            raise InputError(f"the weights do not fit {self.title}: {detail}") from None
+        return self
 
     def save(self, path: str | PathLike[str]) -> None:
         """To a weights file, or into a folder that exists."""
         save_tree(locate(path, WEIGHTS_FILE), "weights", self.to_tree())
 
     @classmethod
-    def load(cls, path: str | PathLike[str], network: nn.Module | None = None) -> "Agent":
-        """From a weights file, a run folder or `"pretrained"`. For your own `network`, pass one."""
-        file = _PRETRAINED_FILE if path == PRETRAINED else locate(path, WEIGHTS_FILE)
-        if path == PRETRAINED:
-            warn_if_passed_over(PRETRAINED)
-        return cls.from_tree(load_tree(file, "weights"), network)
+    def load(cls, path: str | PathLike[str], network: Networks = None) -> "Agent":
+        """From a file, a run folder, `RUN@NAME` or `"pretrained"`, with your own `network`."""
+        tree = read_weights(path)
+        if isinstance(network, nn.Module):
+            return cls(Game.from_tree(tree["game"]), network)._with_weights(tree["weights"])
+        return cls.from_tree(tree, network)
+
+    def _naming_errors(self) -> AbstractContextManager[None]:
+        return running(self.title) if self.network_source else nullcontext()
 
     def _as_batch(self, obs: Tensor | ArrayLike) -> tuple[Tensor, torch.Size]:
         obs = torch.as_tensor(obs, dtype=torch.float32, device=self.device)

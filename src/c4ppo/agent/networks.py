@@ -1,9 +1,8 @@
 """The built-in networks.
 
 A network maps `features(obs)` to logits, (batch, actions), and the mover's value, (batch,).
-`features` has no parameters, and is the identity unless the network defines it. Layers named
-`*_head` are the outputs, which start small and which the optimizer leaves to Adam. Layers named
-`critic*` serve the value alone.
+`features` has no parameters, and is the identity unless the network defines it. In these networks,
+layers named `*_head` are the outputs, and layers named `critic*` serve the value alone.
 """
 
 from collections.abc import Callable
@@ -162,12 +161,12 @@ NETWORKS: dict[str, Callable[[Game], nn.Module]] = {
 }
 
 
-def initialize(network: nn.Module, scheme: WeightsInit) -> None:
-    """Draw new weights in place of torch's own, with zero biases and small outputs."""
+def initialize(network: nn.Module, scheme: WeightsInit, hidden: set[Tensor]) -> None:
+    """Draw new weights in place of torch's own: zero biases, and small weights unless `hidden`."""
     draw = nn.init.orthogonal_ if scheme == "orthogonal" else nn.init.xavier_uniform_
-    for name, layer in network.named_modules():
-        if isinstance(layer, nn.Linear | nn.Conv2d):
-            draw(layer.weight, gain=0.01 if name.endswith("_head") else 2**0.5)
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d) and layer.weight.requires_grad:
+            draw(layer.weight, gain=2**0.5 if layer.weight in hidden else 0.01)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
 
@@ -176,7 +175,7 @@ def choose_network(game: Game, name: str | None) -> str:
     """The network that was asked for, if it can read this game. By default, the best that can."""
     name = name or ("lines" if game.rules else "mlp")
     if name not in NETWORKS:
-        raise InputError(f"unknown network {name!r}: use {', '.join(NETWORKS)} or a module")
+        raise InputError(f"unknown network {name!r}: use {', '.join(NETWORKS)} or FILE.py:NAME")
     if name.startswith("lines"):
         require_board(game, f"the {name} network, unlike mlp,")
     if name == "resnet" and len(game.board_shape) != 3:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from c4ppo import progress
 from c4ppo.cli import (
     analyze,
     estimate,
@@ -15,9 +16,13 @@ from c4ppo.cli import (
     replay,
     report,
     shape,
+    sweep,
+    tournament,
     train,
 )
+from c4ppo.cli.output import progress_bar
 from c4ppo.cli.parsing import Parser
+from c4ppo.own_code import as_input_errors
 
 COMMANDS = {
     "train": train,
@@ -27,6 +32,8 @@ COMMANDS = {
     "analyze": analyze,
     "match": match,
     "league": league,
+    "tournament": tournament,
+    "sweep": sweep,
     "exploit": exploit,
     "export": export,
     "replay": replay,
@@ -36,7 +43,7 @@ COMMANDS = {
 
 
 def run_command(arguments: Sequence[str]) -> None:
-    listing = "\n".join(f"  {name:9}{module.__doc__}" for name, module in COMMANDS.items())
+    listing = "\n".join(f"  {name:11}{module.__doc__}" for name, module in COMMANDS.items())
     top = Parser("c4ppo", f"Connect Four agents by self-play PPO.\n\ncommands:\n{listing}")
     top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the above")
     top.add_argument("--version", action="version", version=version("c4ppo"))
@@ -45,4 +52,9 @@ def run_command(arguments: Sequence[str]) -> None:
     parser = Parser(f"c4ppo {name}", COMMANDS[name].__doc__)
     parser.add_argument("--json", action="store_true", help="print only JSON")
     COMMANDS[name].add_arguments(parser)
-    COMMANDS[name].run(parser.read(arguments[1:]))
+    shown = progress.display.set(progress_bar)
+    try:
+        with as_input_errors():
+            COMMANDS[name].run(parser.read(arguments[1:]))
+    finally:
+        progress.display.reset(shown)

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from c4ppo.cli.output import note, print_json, print_table
+from c4ppo.cli.output import note, print_json
 from c4ppo.cli.parsing import Parser, checked
 from c4ppo.evaluation.records import read_record
 from c4ppo.offpolicy.estimators import Estimates, Interval, check_enough, estimate
@@ -13,6 +13,7 @@ from c4ppo.offpolicy.logged import replay
 from c4ppo.players.grammar import load_player
 from c4ppo.players.simple import NetworkPlayer
 from c4ppo.settings import Count
+from c4ppo.tables import table
 
 _NAMES = {
     "is": "importance sampling",
@@ -38,7 +39,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    player = load_player(args.player)
+    player = load_player(args.player, args.network)
     if isinstance(player, NetworkPlayer):
         player = NetworkPlayer(player.agent, sample=True)
     data = replay(read_record(args.games), player)
@@ -61,7 +62,7 @@ def _show(result: Estimates) -> None:
         )
         for name, e in result.estimates.items()
     ]
-    print_table([("", "return", "95%", "gain", "95%"), *rows])
+    print(table([("", "return", "95%", "gain", "95%"), *rows]))
     print(f"\nThe effective sample size is {result.effective_sample_size:,.0f}.")
 
 

@@ -5,7 +5,8 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from shutil import which
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from tqdm import tqdm
 
 from c4ppo.files import printable
+from c4ppo.progress import Progress
 
 
 def note(message: str) -> None:
@@ -30,28 +32,17 @@ def print_written(paths: Sequence[Path], *, as_json: bool) -> None:
         print("\n".join(f"Wrote {path}" for path in paths))
 
 
-def progress_bar(total: int, unit: str, description: str | None = None) -> tqdm:
-    """It shows only if the work takes a while, and seldom where it goes to a log."""
+def print_result(result: Any, *, as_json: bool) -> None:
+    print(json.dumps(result.to_json()) if as_json else result)
+
+
+@contextmanager
+def progress_bar(total: int, unit: str, title: str | None) -> Iterator[Progress]:
+    """A bar that shows only if the work takes a while, and seldom where it goes to a log."""
     live = sys.stderr.isatty()
     pace = {"delay": 0.5} if live else {"delay": 5, "mininterval": 5}
-    return tqdm(desc=description, total=total, unit=f" {unit}", leave=not live, miniters=0, **pace)
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
-
-
-def span(interval: tuple[float, float]) -> str:
-    return f"{interval[0]:.1%} to {interval[1]:.1%}"
-
-
-def print_table(rows: Sequence[Sequence[object]]) -> None:
-    """The first column is set to the left, and the others to the right."""
-    cells = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for first, *rest in cells:
-        right = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
-        print("  ".join([first.ljust(widths[0]), *right]).rstrip())
+    with tqdm(desc=title, total=total, unit=f" {unit}", leave=not live, miniters=0, **pace) as bar:
+        yield bar.update
 
 
 def command_line(*arguments: object) -> str:

@@ -7,7 +7,9 @@ from typing import Any, NoReturn
 
 from pydantic import TypeAdapter, ValidationError
 
+from c4ppo.envs.make import GameLike, typed_game
 from c4ppo.errors import InputError, suggestion
+from c4ppo.own_code import is_reference
 from c4ppo.players.grammar import GRAMMAR
 from c4ppo.settings import Whole
 
@@ -38,8 +40,21 @@ class Parser(argparse.ArgumentParser):
                 tidied.append(argument)
         return self.parse_intermixed_args(tidied)
 
-    def add_player(self, name: str = "player") -> None:
-        self.add_argument(name, metavar=name.upper(), help=GRAMMAR)
+    def add_player(self, *names: str, **options: Any) -> None:
+        """A `PLAYER` under each name, and the flag for their networks."""
+        default = f"; default: {options['default']}" if "default" in options else ""
+        for name in names or ["player"]:
+            self.add_argument(name, metavar=name.upper(), help=GRAMMAR + default, **options)
+        self.add_network()
+
+    def add_network(self) -> None:
+        self.add_argument(
+            "--network",
+            type=_reference,
+            action="append",
+            metavar="FILE.py:NAME",
+            help="the code of a network of your own; repeat it for several",
+        )
 
     def add_game(self) -> None:
         self.add_argument(
@@ -57,6 +72,18 @@ class Parser(argparse.ArgumentParser):
         if (flag := typed.replace("_", "-")) not in [*flags, "--"]:
             raise InputError(f"unknown flag {typed}{suggestion(flag, flags)}")
         return flag
+
+
+def _reference(text: str) -> str:
+    if not is_reference(text):
+        raise argparse.ArgumentTypeError(
+            f"write FILE.py:NAME or MODULE:NAME, not {text!r}; a built-in network needs no flag"
+        )
+    return text
+
+
+def given_game(args: argparse.Namespace) -> "GameLike | None":
+    return typed_game(args.env_id) if args.env_id else None
 
 
 def checked(kind: Any) -> Callable[[str], Any]:

@@ -8,13 +8,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from c4ppo.agent.agent import PRETRAINED
+from c4ppo.agent.weights_files import PRETRAINED
 from c4ppo.cli.output import print_json
-from c4ppo.cli.parsing import Parser, checked
+from c4ppo.cli.parsing import Parser, checked, given_game
 from c4ppo.cli.terminal import play_game
 from c4ppo.errors import InputError
 from c4ppo.evaluation.opinions import rules_for
-from c4ppo.players.grammar import GRAMMAR, load_player
+from c4ppo.players.grammar import load_player
 from c4ppo.seeding import seeded
 from c4ppo.settings import Whole
 
@@ -22,13 +22,7 @@ _SEATS = ("first", "second")
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument(
-        "player",
-        nargs="?",
-        default=PRETRAINED,
-        metavar="PLAYER",
-        help=f"{GRAMMAR}; default: {PRETRAINED}",
-    )
+    parser.add_player(nargs="?", default=PRETRAINED)
     parser.add_argument(
         "--seat", type=str.lower, choices=_SEATS, default="first", help="yours; default: first"
     )
@@ -45,13 +39,14 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    player, seat, generator = load_player(args.player), _SEATS.index(args.seat), seeded(args.seed)
-    rules = rules_for(player, args.env_id, "play")
+    player = load_player(args.player, args.network)
+    seat, generator = _SEATS.index(args.seat), seeded(args.seed)
+    rules = rules_for(player, given_game(args), "play")
     if args.web:
         from c4ppo.web import opponents, server  # FastAPI is slow to import
 
         app = server.make_app(
-            rules, opponents.offered(args.player, player), seat, args.host, generator
+            rules, opponents.offered(args.player, player, args.network), seat, args.host, generator
         )
         with _listen(args.host, args.port) as listener, suppress(KeyboardInterrupt):
             url = f"http://{args.host}:{listener.getsockname()[1]}/"

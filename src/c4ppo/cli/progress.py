@@ -5,9 +5,10 @@ import sys
 from tqdm import tqdm
 
 from c4ppo.cli.output import command_line, note
+from c4ppo.own_code import is_reference
 from c4ppo.run.config import Config
-from c4ppo.run.loop import training_loop
-from c4ppo.run.open_run import Run, open_run
+from c4ppo.run.trainer import Trainer
+from c4ppo.settings import OWN_CODE
 
 _BAR = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
 _SHOWN = {
@@ -17,8 +18,9 @@ _SHOWN = {
 }
 
 
-def train_with_progress(config: Config) -> Run:
-    with open_run(config) as run:
+def train_with_progress(config: Config) -> Trainer:
+    with Trainer(config) as trainer:
+        run = trainer.run
         clock, config = run.state.clock, run.state.config
         latest: dict[str, float] = {}
         resuming = f"Resuming at {clock.global_step:,} moves" if clock.updates else "Training"
@@ -36,16 +38,32 @@ def train_with_progress(config: Config) -> Run:
         )
         try:
             with bar:
-                for metrics in training_loop(run):
+                for metrics in trainer:
                     latest |= {key: metrics[key] for key in _SHOWN if key in metrics}
                     shown = ", ".join(_SHOWN[key].format(value) for key, value in latest.items())
                     bar.set_postfix_str(shown, refresh=False)
                     bar.update(clock.progress(config) - bar.n)
         except KeyboardInterrupt:
             if leads:
-                again = command_line("train", "--run-dir", run.folder, "--resume")
+                again = command_line(
+                    "train", "--run-dir", run.folder, "--resume", *_own_code_flags(trainer)
+                )
                 if run.state.ranks.count > 1:
                     again = f"the same torchrun command, with --run-dir {run.folder} --resume"
                 note(f"Stopped. To go on: {again}")
             raise
-    return run
+    return trainer
+
+
+def _own_code_flags(trainer: Trainer) -> list[str]:
+    """The flags that a resume needs again, since files hold no code."""
+    config, words = trainer.run.state.config, []
+    for name, value in config.to_plain().items():
+        has_own_player = (
+            name in ("opponents", "reference_players") and trainer.run.state.parts.players
+        )
+        if (name in Config.names_with(OWN_CODE) and is_reference(value)) or (
+            has_own_player and value
+        ):
+            words += [f"--{name.replace('_', '-')}", *(value if has_own_player else [value])]
+    return words

@@ -1,24 +1,23 @@
 """Draw runs' curves, ratings and settings on one page that works offline."""
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 
 from c4ppo.cli.output import print_written
 from c4ppo.cli.parsing import Parser
-from c4ppo.files import FIGURE_MARK, check_can_write, write_atomically
-from c4ppo.report.charts import make_charts
-from c4ppo.report.runs import load_groups
-from c4ppo.run.folder import REPORT_FILE
-
-_MARK = b'<meta name="generator" content="c4ppo">'
+from c4ppo.errors import InputError
+from c4ppo.report.write_report import write_report
+from c4ppo.run.folder import CONFIG_FILE, REPORT_FILE
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run folder")
-    parser.add_argument(
-        "--group-by", metavar="SETTING", help="draw the mean of the runs that share its value"
-    )
+    parser.add_argument("runs", nargs="*", type=Path, metavar="RUN", help="a run folder")
+    lists = {
+        "--group-by": ("SETTING", "draw the mean of the runs that share these settings' values"),
+        "--metric": ("NAME", "draw these metrics too, such as your own"),
+    }
+    for flag, (word, text) in lists.items():
+        parser.add_argument(flag, nargs="+", action="append", default=[], metavar=word, help=text)
     parser.add_argument(
         "--out",
         type=Path,
@@ -28,30 +27,23 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--figures", type=Path, metavar="DIR", help="save each figure as PDF, and its data as CSV"
     )
+    parser.add_network()
 
 
 def run(args: argparse.Namespace) -> None:
-    home = args.runs[0] if len(args.runs) == 1 else Path()
-    written = write_report(args.runs, args.out or home / REPORT_FILE, args.group_by, args.figures)
+    (settings, runs), (metrics, more_runs) = (
+        _without_runs(args.group_by),
+        _without_runs(args.metric),
+    )
+    if not (runs := args.runs + runs + more_runs):
+        raise InputError("give at least one RUN (see c4ppo report --help)")
+    options = {"figures": args.figures, "network": args.network}
+    written = write_report(runs, args.out, group_by=settings, metrics=metrics, **options)
     print_written(written, as_json=args.json)
 
 
-def write_report(
-    runs: Sequence[Path], out: Path, group_by: str | None = None, figures: Path | None = None
-) -> list[Path]:
-    from c4ppo.report import drawing, page  # matplotlib is slow to import
-
-    groups = load_groups(runs, group_by)
-    check_can_write(out, "a report", _MARK)
-    charts = make_charts(groups)
-    files = {out: page.render(groups, charts).encode()}
-    if figures:
-        figures.mkdir(parents=True, exist_ok=True)
-        for chart in charts:
-            pdf, csv = (figures / f"{chart.name}.{suffix}" for suffix in ("pdf", "csv"))
-            files[pdf], files[csv] = drawing.as_pdf(chart), chart.as_csv().encode()
-            check_can_write(pdf, "c4ppo's figure", FIGURE_MARK.encode())
-            check_can_write(csv, "a figure's data", files[csv].splitlines()[0])
-    for path, content in files.items():
-        write_atomically(path, content)
-    return list(files)
+def _without_runs(lists: list[list[str]]) -> tuple[list[str], list[Path]]:
+    """A flag's names, and the run folders that followed them, as in `--group-by seed runs/*`."""
+    runs = [word for words in lists for word in words[1:] if Path(word, CONFIG_FILE).is_file()]
+    names = [w for words in lists for index, w in enumerate(words) if not index or w not in runs]
+    return names, [*map(Path, runs)]

@@ -7,13 +7,15 @@ from typing import Annotated
 import torch
 from pydantic import Field
 
-from c4ppo.cli.output import print_json, print_table, progress_bar
+from c4ppo.cli.output import print_json
 from c4ppo.cli.parsing import Parser, checked
 from c4ppo.errors import InputError
 from c4ppo.files import FIGURE_MARK, check_can_write, write_atomically
+from c4ppo.progress import progress_of
 from c4ppo.settings import Count, Whole
 from c4ppo.shaping.game import STATES, Dilemma
 from c4ppo.shaping.lola import METHODS, learn
+from c4ppo.tables import table
 
 _PICTURES = (".png", ".pdf", ".svg")
 _PAYOFF = checked(Annotated[float, Field(ge=-1000, le=1000)])
@@ -64,10 +66,10 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"--plot must end in {', '.join(_PICTURES)}")
         check_can_write(args.plot, "c4ppo's figure", FIGURE_MARK.encode())
     history = []
-    with progress_bar(args.updates, "updates") as bar:
+    with progress_of(args.updates, "updates") as progress:
         for logits in learn(game, args.method, args.lookaheads, args.updates, args.seed):
             history.append(game.reward_per_step(logits))
-            bar.update()
+            progress(1)
     rewards, policies = history[-1].tolist(), logits.sigmoid().tolist()
     if args.json:
         cooperation = [dict(zip(STATES, policy, strict=True)) for policy in policies]
@@ -77,11 +79,18 @@ def run(args: argparse.Namespace) -> None:
             (f"player {p + 1}", f"{rewards[p]:.2f}", *(f"{c:.0%}" for c in policies[p]))
             for p in (0, 1)
         ]
-        print_table(
-            [
-                ("", "reward per step", "cooperates at start", *(f"after {s}" for s in STATES[1:])),
-                *rows,
-            ]
+        print(
+            table(
+                [
+                    (
+                        "",
+                        "reward per step",
+                        "cooperates at start",
+                        *(f"after {s}" for s in STATES[1:]),
+                    ),
+                    *rows,
+                ]
+            )
         )
     if args.plot:
         from c4ppo.shaping.plot import draw  # matplotlib is slow to import

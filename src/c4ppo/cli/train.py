@@ -6,11 +6,11 @@ from typing import Any
 from c4ppo.cli.output import command_line, print_json
 from c4ppo.cli.parsing import Parser
 from c4ppo.cli.progress import train_with_progress
-from c4ppo.cli.report import write_report
 from c4ppo.players.grammar import player_name
+from c4ppo.report.write_report import write_report
 from c4ppo.rules.notation import write_moves
 from c4ppo.run.config import GROUPS, Config
-from c4ppo.run.config_file import read_settings, shipped_configs
+from c4ppo.run.config_file import read_settings, shipped_configs, with_code_beside
 from c4ppo.run.folder import REPORT_FILE
 from c4ppo.run.metrics_file import read_metrics
 from c4ppo.settings import choices
@@ -44,13 +44,13 @@ def run(args: argparse.Namespace) -> None:
     flags = {name: value for name, value in vars(args).items() if name in Config.model_fields}
     if "dominant_sequence" in flags:
         flags["dominant_sequence"] = " ".join(flags["dominant_sequence"])
-    stored = read_settings(args.config) if args.config else {}
-    finished = train_with_progress(Config(**stored | flags))
+    stored = with_code_beside(read_settings(args.config), args.config) if args.config else {}
+    finished = train_with_progress(Config(**stored | flags)).run
     if not finished.state.ranks.leads:
         return
     folder = finished.folder
     last = [finished.state.clock.metrics(), *read_metrics(folder)][-1]
-    write_report([folder], folder / REPORT_FILE)
+    write_report(folder, network=finished.state.config.own_network)
     if args.json:
         print_json({"run_dir": str(folder)} | last)
         return
@@ -66,11 +66,15 @@ def run(args: argparse.Namespace) -> None:
         print(f"It makes a mistake in {mistakes:.1%} of the solved test positions.")
     print(f"Its report is {folder / REPORT_FILE}.\nNext:")
     player = player_name(folder)
+    own = ["--network", config.own_network] if config.own_network else []
     if config.game.has_plain_rules:
-        print(f"  {command_line('play', player, '--web')}")
-        print(f"  {command_line('eval', player)}")
-        print(f"  {command_line('analyze', player, *_sample_moves(config.game.num_actions))}")
-    print(f"  {command_line('match', player, 'random')}")
+        print(f"  {command_line('play', player, '--web', *own)}")
+        print(f"  {command_line('eval', player, *own)}")
+        moves = _sample_moves(config.game.num_actions)
+        print(f"  {command_line('analyze', player, *moves, *own)}")
+    if config.game.own_rules:
+        own += ["--env-id", config.env_id]
+    print(f"  {command_line('match', player, 'random', *own)}")
 
 
 def _sample_moves(columns: int) -> list[str]:

@@ -26,6 +26,7 @@ class RolloutData:
     agent_id: Tensor
     """The mover's seat: 0 or 1."""
     obs: Tensor
+    """The position before the move, (rows, observation size)."""
     action_masks: Tensor
     """The moves that the mover could choose from."""
     actions: Tensor
@@ -35,6 +36,7 @@ class RolloutData:
     dones: Tensor
     """Whether this was the mover's last move of the game."""
     logprobs: Tensor
+    """Of the chosen move, under the mover's policy."""
     values: Tensor
     """The learner's estimate of the position, for whoever moved."""
     logits: Tensor
@@ -42,6 +44,7 @@ class RolloutData:
     opponent_id: Tensor
     """-1 in self-play. Opponents count from 0, in the order in which the batch met them."""
     is_learner: Tensor
+    """Whether the learner made the move. Only those are trained on."""
     next_row: Tensor
     """The row of the same player's next move in this game, or -1."""
     bootstrap: Tensor

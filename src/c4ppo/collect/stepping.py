@@ -7,10 +7,9 @@ from torch import Tensor
 
 from c4ppo.envs.env import Env
 from c4ppo.players.player import Turn
+from c4ppo.progress import Progress
 
 Table = dict[str, Tensor]
-Progress = Callable[[int], object]
-"""Told how many more games, or positions, are done."""
 
 
 @torch.no_grad()

@@ -32,6 +32,8 @@ class Game:
     """Whether a user's code decides the games: a game of their own, or ours in their wrapper."""
     factory: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
     """Makes that user's environment. Files hold no code, so a game that was loaded has none."""
+    action_parts: tuple[int, ...] = field(default=(), repr=False)
+    """The sizes of a `MultiDiscrete` action. An action is then one index into their product."""
 
     @property
     def rules(self) -> Rules | None:
@@ -69,6 +71,7 @@ class Game:
             tree["max_moves"],
             tuple(tree["dominant_sequence"]),
             tree.get("own_rules", tree["openspiel_name"] is None),
+            action_parts=tuple(tree.get("action_parts", ())),
         )
 
     def __deepcopy__(self, _memo: object) -> "Game":

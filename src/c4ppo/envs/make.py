@@ -14,6 +14,7 @@ from c4ppo.envs.openings import OpeningSupply
 from c4ppo.envs.serial import SerialBoards
 from c4ppo.envs.torch_backend import TorchBoards
 from c4ppo.errors import InputError
+from c4ppo.own_code import is_reference, load_code, name_of, running
 from c4ppo.rules.notation import read_moves
 from c4ppo.rules.rules import STANDARD, Rules
 from c4ppo.seeding import derive_seed, seeded
@@ -37,9 +38,15 @@ def game_of(source: GameLike) -> Game:
     if callable(source):
         from c4ppo.envs.pettingzoo_backend import describe
 
-        game = describe(source())
+        with running(f"the game {name_of(source)}"):
+            game = describe(source())
         return replace(game, factory=source) if game.own_rules else game
     return as_env(source).game
+
+
+def typed_game(env_id: GameLike) -> GameLike:
+    """A game as the user has given it, which may be `FILE.py:NAME`. A stored name never may."""
+    return load_code(env_id) if is_reference(env_id) else env_id
 
 
 def _named_game(name: str) -> Game:
@@ -75,10 +82,14 @@ def find_game(env_id: GameLike, dominant_sequence: str | Sequence[int] | None = 
 
 def choose_backend(game: Game, backend: Backend | None) -> Backend:
     """The backend that was asked for, or else the fastest that has the game."""
+    if game.factory:
+        if backend not in (None, "pettingzoo"):
+            raise InputError(f"a game of your own runs on the pettingzoo backend, not on {backend}")
+        return "pettingzoo"
     if game.own_rules:
         raise InputError(
-            f"only your own code can play {game.name}, and files hold no code: from Python, "
-            "pass the function that makes its environment, as env_id or env"
+            f"only your own code can play {game.name}, and files hold no code: add --env-id "
+            "FILE.py:NAME or, from Python, pass the function that makes it, as env_id or env"
         )
     backend = backend or ("torch" if game.rules else "openspiel")
     if backend not in get_args(Backend):
@@ -97,7 +108,7 @@ def make_boards(
     if backend == "openspiel":
         from c4ppo.envs.openspiel_backend import openspiel_boards
 
-        return SerialBoards(openspiel_boards(game, count), device)
+        return SerialBoards(openspiel_boards(game, count), device, game.name)
     from c4ppo.envs.pettingzoo_backend import shimmy_env
 
     return _aec_boards(partial(shimmy_env, game), count, device, seed=0)
@@ -109,10 +120,11 @@ def _aec_boards(
     from c4ppo.envs.pettingzoo_backend import AecBoard
 
     seeds = [derive_seed(seed, index) % 2**31 for index in range(count)]
-    envs = [new_aec_env() for _ in seeds]
-    if len({id(env.unwrapped) for env in envs}) < count:
-        raise InputError("the function that makes your game must return a new one each time")
-    return SerialBoards(list(map(AecBoard, envs, seeds)), device)
+    with running(f"the game {name_of(new_aec_env)}"):
+        envs = [new_aec_env() for _ in seeds]
+        if len({id(env.unwrapped) for env in envs}) < count:
+            raise InputError("the function that makes your game must return a new one each time")
+        return SerialBoards(list(map(AecBoard, envs, seeds)), device, name_of(new_aec_env))
 
 
 def make_env(

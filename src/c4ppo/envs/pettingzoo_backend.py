@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from importlib.util import find_spec
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from shimmy.openspiel_compatibility import OpenSpielCompatibilityV0
 
 from c4ppo.envs.aec_view import AecView, plain_view
 from c4ppo.envs.game import Game
+from c4ppo.envs.multi_discrete import MAX_COMBINATIONS, joint_mask
 from c4ppo.errors import InputError
 
 MAX_MOVES = 1000
@@ -53,9 +55,21 @@ def describe(env: AECEnv) -> Game:
     observations, actions = env.observation_space(agent), env.action_space(agent)
     if isinstance(observations, spaces.Dict):
         observations = observations["observation"]
-    if not observations.shape or not isinstance(actions, spaces.Discrete):
-        raise InputError(f"{name} needs arrays for observations and a Discrete action space")
-    return Game(name, None, tuple(observations.shape), int(actions.n), MAX_MOVES, own_rules=True)
+    sizes = _action_sizes(actions)
+    if not observations.shape or not sizes:
+        raise InputError(
+            f"{name} needs arrays for observations and a Discrete or MultiDiscrete action space"
+        )
+    if prod(sizes) > MAX_COMBINATIONS:
+        raise InputError(f"{name} has {prod(sizes):,} actions: the limit is {MAX_COMBINATIONS:,}")
+    parts, shape = sizes if len(sizes) > 1 else (), tuple(observations.shape)
+    return Game(name, None, shape, prod(sizes), MAX_MOVES, own_rules=True, action_parts=parts)
+
+
+def _action_sizes(space: spaces.Space) -> tuple[int, ...]:
+    if isinstance(space, spaces.MultiDiscrete):
+        return tuple(space.nvec.ravel().tolist())
+    return (int(space.n),) if isinstance(space, spaces.Discrete) else ()
 
 
 def _view_of_same_board(env: AECEnv) -> AecView | None:
@@ -72,6 +86,8 @@ class AecBoard:
     def __init__(self, env: AECEnv, seed: int) -> None:
         self._env = env
         self._has_indicator = _view_of_same_board(env) is not None
+        self._actions = env.action_space(env.possible_agents[0])
+        self._sizes = _action_sizes(self._actions)
         env.reset(seed=seed)
         self.restart()
 
@@ -83,7 +99,7 @@ class AecBoard:
 
     def play(self, action: int) -> float | None:
         env, mover = self._env, self._env.agent_selection
-        env.step(action)
+        env.step(self._in_own_space(action))
         self._moves += 1
         if env.terminations[mover] or env.truncations[mover]:
             # Not `last()`: it shows one player only, and shimmy doubles the other's reward.
@@ -106,10 +122,17 @@ class AecBoard:
         if "action_mask" not in source:
             source = self._env.observe(agent)
         if isinstance(source, dict) and "action_mask" in source:
-            return source["action_mask"]
-        return np.ones(self._env.action_space(agent).n)
+            mask = source["action_mask"]
+            is_multi = isinstance(self._actions, spaces.MultiDiscrete)
+            return joint_mask(mask, self._sizes) if is_multi else mask
+        return np.ones(prod(self._sizes))
 
     def observe(self, seat: int) -> ArrayLike:
         view = self._env.observe(self._seats[seat])
         view = view["observation"] if isinstance(view, dict) else view
         return view[:-2] if self._has_indicator else view
+
+    def _in_own_space(self, action: int) -> Any:
+        if not isinstance(space := self._actions, spaces.MultiDiscrete):
+            return action
+        return space.start + np.reshape(np.unravel_index(action, self._sizes), space.nvec.shape)

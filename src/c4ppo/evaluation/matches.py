@@ -2,25 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.agent import distribution
-from c4ppo.collect.stepping import Progress, Table, first_players_results, play_games
+from c4ppo.collect.stepping import Table, first_players_results, play_games
 from c4ppo.envs.env import Env
 from c4ppo.envs.game import CONNECT_FOUR, Game
 from c4ppo.envs.make import GameLike, game_of, make_env
 from c4ppo.envs.openings import random_openings
 from c4ppo.errors import InputError
 from c4ppo.evaluation.intervals import mean_interval
-from c4ppo.players.grammar import PlayerLike, agent_of, as_player
+from c4ppo.players.grammar import PlayerLike, agent_of, as_player, label_of
 from c4ppo.players.player import Player, Turn, ask_each, uniform_over
+from c4ppo.progress import Progress
 from c4ppo.rules.rules import NO_MOVE
 from c4ppo.seeding import derive_seed
 from c4ppo.settings import whole
+from c4ppo.tables import Readable, percent, span, table
 
 MAX_GAMES = 1_000_000
 _PAIRS_AT_ONCE = 2048
@@ -58,20 +60,41 @@ class Games(NamedTuple):
 
 
 @dataclass(frozen=True)
-class MatchResult:
+class MatchResult(Readable):
     """The result of a match, from side A."""
 
     wins: int
     draws: int
     losses: int
     score: float
+    """In 0..1. A draw counts as half a win."""
     interval: tuple[float, float]
     """95%, with each pair of games as one sample. Games that repeat others do not narrow it."""
     distinct_games: int
     as_first: Tally
+    """The wins, draws and losses in the games that side A began."""
     as_second: Tally
     game: Game = field(repr=False)
     games: Games = field(repr=False)
+    """Each game's `moves`, their `probabilities`, its `opening_lengths` and its `results`."""
+
+    def to_json(self) -> dict[str, Any]:
+        totals = ("wins", "draws", "losses", "score", "interval", "distinct_games")
+        by_seat = {"first": self.as_first._asdict(), "second": self.as_second._asdict()}
+        return {key: getattr(self, key) for key in totals} | {"by_seat": by_seat}
+
+    def describe(self, a: str, b: str) -> str:
+        both = Tally(self.wins, self.draws, self.losses)
+        seats = {"moving first": self.as_first, "moving second": self.as_second, "in all": both}
+        rows = [(seat, *tally, percent(tally.score)) for seat, tally in seats.items()]
+        return (
+            f"{a} scores {percent(self.score)} against {b} (95%: {span(self.interval)})\n\n"
+            + table([("", "won", "drawn", "lost", "score"), *rows])
+            + f"\n\n{self.distinct_games:,} of the {both.games:,} games are distinct."
+        )
+
+    def __str__(self) -> str:
+        return self.describe("A", "B")
 
 
 def match(
@@ -192,6 +215,9 @@ def _play_out(
             who = seated[rows, env.seat[rows]]
             policy, told = ask_each(dict(enumerate(players)), who, turn.select(rows))
             actions[rows] = distribution.sample(policy, env.generator)
+            if len(illegal := rows[~distribution.pick(turn.action_mask[rows], actions[rows])]):
+                culprit = label_of(players[seated[illegal[0], env.seat[illegal[0]]]])
+                raise InputError(f"{culprit} chose the illegal action {int(actions[illegal[0]])}")
             probabilities[rows] = distribution.pick(policy, actions[rows]).where(told, torch.nan)
         return {"actions": actions, "probabilities": probabilities}
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from c4ppo.collect.stepping import Progress
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.evaluation.opinions import consult
 from c4ppo.evaluation.positions import Positions
 from c4ppo.players.player import Player
+from c4ppo.progress import Progress
 from c4ppo.rules import batches
 from c4ppo.rules.solver import FULL_COLUMN
 
@@ -19,14 +19,22 @@ class Assessment:
     """How a player did on solved positions. A rate is in 0..1, or `None` if nothing tests it."""
 
     positions: int
+    """How many there were."""
     mistake_rate: float
+    """How often the move worsens the game's outcome: the mean over the sets."""
     interval: tuple[float, float]
+    """Its 95% interval."""
     by_set: dict[str, float]
+    """The mistake rate in each set of positions."""
     interval_by_set: dict[str, tuple[float, float]]
     missed_wins: float | None
+    """Where a move wins at once, how often it is not played."""
     missed_blocks: float | None
+    """Where blocking such a move saves the game, how often it is not done."""
     value_accuracy: float | None
+    """How often the network's value names the outcome."""
     value_error: float | None
+    """The value's mean squared error."""
 
 
 def assess(player: Player, positions: Positions, progress: Progress | None = None) -> Assessment:

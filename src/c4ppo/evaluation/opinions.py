@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from c4ppo.agent import distribution
-from c4ppo.collect.stepping import Progress
 from c4ppo.envs.game import game_for, require_rules
 from c4ppo.envs.make import GameLike, game_of, make_env
 from c4ppo.evaluation.matches import game_of_players
 from c4ppo.players.grammar import agent_of
 from c4ppo.players.player import Player, Turn, ask
 from c4ppo.players.solver import PerfectPlayer, require_solver
+from c4ppo.progress import Progress
 from c4ppo.rules.notation import pad_moves
 from c4ppo.rules.position import Position
 from c4ppo.rules.rules import Rules
@@ -53,7 +53,7 @@ def consult(
         turn = Turn.of(env)
         choices.append(ask(player, turn)[0])
         if agent:
-            prediction = agent(turn.features(agent), turn.action_mask.to(agent.device))
+            prediction = agent.infer(turn.features(agent), turn.action_mask)
             policies.append(prediction.log_probs.exp().cpu())
             values.append(prediction.values.cpu())
         if progress:

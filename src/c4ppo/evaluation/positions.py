@@ -7,10 +7,10 @@ from pathlib import Path
 
 from torch import Tensor
 
-from c4ppo.collect.stepping import Progress
 from c4ppo.errors import InputError
 from c4ppo.evaluation.position_files import UNNAMED, Row, at_line, read_rows
 from c4ppo.players.solver import has_solver, require_solver, solve
+from c4ppo.progress import Progress
 from c4ppo.rules import batches
 from c4ppo.rules.notation import first_fault, pad_moves, read_moves, write_moves
 from c4ppo.rules.rules import STANDARD, Rules
@@ -34,11 +34,13 @@ class Positions:
         return len(self.moves)
 
 
-def one_position(rules: Rules, text: str) -> Positions:
-    moves = pad_moves(rules, [read_moves(rules, text)])
+def listed_positions(rules: Rules, texts: list[str]) -> Positions:
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise InputError('a position is a string of its moves, such as "4453"')
+    moves = pad_moves(rules, [read_moves(rules, text) for text in texts])
     if fault := first_fault(rules, moves):
         raise InputError(fault[1])
-    return Positions(rules, moves, [UNNAMED], [None])
+    return Positions(rules, moves, [UNNAMED] * len(texts), [None] * len(texts))
 
 
 def with_scores(

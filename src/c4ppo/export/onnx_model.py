@@ -10,7 +10,7 @@ import torch
 from c4ppo.agent.agent import Agent
 from c4ppo.errors import InputError
 from c4ppo.export.check import check_export
-from c4ppo.export.tracing import trace
+from c4ppo.export.tracing import refusing_failures, trace
 from c4ppo.rules.rules import STANDARD
 
 _PRODUCER = "c4ppo"
@@ -48,7 +48,8 @@ def onnx_model(agent: Agent) -> bytes:
     takes_mask = agent.game.rules != STANDARD
     inputs = ["obs", "action_mask"][: 1 + takes_mask]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists packages that we don't use
-    with warnings.catch_warnings(action="ignore"):
+    advice = "must use only operations that ONNX has"
+    with warnings.catch_warnings(action="ignore"), refusing_failures(agent, advice):
         program = torch.onnx.export(
             trace(agent, None, takes_mask=takes_mask),
             input_names=inputs,

@@ -1,9 +1,14 @@
 """An agent, features included, as one graph of tensor operations."""
 
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+
 import torch
 from torch import Tensor, nn
 
 from c4ppo.agent.agent import Agent
+from c4ppo.errors import InputError
 
 
 class _FromObservation(nn.Module):
@@ -25,4 +30,21 @@ def trace(
         inputs.append(torch.ones(batch or 2, agent.game.num_actions, dtype=torch.bool))
     shapes = None if batch else [{0: torch.export.Dim.DYNAMIC} for _ in inputs]
     module = _FromObservation(agent).eval()
-    return torch.export.export(module, tuple(inputs), dynamic_shapes=shapes, strict=False)
+    with refusing_failures(agent, "must not branch on a tensor's values, use NumPy, or take len()"):
+        return torch.export.export(module, tuple(inputs), dynamic_shapes=shapes, strict=False)
+
+
+@contextmanager
+def refusing_failures(agent: Agent, advice: str) -> Iterator[None]:
+    """Turn an exporter's failure, and the pages that it prints, into one line."""
+    try:
+        with redirect_stderr(io.StringIO()):
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        detail = str(cause).strip().partition("\n")[0][:200]
+        raise InputError(f"{agent.title} can't be exported ({detail}): it {advice}") from error

@@ -1,24 +1,28 @@
 """`Archive`: frozen, named policies with their payoffs and ratings."""
 
-import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from c4ppo.agent.agent import Agent
+from c4ppo.agent.own_networks import Networks
+from c4ppo.agent.weights_files import ARCHIVE_FILE
 from c4ppo.envs.game import CONNECT_FOUR, Game
 from c4ppo.envs.make import GameLike, game_of
 from c4ppo.errors import InputError, suggestion
 from c4ppo.evaluation.matches import Tally, check_games, play_pairings
 from c4ppo.files import locate
+from c4ppo.league.matchmaking import pfsp_weights
+from c4ppo.league.metagame import nash_mixture
 from c4ppo.league.payoffs import Payoffs
 from c4ppo.league.rating import OpenSkillRating
 from c4ppo.players import grammar
-from c4ppo.players.grammar import ARCHIVE_FILE, PlayerLike, as_player
+from c4ppo.players.grammar import PlayerLike, as_player
 from c4ppo.players.lineup import Lineup
 from c4ppo.players.player import Player
+from c4ppo.players.simple import AbsentPlayer
 from c4ppo.seeding import seeded
 from c4ppo.settings import whole
 from c4ppo.storage import Tree, load_tree, save_tree
@@ -61,6 +65,11 @@ class Archive:
         return [name for name, policy in self._policies.items() if isinstance(policy, Agent)]
 
     @property
+    def playable(self) -> list[str]:
+        """All the names, but for a user's functions that were not passed again after loading."""
+        return [name for name in self if not isinstance(self[name], AbsentPlayer)]
+
+    @property
     def payoffs(self) -> Payoffs:
         """The wins, draws and losses of every pair that has met."""
         return self.rating.payoffs
@@ -99,8 +108,41 @@ class Archive:
         drawn, times = draws.unique(return_counts=True)
         return Lineup([self[names[index]] for index in drawn], times.tolist())
 
+    def profile(
+        self,
+        policy: str | Agent | Player,
+        panel: Sequence[str] | None = None,
+        games: int = 100,
+        *,
+        seed: int = 0,
+    ) -> Tensor:
+        """A policy's mean outcome, in -1..1, against each of `panel`: by default, the snapshots.
+
+        The policy is a name in the archive, an agent or a function. Nothing is recorded.
+        """
+        names = self.snapshots if panel is None else panel
+        results = self.compare([(policy, name) for name in names], games, seed=seed)
+        return torch.tensor([2 * result.score - 1 for result in results])
+
+    def pfsp_weights(
+        self, policy: str | Agent | Player, games: int = 100, *, seed: int = 0
+    ) -> Tensor:
+        """Weights for `sample` that favour the snapshots that beat this policy, in new games."""
+        weights = pfsp_weights((self.profile(policy, games=games, seed=seed) + 1) / 2)
+        return weights / weights.sum()
+
+    def nash_weights(self) -> Tensor:
+        """Weights for `sample`: the mixture of the snapshots that, by the payoffs, none beats."""
+        if not self.snapshots:
+            raise InputError("the archive has no snapshot to weigh: add an agent first")
+        return nash_mixture(self.rating.score_matrix(self.snapshots)[0]).float()
+
     def compare(
-        self, pairings: Sequence[Pairing], games: int = 100, *, seed: int = 0
+        self,
+        pairings: Sequence[tuple[str | Agent | Player, str]],
+        games: int = 100,
+        *,
+        seed: int = 0,
     ) -> list[Tally]:
         """Play each pairing from the same openings, and record nothing.
 
@@ -109,10 +151,11 @@ class Archive:
         """
         games = check_games(games, MAX_MATCH_GAMES)
         sample, step = bool(self.game.dominant_sequence), max(1, _GAMES_AT_ONCE // games)
-        sides = [
-            (as_player(self[a], sample=sample), as_player(self[b], sample=sample))
-            for a, b in pairings
-        ]
+
+        def player(side: str | Agent | Player) -> Player:
+            return as_player(self[side] if isinstance(side, str) else side, sample=sample)
+
+        sides = [(player(a), player(b)) for a, b in pairings]
         return [
             Tally.of(played.results)
             for start in range(0, len(sides), step)
@@ -139,31 +182,42 @@ class Archive:
         }
 
     @classmethod
-    def from_tree(cls, tree: Tree, network: nn.Module | None = None) -> "Archive":
-        archive = cls(Game.from_tree(tree["game"]), OpenSkillRating.from_tree(tree["rating"]))
+    def from_tree(
+        cls,
+        tree: Tree,
+        network: Networks = None,
+        game: Game | None = None,
+        players: Mapping[str, Player] | None = None,
+    ) -> "Archive":
+        game = game or Game.from_tree(tree["game"])
+        archive = cls(game, OpenSkillRating.from_tree(tree["rating"]))
         for name, stored in tree["players"].items():
             if name in tree["snapshots"]:
-                archive._policies[name] = Agent.from_tree(
-                    stored["agent"], copy.deepcopy(network)
-                ).frozen()
+                archive._policies[name] = Agent.from_tree(stored["agent"], network).frozen()
             else:
-                archive._policies[name] = grammar.player_from_tree(stored, copy.deepcopy(network))
+                archive._policies[name] = grammar.player_from_tree(stored, network)
+        for name, player in (players or {}).items():
+            if not isinstance(archive[name], AbsentPlayer):
+                raise InputError(f"{name!r} is stored in the archive, so it can't be replaced")
+            archive._policies[name] = as_player(player)
         return archive
 
     def save(self, path: str | PathLike[str]) -> None:
-        """To a file, or into a folder that exists."""
+        """To a file, or into a folder that exists. A function's results are kept, but no code."""
         save_tree(locate(path, ARCHIVE_FILE), "archive", self.to_tree())
 
     @classmethod
     def load(
         cls,
         path: str | PathLike[str],
-        network: nn.Module | None = None,
+        network: Networks = None,
         *,
         env: "GameLike | None" = None,
+        players: Mapping[str, Player] | None = None,
     ) -> "Archive":
-        """From a file or a run folder. Files hold no code: pass your own `network` or `env`."""
-        archive = cls.from_tree(load_tree(locate(path, ARCHIVE_FILE), "archive"), network)
+        """From a file or a run folder. Pass your own `network`, `env` and `players` again."""
+        tree = load_tree(locate(path, ARCHIVE_FILE), "archive")
+        archive = cls.from_tree(tree, network, players=players)
         if env is not None:
             game = game_of(env)
             if not game.shares_board(archive.game):

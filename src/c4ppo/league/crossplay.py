@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
-from c4ppo.collect.stepping import Progress
 from c4ppo.errors import InputError
 from c4ppo.league.archive import Archive
 from c4ppo.league.rating import MAX_SIGMA, OpenSkillRating
 from c4ppo.league.scheduling import most_informative_opponents
 from c4ppo.players.grammar import agent_of, as_player
+from c4ppo.players.simple import AbsentPlayer
+from c4ppo.progress import Progress
 from c4ppo.seeding import derive_seed, seeded
 
 MAX_POLICIES = 2000
@@ -32,10 +33,11 @@ def merge(archives: Mapping[str, Archive]) -> tuple[Archive, dict[str, str]]:
         renamed = {}
         for name in archive:
             player = as_player(archive[name])
-            renamed[name] = f"{run}@{name}" if agent_of(player) else str(player)
+            is_shared = not (agent_of(player) or isinstance(player, AbsentPlayer))
+            renamed[name] = str(player) if is_shared else f"{run}@{name}"
             if renamed[name] not in merged:
                 merged.add(renamed[name], archive[name])
-                origins[renamed[name]] = run if agent_of(player) else renamed[name]
+                origins[renamed[name]] = renamed[name] if is_shared else run
         merged.rating.absorb(archive.rating, renamed)
     if "random" in merged:
         merged.rating.set_anchor("random")
@@ -53,8 +55,10 @@ def cross_play(
     """Each round, every policy plays one informative match, against another run if it can."""
     for number in range(rounds):
         generator, pairings = seeded(derive_seed(seed, "pairings", number)), set()
-        for name in archive:
-            strangers = [n for n in archive if origins.get(n, n) != origins.get(name, name)]
+        for name in archive.playable:
+            strangers = [
+                n for n in archive.playable if origins.get(n, n) != origins.get(name, name)
+            ]
             for rival in most_informative_opponents(archive, name, strangers, 1, generator):
                 pairings.add((min(name, rival), max(name, rival)))
         archive.play(sorted(pairings), games, seed=derive_seed(seed, "games", number))

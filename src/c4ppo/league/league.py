@@ -1,5 +1,6 @@
 """The league of one training run: it picks opponents, rates the learner and keeps the archive."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
@@ -8,6 +9,8 @@ from typing import Any
 import torch
 
 from c4ppo.agent.agent import Agent
+from c4ppo.agent.own_networks import Networks
+from c4ppo.envs.game import Game
 from c4ppo.evaluation.matches import Tally
 from c4ppo.league.admission import Candidate, most_redundant
 from c4ppo.league.archive import Archive
@@ -16,11 +19,11 @@ from c4ppo.league.profiles import PANEL_SIZE, Outcomes, measure_profiles, novelt
 from c4ppo.league.rating import OpenSkillRating
 from c4ppo.league.scheduling import most_informative_opponents, uncertain_pairing
 from c4ppo.league.settings import LeagueSettings
+from c4ppo.own_code import name_of
 from c4ppo.players import grammar
-from c4ppo.players.grammar import PlayerLike
 from c4ppo.players.lineup import Lineup
 from c4ppo.players.player import Player
-from c4ppo.players.simple import NetworkPlayer, RandomPlayer
+from c4ppo.players.simple import NetworkPlayer
 from c4ppo.seeding import derive_seed, seeded
 from c4ppo.storage import Tree
 
@@ -31,8 +34,17 @@ def snapshot_name(global_step: int) -> str:
     return f"step-{global_step}"
 
 
-def snapshot_step(name: str) -> int:
-    return int(name.removeprefix("step-"))
+def snapshot_step(name: str) -> int | None:
+    """How many moves a snapshot has trained on, unless a user has added it under another name."""
+    return int(name[5:]) if name.startswith("step-") and name[5:].isdecimal() else None
+
+
+def _apply_rule(rule: Callable[[Any], Any], kind: str, argument: object) -> Any:
+    try:
+        return rule(argument)
+    except Exception as error:  # it keeps its type, since a script may stop its run with one
+        error.add_note(f"It was raised by the {kind} rule {name_of(rule)}")
+        raise
 
 
 @dataclass
@@ -47,14 +59,15 @@ class League:
     profiles: Outcomes = field(default_factory=dict)
 
     @classmethod
-    def found(cls, agent: Agent, settings: LeagueSettings, seed: int) -> "League":
-        """A league of the random player, the fixed players and the untrained agent."""
+    def found(
+        cls, agent: Agent, settings: LeagueSettings, seed: int, fixed: Mapping[str, Player]
+    ) -> "League":
+        """A league of the untrained agent and the settings' `fixed` players."""
         rating = OpenSkillRating(settings.mu, settings.anchor_mu, settings.sigma)
         archive, initial = Archive(agent.game, rating), snapshot_name(0)
         anchor = initial if settings.anchor == "initial" else "random"
-        fixed: dict[str, PlayerLike] = {"random": RandomPlayer()}
-        fixed |= {name: name for name in (*settings.opponents, *settings.reference_players)}
-        for name, policy in (fixed | {initial: agent}).items():
+        founders: dict[str, Agent | Player] = {**fixed, initial: agent}
+        for name, policy in founders.items():
             archive.add(name, policy, mu=settings.anchor_mu if name == anchor else None)
         rating.set_anchor(anchor)
         # Playing now also shows at once if a fixed player can't play this game.
@@ -73,7 +86,9 @@ class League:
         names, rule = self.archive.snapshots, self.settings.matchmaking
         own = torch.tensor([self.learner_scores.get(name, 0.5) for name in names])
         standings = Standings(names, own, self.archive.rating.score_matrix(names)[0])
-        weights = (rule if callable(rule) else MATCHMAKERS[rule])(standings)
+        weights = _apply_rule(
+            rule if callable(rule) else MATCHMAKERS[rule], "matchmaking", standings
+        )
         seed = derive_seed(self.seed, "rivals", self.reviews)
         return self.archive.sample(self.settings.active_opponents, weights, seed=seed)
 
@@ -81,7 +96,11 @@ class League:
         settings = self.settings
         others = 1 - settings.self_play_share
         fixed = others * settings.opponents_share if settings.opponents else 0
-        players = [None, *self.rivals.players, *(self.archive[name] for name in settings.opponents)]
+        players = [
+            None,
+            *self.rivals.players,
+            *(self.archive[name] for name in settings.opponent_names),
+        ]
         shares = [settings.self_play_share, *((others - fixed) * w for w in self.rivals.weights)]
         shares += [fixed / len(settings.opponents) for _ in settings.opponents]
         return Lineup(compress(players, shares), filter(None, shares))
@@ -123,21 +142,29 @@ class League:
         return {"archive": self.archive.to_tree()} | {key: getattr(self, key) for key in _STATE}
 
     @classmethod
-    def from_tree(cls, tree: Tree, settings: LeagueSettings, seed: int) -> "League":
-        archive = Archive.from_tree(tree["archive"])
+    def from_tree(
+        cls,
+        tree: Tree,
+        settings: LeagueSettings,
+        seed: int,
+        game: Game,
+        network: Networks,
+        own_players: Mapping[str, Player],
+    ) -> "League":
+        archive = Archive.from_tree(tree["archive"], network, game, own_players)
         return cls(settings, seed, archive, **{key: tree[key] for key in _STATE})
 
     def pack_opponent(self, player: Player) -> Tree:
-        """By name, unless it has retired and is only finishing its games."""
+        """An opponent as data: its name, unless it has retired and is only finishing its games."""
         for name in self.archive:
             if player == grammar.as_player(self.archive[name], sample=True):
                 return {"name": name}
         return grammar.player_to_tree(player)
 
-    def unpack_opponent(self, tree: Tree) -> Player:
+    def unpack_opponent(self, tree: Tree, network: Networks) -> Player:
         if "name" in tree:
             return grammar.as_player(self.archive[tree["name"]], sample=True)
-        return grammar.player_from_tree(tree)
+        return grammar.player_from_tree(tree, network)
 
     def _play_rating_matches(self, name: str, agent: Agent) -> dict[str, Tally]:
         """The newest snapshot is always met, and stands in for the learner in picking the rest."""
@@ -170,7 +197,7 @@ class League:
     def _admits(self, candidate: Candidate) -> bool:
         settings = self.settings
         if callable(settings.admission):
-            return bool(settings.admission(candidate))
+            return bool(_apply_rule(settings.admission, "admission", candidate))
         if settings.admission == "win-rate":
             return candidate.score_against_newest >= settings.win_rate_threshold
         if settings.admission == "novelty":

@@ -32,8 +32,12 @@ def uniform(standings: Standings) -> Tensor:
 
 
 def pfsp(standings: Standings) -> Tensor:
+    return pfsp_weights(standings.learner_scores)
+
+
+def pfsp_weights(scores: Tensor) -> Tensor:
     """Prioritized fictitious self-play. The floor serves a learner that always beats them all."""
-    return (1 - standings.learner_scores).square() + 1e-6
+    return (1 - scores).square() + 1e-6
 
 
 def nash(standings: Standings) -> Tensor:

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from os import PathLike
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from c4ppo.league.admission import Candidate
 from c4ppo.league.matchmaking import Matchmaker
 from c4ppo.league.rating import MAX_SIGMA, MU, SIGMA
-from c4ppo.players.grammar import player_name
+from c4ppo.players.grammar import player_name, unique_labels
 from c4ppo.settings import Count, Settings, Several, Share, UsedIf
 
 PlayerName = Annotated[
     str, BeforeValidator(lambda v: player_name(v) if isinstance(v, PathLike) else v)
 ]
+Players = Several[PlayerName | Callable[..., Any]]
 Rating = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 _WITH_ARCHIVE_GAMES = UsedIf(
@@ -42,11 +43,11 @@ class LeagueSettings(Settings):
     """Which archived snapshots the learner meets in the other games."""
     active_opponents: Annotated[Count, Field(le=64), _WITH_ARCHIVE_GAMES] = 1
     """How many snapshots are drawn at a time. More of them batch less well."""
-    opponents: Several[PlayerName] = ()
-    """Fixed players to train against, such as greedy or RUN; sample:RUN draws its moves."""
+    opponents: Players = ()
+    """Fixed players to train against, such as greedy, RUN, sample:RUN or FILE.py:NAME."""
     opponents_share: Annotated[Share, _WITH_OPPONENTS] = 0.5
     """Their share of the games that are not self-play."""
-    reference_players: Several[PlayerName] = ()
+    reference_players: Players = ()
     """Fixed players to rate but not train against, so that runs compare."""
     league_interval: Count = 48
     """Updates from one rating of the learner to the next."""
@@ -74,3 +75,17 @@ class LeagueSettings(Settings):
     """What a policy's rating is believed to be before it has played."""
     sigma: Annotated[float, Field(ge=0.01, le=MAX_SIGMA)] = SIGMA
     """How unsure that belief is, in Elo."""
+
+    @property
+    def fixed_players(self) -> dict[str, Any]:
+        """The random player, the opponents and the reference players, by their archived names."""
+        players: list[Any] = []
+        for player in ("random", *self.opponents, *self.reference_players):
+            if player not in players:
+                players.append(player)
+        return dict(zip(unique_labels(players), players, strict=True))
+
+    @property
+    def opponent_names(self) -> list[str]:
+        fixed = self.fixed_players.items()
+        return [name for opponent in self.opponents for name, p in fixed if p == opponent]

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from c4ppo.offpolicy.logged import Decisions
 from c4ppo.offpolicy.returns import corrected_values, following
-from c4ppo.seeding import derive_seed
+from c4ppo.seeding import derive_seed, globally_seeded
 
 _WIDTH, _LEARNING_RATE = 128, 3e-3
 _ROUNDS, _GAMES_PER_ROUND, _STEPS_PER_ROUND = 60, 2048, 16
@@ -16,8 +16,7 @@ _LARGEST_TARGET = 3.0
 def cross_fitted_q(data: Decisions, n_steps: int, seed: int) -> Tensor:
     """Q for every move of every game, each from a fit to the other half of the pairs."""
     q, odd = torch.zeros_like(data.policy), data.pairs.unique(return_inverse=True)[1] % 2 == 1
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(derive_seed(seed, "q"))
+    with globally_seeded(derive_seed(seed, "q")):
         for half in (odd, ~odd):
             q[half] = _predict(_fit(data.select(~half), n_steps), data.select(half))
     return q

@@ -111,5 +111,5 @@ def _consult(target: Player, turn: Turn) -> tuple[Tensor, Tensor]:
         raise InputError(f"{target} does not tell its probabilities, so it can't be estimated")
     agent, values = agent_of(target), torch.zeros(len(turn))
     if agent:
-        values = agent(turn.features(agent), turn.action_mask).values
+        values = agent.infer(turn.features(agent), turn.action_mask).values
     return policy, torch.cat([turn.obs, policy, values[:, None]], 1).half()

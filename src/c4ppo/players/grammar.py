@@ -1,50 +1,91 @@
 """Players by name: the `PLAYER` of the commands, and how an archive stores one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from os import PathLike
 
-from torch import nn
-
-from c4ppo.agent.agent import PRETRAINED, Agent, warn_if_passed_over
+from c4ppo.agent.agent import Agent
+from c4ppo.agent.own_networks import Networks
+from c4ppo.agent.weights_files import PRETRAINED, archived_player, read_weights, warn_if_passed_over
 from c4ppo.errors import InputError, suggestion
 from c4ppo.files import user_path
+from c4ppo.own_code import is_reference, load_code, name_of, reference_to, running
 from c4ppo.players import mcts, minimax, search
 from c4ppo.players.player import Player
-from c4ppo.players.simple import GreedyPlayer, NetworkPlayer, RandomPlayer
+from c4ppo.players.simple import AbsentPlayer, GreedyPlayer, NetworkPlayer, RandomPlayer
 from c4ppo.players.solver import PerfectPlayer
-from c4ppo.storage import Tree, load_tree
+from c4ppo.storage import Tree
 
-ARCHIVE_FILE = "archive.safetensors"
 GRAMMAR = (
     "random, greedy, minimax:DEPTH, mcts:SIMULATIONS, perfect, pretrained, a run folder, "
-    "RUN@NAME, a weights file, sample:PLAYER or search:SIMULATIONS:PLAYER"
+    "RUN@NAME, a weights file, sample:PLAYER, search:SIMULATIONS:PLAYER or FILE.py:NAME"
 )
 PlayerLike = Player | Agent | str | PathLike[str]
 _NAMED: dict[str, Player] = {
     str(player): player for player in (RandomPlayer(), GreedyPlayer(), PerfectPlayer())
 }
 _RESERVED_WORDS = (*_NAMED, PRETRAINED, "minimax", "mcts", "sample", "search")
-_STORABLE = (
+_BUILT_IN = (
     *(type(player) for player in _NAMED.values()),
     *(minimax.MinimaxPlayer, mcts.MctsPlayer, NetworkPlayer, search.SearchPlayer),
 )
 
 
-def load_player(name: PlayerLike) -> Player:
-    """The player that a command would use for this `PLAYER`, such as `search:600:runs/first`."""
+def load_player(name: PlayerLike, network: Networks = None) -> Player:
+    """The player that a command would use for this `PLAYER`, such as `search:600:runs/first`.
+
+    Args:
+        name: As on the command line.
+        network: For weights of a network of your own: its class, or a list of several.
+    """
     if not isinstance(name, str | PathLike):
         return as_player(name)
-    player = _parse(player_name(name), _from_disk)
-    if isinstance(name, str) and name.lower() in _NAMED:
-        warn_if_passed_over(name)
-    return player
+    text = player_name(name)
+    if isinstance(name, str) and _names_code(text):
+        return own_player(text)
+    if text.lower() in _NAMED:
+        warn_if_passed_over(text)
+    return _parse(text, lambda path: _from_disk(path, network))
+
+
+def load_network(name: str, network: Networks, who: str) -> Agent:
+    """The agent of a `PLAYER` that must have one."""
+    return _network(name, lambda path: _from_disk(path, network), who, any_player=True)
+
+
+def with_search(agent: PlayerLike, simulations: int | None = None) -> Player:
+    """A player that looks ahead with an agent's network."""
+    if not (found := agent_of(as_player(agent))):
+        raise InputError(f"search needs an Agent, not {agent!r:.60}")
+    return search.SearchPlayer(found, simulations or 600)
+
+
+def own_player(code: str | Player) -> Player:
+    """A user's function, or a new instance of their class."""
+    player = load_code(code)
+    with running(f"the player {name_of(code)}"):
+        return as_player(player() if isinstance(player, type) else player, sample=True)
 
 
 def player_name(name_or_path: str | PathLike[str]) -> str:
     """A name as it is, or a path spelled so that it is not taken for a built-in player."""
     text = str(name_or_path)
-    is_reserved = text.partition(":")[0].lower() in _RESERVED_WORDS
-    return f"./{text}" if is_reserved and isinstance(name_or_path, PathLike) else text
+    return f"./{text}" if _is_reserved(text) and isinstance(name_or_path, PathLike) else text
+
+
+def label_of(player: PlayerLike) -> str:
+    """A short name for a player in a table or an archive. It need not be unique."""
+    if isinstance(player, str | PathLike):
+        return player_name(player)
+    if isinstance(player, Agent):
+        return "agent"
+    return str(player) if is_built_in(player) else name_of(player)
+
+
+def unique_labels(players: Iterable[PlayerLike]) -> list[str]:
+    """Each player's label, with a number after one that has come before."""
+    labels = [label_of(player) for player in players]
+    repeats = [labels[:index].count(label) for index, label in enumerate(labels)]
+    return [f"{label}-{n + 1}" if n else label for label, n in zip(labels, repeats, strict=True)]
 
 
 def as_player(player: PlayerLike, *, sample: bool = False) -> Player:
@@ -62,17 +103,35 @@ def agent_of(player: Player) -> Agent | None:
     return player.agent if isinstance(player, NetworkPlayer | search.SearchPlayer) else None
 
 
+def is_built_in(player: object) -> bool:
+    return isinstance(player, _BUILT_IN)
+
+
 def player_to_tree(player: Player) -> Tree:
-    if not isinstance(player, _STORABLE):
-        raise InputError(f"{player!r} is code of your own, which can't be saved")
+    """A player as data. Of a user's function, only its name is kept."""
+    if not is_built_in(player):
+        reference = player.reference if isinstance(player, AbsentPlayer) else reference_to(player)
+        return {"player": name_of(reference), "agent": None, "is_own_code": True}
     agent = agent_of(player)
     return {"player": str(player), "agent": agent.to_tree() if agent else None}
 
 
-def player_from_tree(tree: Tree, network: nn.Module | None = None) -> Player:
+def player_from_tree(tree: Tree, network: Networks = None) -> Player:
+    if tree.get("is_own_code"):
+        return AbsentPlayer(tree["player"])
     return _parse(
         tree["player"], lambda _: NetworkPlayer(Agent.from_tree(tree["agent"], network).frozen())
     )
+
+
+def _is_reserved(text: str) -> bool:
+    return text.partition(":")[0].lower() in _RESERVED_WORDS
+
+
+def _names_code(text: str) -> bool:
+    if not is_reference(text) or _is_reserved(text) or user_path(text).exists():
+        return False
+    return not archived_player(text)
 
 
 def _parse(text: str, find: Callable[[str], Player]) -> Player:
@@ -99,21 +158,18 @@ def _number(text: str, form: str, lowest: int, highest: int) -> int:
     return int(text)
 
 
-def _network(text: str, find: Callable[[str], Player], outer: str) -> Agent:
+def _network(text: str, find: Callable[[str], Player], who: str, any_player: bool = False) -> Agent:
     player = _parse(text, find) if text else None
-    if not isinstance(player, NetworkPlayer):
-        raise InputError(f"{outer} needs a network, such as a run folder, not {text!r}")
-    return player.agent
+    agent = agent_of(player) if player else None
+    if not agent or not (any_player or isinstance(player, NetworkPlayer)):
+        raise InputError(f"{who} needs a network, such as a run folder, not {text!r}")
+    return agent
 
 
-def _from_disk(text: str) -> Player:
+def _from_disk(text: str, network: Networks) -> Player:
     if text and user_path(text).exists():
-        return NetworkPlayer(Agent.load(user_path(text)).frozen())
-    run, _, name = text.rpartition("@")
-    if not run or not user_path(run).is_dir():
-        hint = suggestion(text, [*_NAMED, PRETRAINED])
-        raise InputError(f"no player or file {text!r}{hint}: use {GRAMMAR}")
-    players = load_tree(user_path(run) / ARCHIVE_FILE, "archive")["players"]
-    if name not in players:
-        raise InputError(f"{run} has no archived policy {name!r}: it has {', '.join(players)}")
-    return player_from_tree(players[name])
+        return NetworkPlayer(Agent.from_tree(read_weights(user_path(text)), network).frozen())
+    if stored := archived_player(text):
+        return player_from_tree(stored, network)
+    hint = suggestion(text, [*_NAMED, PRETRAINED])
+    raise InputError(f"no player or file {text!r}{hint}: use {GRAMMAR}")

@@ -1,6 +1,7 @@
 """The one interface through which rollouts, matches and the league ask for moves."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import torch
@@ -12,6 +13,7 @@ from c4ppo.envs.env import Env
 from c4ppo.envs.game import Game, require_board
 from c4ppo.errors import InputError
 from c4ppo.features.line_features import LineFeatures
+from c4ppo.own_code import name_of, running
 from c4ppo.rules import batches
 from c4ppo.rules.bitboard import Board
 
@@ -78,7 +80,9 @@ def top_move(scores: Tensor) -> Tensor:
 @torch.no_grad()
 def ask(player: Player, turn: Turn) -> tuple[Tensor, bool]:
     """A player's probabilities, and whether it told them, as opposed to only its moves."""
-    answer, shape = torch.as_tensor(player(turn), device=turn.obs.device), turn.action_mask.shape
+    shape, is_ours = turn.action_mask.shape, type(player).__module__.startswith("c4ppo.")
+    with nullcontext() if is_ours else running(f"the player {name_of(player)}"):
+        answer = torch.as_tensor(player(turn), device=turn.obs.device)
     if answer.shape == shape:
         totals = answer.sum(1, keepdim=True)
         if answer.min() >= 0 and totals.min() > 0 and totals.max() < torch.inf:
@@ -86,9 +90,10 @@ def ask(player: Player, turn: Turn) -> tuple[Tensor, bool]:
     are_moves = answer.shape == shape[:1] and not answer.is_floating_point()
     if are_moves and answer.min() >= 0 and answer.max() < shape[1]:
         return F.one_hot(answer.long(), shape[1]).float(), False
+    found = "NaN" if answer.isnan().any() else f"others, of the shape {tuple(answer.shape)}"
     raise InputError(
         f"a player must return {shape[0]} moves from 0 to {shape[1] - 1}, or probabilities of "
-        f"the shape {tuple(shape)}, but {player!r} returned something else"
+        f"the shape {tuple(shape)}, but {name_of(player)} returned {found}"
     )
 
 

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from c4ppo.agent.agent import Agent
 from c4ppo.envs.game import require_board
+from c4ppo.errors import InputError
 from c4ppo.players.player import Turn, top_move, uniform_over
 from c4ppo.rules.batches import blocking_moves, winning_moves
 
@@ -42,9 +43,24 @@ class NetworkPlayer:
 
     def __call__(self, turn: Turn) -> Tensor:
         self.agent.check_plays(turn.game)
-        features, device = turn.features(self.agent), self.agent.device
-        log_probs = self.agent(features.to(device), turn.action_mask.to(device)).log_probs
+        log_probs = self.agent.infer(turn.features(self.agent), turn.action_mask).log_probs
         return log_probs.exp() if self.sample else top_move(log_probs)
 
     def __str__(self) -> str:
         return "sample:network" if self.sample else "network"
+
+
+@dataclass(frozen=True)
+class AbsentPlayer:
+    """Stands for a user's function in an archive that was loaded, since files hold no code."""
+
+    reference: str
+
+    def __call__(self, turn: Turn) -> Tensor:
+        raise InputError(
+            f"the player {self.reference} is your own function, and files hold no code: "
+            "pass it again, as in Archive.load(path, players={name: function})"
+        )
+
+    def __str__(self) -> str:
+        return self.reference

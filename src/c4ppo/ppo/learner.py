@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from c4ppo.agent.agent import Agent
 from c4ppo.ppo.central_critic import CentralCritic
@@ -27,6 +27,7 @@ class Learner(Agent):
         compiled: Run the features and the network through `torch.compile`.
         in_bfloat16: Run the network under autocast.
         central_critic: Learn a correction of the value for each opponent.
+        extra_loss: If it is a module, such as an auxiliary head, its weights are trained too.
     """
 
     def __init__(
@@ -36,14 +37,17 @@ class Learner(Agent):
         compiled: bool = False,
         in_bfloat16: bool = False,
         central_critic: bool = False,
+        extra_loss: object = None,
     ) -> None:
         super().__init__(agent.game, agent.network)
-        self.network_name = agent.network_name
+        self.network_name, self.network_source = agent.network_name, agent.network_source
         self._is_compiled, self._in_bfloat16 = compiled, in_bfloat16
         self.central_critic = CentralCritic().to(agent.device) if central_critic else None
+        self.extra_loss = extra_loss if isinstance(extra_loss, nn.Module) else None
 
     def compute_features(self, positions: Tensor | Board) -> Tensor:
-        return (_compiled(self.features) if self._is_compiled else self.features)(positions)
+        with self._naming_errors():
+            return (_compiled(self.features) if self._is_compiled else self.features)(positions)
 
     def run_network(self, features: Tensor) -> Any:
         device = features.device.type
@@ -52,7 +56,7 @@ class Learner(Agent):
 
     def frozen(self) -> Agent:
         plain = Agent(self.game, self.network)
-        plain.network_name = self.network_name
+        plain.network_name, plain.network_source = self.network_name, self.network_source
         return plain.frozen()
 
 

@@ -4,7 +4,10 @@ from collections import defaultdict
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from c4ppo.agent.agent import Agent
+from c4ppo.agent.layer_roles import roles_in
 
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -29,24 +32,25 @@ def orthogonalize(matrix: Tensor, steps: int = 5) -> Tensor:
 
 
 class MuonAdam(torch.optim.Adam):
-    """With `muon=False` it is plain Adam. With `value_lr`, a separate critic has that rate."""
+    """Muon and Adam, or Adam alone. With `value_lr`, a separate critic has that rate."""
 
     found_inf: Tensor | None = None
     """While this is 1, a step changes nothing. Torch's fused optimizers read it by this name."""
 
     def __init__(
-        self, network: nn.Module, lr: float, *, muon: bool = True, value_lr: float | None = None
+        self, agent: Agent, lr: float, *, muon: bool = True, value_lr: float | None = None
     ) -> None:
         members: defaultdict[tuple[bool, float], list[Tensor]] = defaultdict(list)
-        for name, weight in network.named_parameters():
-            hidden_matrix = weight.ndim >= 2 and "_head." not in name
-            pace = value_lr / lr if value_lr and "critic" in name else 1.0
-            members[muon and hidden_matrix, pace].append(weight)
+        roles = roles_in(agent)
+        for weight in agent.parameters():
+            pace = value_lr / lr if value_lr and weight in roles.critic else 1.0
+            members[muon and weight in roles.hidden, pace].append(weight)
         groups = [
             {"params": weights, "muon": by_muon, "pace": pace, "lr": pace * lr}
             for (by_muon, pace), weights in members.items()
         ]
         super().__init__(groups, lr=lr, eps=1e-5, fused=True)
+        self.defaults |= {"muon": False, "pace": 1.0}  # for a group that a user adds
 
     def set_learning_rate(self, rate: float) -> None:
         for group in self.param_groups:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from c4ppo.errors import InputError, suggestion
 from c4ppo.evaluation.intervals import Z_95
 from c4ppo.report.runs import Groups, RunData
 
@@ -20,6 +22,8 @@ _CURVES = {
         "Top moves that worsen the outcome of a solved position.",
     ),
     _RATING: ("Rating", "Each archived snapshot's, on the Elo scale, with its 95% interval."),
+    "env/dominant_rate": ("The planted win", "The share of its games as first player won by it."),
+    "league/novelty": ("Novelty", "Each candidate's distance from the nearest archived profile."),
     "losses/value_loss": ("Value loss", "Half the squared error of the value."),
     "losses/policy_loss": ("Policy loss", "PPO's clipped objective, negated."),
     "losses/entropy": ("Entropy", "Of the policy, in nats, on the moves that were trained on."),
@@ -76,21 +80,28 @@ class PayoffMap(Chart):
 @dataclass(frozen=True)
 class OpeningMap(Chart):
     run: RunData
+    policies: np.ndarray
 
     def table(self) -> Iterator[Sequence[object]]:
         yield "snapshot", "move", "probability"
-        for step, policy in zip(self.run.ratings, self.run.first_moves.tolist(), strict=True):
+        for step, policy in zip(self.run.ratings, self.policies.tolist(), strict=True):
             yield from ((step, move, share) for move, share in enumerate(policy, 1))
 
 
-def make_charts(groups: Groups) -> list[Chart]:
+def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
+    """The curves of the `metrics` that were asked for, and then the usual charts."""
+    _check_logged(groups, metrics)
+    asked = {key: _CURVES.get(key, (key, "")) for key in metrics}
     charts: list[Chart] = []
-    for key, (title, caption) in _CURVES.items():
+    for key, (title, caption) in (asked | _CURVES).items():
         curves = {
             label: mean_curve(curve_of(run, key) for run in runs) for label, runs in groups.items()
         }
+        # The name goes into files' names. It is short, and safe, and its own.
+        name = key.split("/")[-1] if key in _CURVES else "metric-" + re.sub(r"\W+", "-", key)[:80]
+        name += "-2" * sum(chart.name.startswith(name) for chart in charts)
         if any(len(curve.moves) for curve in curves.values()):
-            charts.append(Curves(key.split("/")[-1], title, caption, curves))
+            charts.append(Curves(name, title, caption, curves))
     # The first run of every group, then the second of every group, and so on.
     ranked = [(index, run) for runs in groups.values() for index, run in enumerate(runs)]
     detailed = sorted(ranked, key=lambda pair: pair[0])[:MAX_RUNS_IN_DETAIL]
@@ -98,8 +109,22 @@ def make_charts(groups: Groups) -> list[Chart]:
         payoffs = "Each row's score against each column: played at the dots, else predicted."
         opening = "Each snapshot's probability for each first move."
         charts.append(PayoffMap(f"payoffs-{number}", "Payoffs", payoffs, run))
-        charts.append(OpeningMap(f"opening-{number}", "The opening move", opening, run))
+        if run.first_moves is not None:
+            policies = run.first_moves.numpy()
+            charts.append(
+                OpeningMap(f"opening-{number}", "The opening move", opening, run, policies)
+            )
     return charts
+
+
+def _check_logged(groups: Groups, metrics: Sequence[str]) -> None:
+    rows = (row for runs in groups.values() for run in runs for row in run.metrics)
+    logged = {key for row in rows for key, value in row.items() if isinstance(value, int | float)}
+    for key in metrics:
+        if key not in logged:
+            ending = [name for name in sorted(logged) if name.endswith(f"/{key}")]
+            hint = f" (did you mean {ending[0]}?)" if ending else suggestion(key, logged)
+            raise InputError(f"no run has logged a number under {key!r}{hint}")
 
 
 def curve_of(run: RunData, key: str) -> Curve:
@@ -107,7 +132,11 @@ def curve_of(run: RunData, key: str) -> Curve:
     if key == _RATING:
         points = [(step, mu, Z_95 * sigma) for step, (mu, sigma) in run.ratings.items()]
     else:
-        points = [(r["global_step"], r[key], np.nan) for r in run.metrics if r.get(key) is not None]
+        points = [
+            (r["global_step"], r[key], np.nan)
+            for r in run.metrics
+            if isinstance(r.get(key), int | float)
+        ]
     table = np.reshape(points, (-1, 3))
     if len(table) > MAX_POINTS:
         table = np.array([part.mean(0) for part in np.array_split(table, MAX_POINTS)])

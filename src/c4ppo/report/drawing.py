@@ -33,7 +33,7 @@ def colour(index: int) -> str:
 
 
 def as_svg(chart: Chart) -> str:
-    """With no legend, and so with no text of the user's: the page has one for all charts."""
+    """A chart for the page. It has no legend, and so no text of the user's."""
     with matplotlib.rc_context(_STYLE):
         nothing = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         _draw(chart).savefig(svg := io.StringIO(), format="svg", metadata=nothing)
@@ -68,8 +68,8 @@ def _draw(chart: Chart) -> Figure:
             axes.plot(*run.games.numpy().nonzero(), ".", color="black", markersize=size)
             axes.set(xlabel="opponent, by its moves of training", ylabel="snapshot")
             _label_snapshots(axes.yaxis, list(run.ratings))
-        case OpeningMap(run=run):
-            _draw_map(axes, run.first_moves.numpy().T, "Blues", list(run.ratings))
+        case OpeningMap(run=run, policies=policies):
+            _draw_map(axes, policies.T, "Blues", list(run.ratings))
             axes.set(xlabel="snapshot, by its moves of training", ylabel="first move")
             axes.yaxis.set_major_locator(MaxNLocator(9, integer=True))
             axes.yaxis.set_major_formatter(lambda index, _: f"{index + 1:.0f}")
@@ -86,7 +86,7 @@ def _draw_curves(axes: Axes, chart: Curves) -> None:
     axes.xaxis.set_major_formatter(_COUNT)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.grid(alpha=0.25)
-    if chart.name == "mistake_rate":
+    if chart.name in ("mistake_rate", "dominant_rate"):
         axes.set_ylim(0)
         axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -30,6 +30,7 @@ def render(groups: Groups, charts: Sequence[Chart]) -> str:
         maps=[
             chart for kind in (PayoffMap, OpeningMap) for chart in charts if isinstance(chart, kind)
         ],
+        runs_in_detail=sum(isinstance(chart, PayoffMap) for chart in charts),
         differing={name: values for name, values in settings.items() if len(set(values)) > 1},
         shared={name: values[0] for name, values in settings.items() if len(set(values)) == 1},
         headings=_HEADLINES,

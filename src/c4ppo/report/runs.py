@@ -1,24 +1,30 @@
 """Reading runs for a report, and sorting them into the groups that get a curve each."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from c4ppo.agent.agent import Agent
+from c4ppo.agent.own_networks import MissingNetworkError, Networks
+from c4ppo.agent.weights_files import ARCHIVE_FILE
+from c4ppo.envs.game import Game
 from c4ppo.envs.make import make_env
 from c4ppo.errors import InputError, suggestion
 from c4ppo.files import printable
-from c4ppo.league.archive import Archive
 from c4ppo.league.league import snapshot_step
+from c4ppo.league.rating import OpenSkillRating
 from c4ppo.players.grammar import as_player
 from c4ppo.players.player import Turn, ask
+from c4ppo.run.config import Config
 from c4ppo.run.folder import check_distinct
 from c4ppo.run.metrics import Metrics
 from c4ppo.run.metrics_file import read_metrics, stored_settings
 from c4ppo.settings import normalize_keys
+from c4ppo.storage import Tree, load_tree
 
 MAX_RUNS = 100
 
@@ -33,8 +39,8 @@ class RunData:
     scores: Tensor
     """Between the snapshots."""
     games: Tensor
-    first_moves: Tensor
-    """Each snapshot's policy at the start of the game."""
+    first_moves: Tensor | None
+    """Each snapshot's policy at the start of the game, unless that needs a user's own code."""
 
     def latest(self, key: str) -> Any:
         return next((row[key] for row in reversed(self.metrics) if key in row), None)
@@ -49,35 +55,55 @@ class RunData:
 Groups = dict[str, list[RunData]]
 
 
-def load_run(folder: Path, name: str) -> RunData:
-    settings, archive = stored_settings(folder), Archive.load(folder)
-    names, ratings = archive.snapshots, archive.rating.ratings
-    start = Turn.of(make_env(archive.game, seed=0))
+def load_run(folder: Path, network: Networks) -> RunData:
+    settings, archive = stored_settings(folder), load_tree(folder / ARCHIVE_FILE, "archive")
+    steps = {n: step for n in archive["snapshots"] if (step := snapshot_step(n)) is not None}
+    rating = OpenSkillRating.from_tree(archive["rating"])
+    ratings = rating.ratings
     return RunData(
-        name,
+        printable(folder if folder.name else folder.resolve().name),
         settings,
         read_metrics(folder),
-        {snapshot_step(name): (ratings[name].mu, ratings[name].sigma) for name in names},
-        *archive.rating.score_matrix(names),
-        torch.cat([ask(as_player(archive[name], sample=True), start)[0] for name in names]),
+        {step: (ratings[name].mu, ratings[name].sigma) for name, step in steps.items()},
+        *rating.score_matrix(list(steps)),
+        _first_moves(archive, list(steps), network),
     )
 
 
-def load_groups(folders: Sequence[Path], group_by: str | None) -> Groups:
-    """Without `group_by`, each run is a group of its own."""
-    if len(folders) > MAX_RUNS:
-        raise InputError(f"a report takes at most {MAX_RUNS} runs, not {len(folders)}")
-    check_distinct(folders)
-    runs = [
-        load_run(folder, printable(folder if folder.name else folder.resolve().name))
-        for folder in folders
-    ]
-    if group_by is None:
+def _first_moves(archive: Tree, names: list[str], network: Networks) -> Tensor | None:
+    game = Game.from_tree(archive["game"])
+    if game.openspiel_name is None:
+        return None
+    try:
+        agents = [Agent.from_tree(archive["players"][name]["agent"], network) for name in names]
+    except MissingNetworkError:
+        return None
+    start = Turn.of(make_env(replace(game, own_rules=False), seed=0))
+    return torch.cat([ask(as_player(agent, sample=True), start)[0] for agent in agents])
+
+
+def load_groups(folders: Mapping[str, Sequence[Path]], network: Networks) -> Groups:
+    every = [folder for group in folders.values() for folder in group]
+    if not 0 < len(every) <= MAX_RUNS:
+        raise InputError(
+            f"a report takes at most {MAX_RUNS} runs, and at least 1, not {len(every)}"
+        )
+    check_distinct(every)
+    return {
+        label: [load_run(f, network) for f in group] for label, group in folders.items() if group
+    }
+
+
+def grouped_by(runs: Sequence[RunData], settings: Sequence[str]) -> Groups:
+    """Runs that share the values of these settings. With no settings, each run is on its own."""
+    if not settings:
         return {run.name: [run] for run in runs}
-    (setting,) = normalize_keys({group_by.lstrip("-"): None})
+    names = list(normalize_keys({setting.strip().lstrip("-"): None for setting in settings}))
+    for name in names:
+        if name not in Config.model_fields:
+            raise InputError(f"there is no setting {name!r}{suggestion(name, Config.model_fields)}")
     groups: Groups = {}
     for run in runs:
-        if setting not in run.settings:
-            raise InputError(f"there is no setting {group_by!r}{suggestion(setting, run.settings)}")
-        groups.setdefault(f"{setting} = {run.settings[setting]}", []).append(run)
+        label = ", ".join(f"{name} = {run.settings.get(name)}" for name in names)
+        groups.setdefault(label, []).append(run)
     return groups

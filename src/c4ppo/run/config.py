@@ -1,6 +1,7 @@
 """`Config`: every setting of a run, and the checks between them."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,16 +11,19 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from c4ppo.agent.networks import NetworkName, WeightsInit, choose_network
 from c4ppo.envs.env import IllegalMoves
 from c4ppo.envs.game import DOMINANT, Game
-from c4ppo.envs.make import Backend, choose_backend, find_game
+from c4ppo.envs.make import Backend, choose_backend, find_game, typed_game
 from c4ppo.errors import InputError
 from c4ppo.files import user_path
 from c4ppo.league.settings import LeagueSettings, PlayerName
+from c4ppo.own_code import Code, is_reference, reference_to
+from c4ppo.players.grammar import label_of, load_network
 from c4ppo.ppo.settings import PpoSettings, TrainShare
 from c4ppo.rules.notation import read_moves, write_moves
 from c4ppo.rules.rules import STANDARD
 from c4ppo.settings import (
     ADJUSTABLE,
     AUTOMATIC,
+    OWN_CODE,
     PLACE,
     Count,
     Maybe,
@@ -33,6 +37,7 @@ from c4ppo.settings import (
 
 OWN_FUNCTION = "own function"
 """What is stored in the place of a user's rule of matchmaking or admission."""
+FINE_TUNING_RATE = 5e-4
 
 
 def _written_moves(value: Any) -> str:
@@ -57,7 +62,10 @@ _WITH_BOARD = UsedIf(lambda c: c.game.rules, "in {config.game.name}")
 _UNLESS_TIMED = UsedIf(lambda c: c.max_seconds is None, "with max_seconds")
 _WITH_NEW_WEIGHTS = UsedIf(lambda c: c.initial_weights is None, "with initial_weights")
 _WITH_OPPONENTS = UsedIf(lambda c: c.self_play_share < 1, "in pure self-play")
-_WITH_CRITIC = UsedIf(lambda c: c.network == "mlp" or c.central_critic, "without a separate critic")
+_WITH_CRITIC = UsedIf(
+    lambda c: c.network not in ("lines", "lines-large", "resnet") or c.central_critic,
+    "without a separate critic",
+)
 _WITH_CUDA = UsedIf(lambda c: c.cuda, "without cuda")
 _WITH_TRACK = UsedIf(lambda c: c.track, "without track")
 
@@ -65,8 +73,8 @@ _WITH_TRACK = UsedIf(lambda c: c.track, "without track")
 class GameSettings(Settings):
     """The games"""
 
-    env_id: str = "c4"
-    """c4, a board such as c4-7x8 or c5-6x9, c4-dominant, or an OpenSpiel game."""
+    env_id: Annotated[str | Callable[..., Any], OWN_CODE] = "c4"
+    """c4, a board such as c4-7x8, c4-dominant, an OpenSpiel game, or your own as FILE.py:NAME."""
     backend: Annotated[Maybe[Backend], AUTOMATIC] = None
     """What runs the rules. By default, the fastest that has the game."""
     num_envs: Count = 2048
@@ -98,8 +106,8 @@ class RunSettings(Settings):
     """Moves to train for, on all boards and by either side."""
     max_seconds: Annotated[Maybe[Positive], ADJUSTABLE] = None
     """Train for this long in place of a number of moves."""
-    network: Annotated[Maybe[NetworkName], AUTOMATIC] = None
-    """By default lines on Connect Four, and mlp on other games."""
+    network: Annotated[Maybe[NetworkName | Code], AUTOMATIC, OWN_CODE] = None
+    """Or your own, as FILE.py:NAME. By default that of initial_weights, or lines, or else mlp."""
     initial_weights: Maybe[PlayerName] = None
     """Start from this run, RUN@NAME or weights file, in place of a new network."""
     weights_init: Annotated[Maybe[WeightsInit], _WITH_NEW_WEIGHTS] = None
@@ -109,7 +117,7 @@ class RunSettings(Settings):
     optimizer: Literal["muon", "adam"] = "muon"
     """muon trains the hidden matrices with Muon and the rest with Adam."""
     learning_rate: Positive = 1e-2
-    """The highest learning rate."""
+    """The highest learning rate. With initial_weights, the default is 0.0005."""
     value_lr: Annotated[Maybe[Positive], _WITH_CRITIC] = None
     """The same for a separate critic, which mlp has. By default, learning_rate."""
     anneal_lr: bool = True
@@ -135,6 +143,10 @@ class UpdateSettings(PpoSettings):
 
     train_share: TrainShare = 0.7
     """Train on this share of the learner's moves: those whose advantages are furthest from 0."""
+    extra_loss: Annotated[Maybe[Code], OWN_CODE] = None
+    """Your own term of the loss, as FILE.py:NAME: a function of (rows, logits, values)."""
+    reward_bonus: Annotated[Maybe[Code], OWN_CODE] = None
+    """Your own addition to the rewards, as FILE.py:NAME: from a RolloutData to one value a row."""
 
 
 class TrackingSettings(Settings):
@@ -164,8 +176,13 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
 
     @property
     def game(self) -> Game:
-        game = find_game(self.env_id)
+        game = find_game(typed_game(self.env_id))
         return find_game(game, self.dominant_sequence) if game == DOMINANT else game
+
+    @property
+    def own_network(self) -> Any:
+        """`network`, if it is the user's own."""
+        return self.network if is_code(self.network) else None
 
     @property
     def batch_size(self) -> int:
@@ -175,9 +192,9 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
         """A copy in which the `AUTOMATIC` settings are chosen, for this game and this machine."""
         game, opening_moves = self.game, self.opening_moves
         if opening_moves is None:
-            opening_moves = (
-                0 if game.dominant_sequence else min(20, max(0, game.max_moves // 2 - 1))
-            )
+            # Nothing tells how long a game of the user's own lasts.
+            has_openings = game.openspiel_name and not game.dominant_sequence
+            opening_moves = min(20, max(0, game.max_moves // 2 - 1)) if has_openings else 0
         on_cpu = not (self.cuda and torch.cuda.is_available())
         can_overlap = on_cpu and (self.threads or torch.get_num_threads()) > 1
         # A rollout by older weights starts its update with some divergence already.
@@ -185,9 +202,11 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
         chosen: dict[str, Any] = {
             "overlap": can_overlap if self.overlap is None else self.overlap,
             "backend": choose_backend(game, self.backend),
-            "network": choose_network(game, self.network),
+            "network": self._chosen_network(game),
             "opening_moves": opening_moves,
         }
+        if self.initial_weights and "learning_rate" not in self.model_fields_set:
+            chosen["learning_rate"] = FINE_TUNING_RATE
         return Config(**dict(self) | chosen)
 
     def to_plain(self) -> dict[str, Any]:
@@ -195,10 +214,12 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
         plain = dict(self) | {
             name: Config.model_fields[name].default for name in self.names_with(PLACE)
         }
-        return {
-            name: OWN_FUNCTION if callable(v) else list(v) if isinstance(v, tuple) else v
-            for name, v in plain.items()
-        }
+        return {name: _plain(name, value) for name, value in plain.items()}
+
+    def _chosen_network(self, game: Game) -> Any:
+        if self.network is None and self.initial_weights:
+            return load_network(self.initial_weights, None, "initial_weights").network_name
+        return self.own_network or choose_network(game, self.network and str(self.network))
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -207,7 +228,8 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
         if self.resume:
             raise InputError("resume needs run_dir: the folder to go on from")
         choose_backend(self.game, self.backend)
-        choose_network(self.game, self.network)
+        if isinstance(self.network, str) and not self.own_network:
+            choose_network(self.game, self.network)
         if self.num_minibatches > self.batch_size:
             raise InputError(
                 f"num_minibatches ({self.num_minibatches}) is more than the {self.batch_size} "
@@ -215,8 +237,22 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
             )
         if self.num_steps < 3 and self.self_play_share < 1:
             raise InputError("num_steps must be at least 3 to learn from an opponent's replies")
+        if self.num_steps < 3 and self.reward_bonus:
+            raise InputError("num_steps must be at least 3 to learn from a reward_bonus")
         if self.opponents and not self.opponents_share * (1 - self.self_play_share):
             raise InputError(
                 "opponents get no games: lower self_play_share or raise opponents_share"
             )
         return self
+
+
+def is_code(value: object) -> bool:
+    return callable(value) or is_reference(value)
+
+
+def _plain(name: str, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [label_of(part) for part in value]
+    if not callable(value):
+        return value
+    return reference_to(value) if name in Config.names_with(OWN_CODE) else OWN_FUNCTION

@@ -8,6 +8,7 @@ import tomli_w
 
 from c4ppo.errors import InputError, suggestion
 from c4ppo.files import read_text, user_path, write_atomically
+from c4ppo.own_code import is_reference
 from c4ppo.run.config import Config
 from c4ppo.settings import normalize_keys
 from c4ppo.storage import VERSIONS, check_version
@@ -22,6 +23,13 @@ def shipped_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return normalize_keys(tomllib.loads(read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
 def read_settings(name_or_file: str | Path) -> dict[str, Any]:
     """The settings in a file or a shipped config. Their values are not checked yet."""
     path, shipped = user_path(name_or_file), shipped_configs()
@@ -33,10 +41,7 @@ def read_settings(name_or_file: str | Path) -> dict[str, Any]:
                 + ", ".join(shipped)
             )
         path = shipped[name.lower()]
-    try:
-        settings = normalize_keys(tomllib.loads(read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+    settings = read_toml(path)
     check_version("config", settings.pop("format_version", 1), path)
     for name, value in settings.items():
         if isinstance(value, dict):
@@ -45,6 +50,19 @@ def read_settings(name_or_file: str | Path) -> dict[str, Any]:
             hint = suggestion(name, Config.model_fields)
             raise InputError(f"{path}: unknown setting {name!r}{hint}")
     return settings
+
+
+def with_code_beside(settings: dict[str, Any], file: str | Path) -> dict[str, Any]:
+    """Read each `FILE.py:NAME` from the TOML file's own folder, if it has that file."""
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, list):
+            return [moved(part) for part in value]
+        folder = user_path(file).parent
+        is_beside = is_reference(value) and (folder / value.rpartition(":")[0]).is_file()
+        return str(folder / value) if is_beside else value
+
+    return {name: moved(value) for name, value in settings.items()}
 
 
 def write_config(path: Path, config: Config) -> None:

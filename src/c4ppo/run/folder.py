@@ -9,9 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from c4ppo.agent.agent import WEIGHTS_FILE
+from c4ppo.agent.weights_files import ARCHIVE_FILE, WEIGHTS_FILE
 from c4ppo.errors import InputError
-from c4ppo.players.grammar import ARCHIVE_FILE
 from c4ppo.run.config import Config
 
 CONFIG_FILE = "config.toml"

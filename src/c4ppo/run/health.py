@@ -1,6 +1,6 @@
 """Telling a run that has diverged from one that has had a bad step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from c4ppo.agent.agent import Agent
 from c4ppo.errors import DivergedError
@@ -11,6 +11,8 @@ PATIENCE = 3
 
 @dataclass
 class Health:
+    suspects: list[str] = field(default_factory=list)
+    """The user's own parts."""
     bad_updates: int = 0
     """In a row. While there are any, no checkpoint replaces the last good one."""
 
@@ -24,7 +26,8 @@ class Health:
             cause = "the logits are huge or not finite"
         self.bad_updates = self.bad_updates + 1 if cause else 0
         if cause and (last or not finite or self.bad_updates >= PATIENCE):
+            check = f"check your {' and '.join(self.suspects)}, or " if self.suspects else ""
             raise DivergedError(
                 f"training diverged: {cause}. The last good checkpoint is kept; "
-                "start again with a lower learning_rate"
+                f"{check}start again with a lower learning_rate"
             )

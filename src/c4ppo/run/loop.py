@@ -1,60 +1,55 @@
 """The training loop."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Generator
 from typing import Any
 
 from c4ppo.ppo.settings import PpoSettings
 from c4ppo.ppo.update import update_model
-from c4ppo.run.config import Config
 from c4ppo.run.health import Health
 from c4ppo.run.interrupts import Interrupted
-from c4ppo.run.metrics import Metrics, game_metrics, loss_metrics, strength_metrics
-from c4ppo.run.open_run import Run, open_run
-from c4ppo.seeding import derive_seed, seeded
+from c4ppo.run.metrics import Metrics, bonus_metrics, game_metrics, loss_metrics, strength_metrics
+from c4ppo.run.open_run import Run
+from c4ppo.seeding import derive_seed, globally_seeded, seeded
 
 
-def train(config: Config) -> Path:
-    """Train a whole run, and return its folder."""
-    with open_run(config) as run:
-        for _ in training_loop(run):
-            pass
-    return run.folder
-
-
-def training_loop(run: Run) -> Iterator[Metrics]:
-    """Train to the end, and yield each update's metrics once they are logged."""
-    state, health = run.state, Health()
+def training_loop(run: Run) -> Generator[Metrics, None, None]:
+    """Train to the end. Each update's metrics are yielded first, and then logged and saved."""
+    state = run.state
     config, ranks, agent, clock = state.config, state.ranks, state.agent, state.clock
     ppo: dict[str, Any] = {name: getattr(config, name) for name in PpoSettings.model_fields}
-    ppo["ranks"] = ranks
+    ppo["ranks"], health = ranks, Health(state.parts.titles)
 
     while clock.progress(config) < 1:
-        league, rate = state.league, clock.learning_rate(config)
+        league, lineup, rate = state.league, state.league.lineup(), clock.learning_rate(config)
         state.optimizer.set_learning_rate(rate)
         ppo["generator"] = seeded(derive_seed(config.seed, "shuffle", clock.updates), agent.device)
 
-        lineup = league.lineup()
-        data, counts = state.actor.collect(agent, lineup)
-        state.actor.start_next(agent, lineup)  # it runs during the update
-        stats = update_model(agent, state.optimizer, data, references=league.references(), **ppo)
-        metrics = loss_metrics(stats) | game_metrics(data, counts, agent.game)
-        state.actor.wait()
-        clock.advance(len(data) * ranks.count, run.seconds())
-        last = clock.progress(config) == 1
-        health.check(agent, stats, len(data), last=last)
+        # A user's dropout, loss or bonus may draw from torch's global generator.
+        with globally_seeded(derive_seed(config.seed, ranks.rank, clock.updates), agent.device):
+            played, counts = state.actor.collect(agent, lineup)
+            state.actor.start_next(agent, lineup)  # it runs during the update
+            run.data = data = state.parts.with_bonus(played)
+            ppo |= {"references": league.references(), "extra_loss": state.parts.loss_on(data)}
+            with state.training():
+                stats = update_model(agent, state.optimizer, data, **ppo)
+            metrics = loss_metrics(stats) | game_metrics(played, counts, agent.game)
+            metrics |= bonus_metrics(played, data)
+            state.actor.wait()
+            clock.advance(len(data) * ranks.count, run.seconds())
+            last = clock.progress(config) == 1
+            health.check(agent, stats, len(data), last=last)
 
-        if last or league.is_due(clock.updates):
-            metrics |= league.review(agent, clock.global_step) if ranks.leads else {}
-            state.share_league()
-            clock.league_seconds += run.seconds() - clock.seconds
-            metrics |= strength_metrics(agent)
-        metrics = clock.metrics() | {"charts/learning_rate": rate} | metrics
-        run.log(metrics)
+            if last or league.is_due(clock.updates):
+                if ranks.leads:
+                    metrics |= league.review(agent, clock.global_step)
+                    clock.league_seconds += run.own_seconds() - clock.seconds
+                    metrics |= strength_metrics(agent)
+                state.share_league()
 
+        metrics = ranks.from_leader(clock.metrics() | {"charts/learning_rate": rate} | metrics)
+        run.hold(metrics, can_be_saved=not health.bad_updates)
+        yield dict(metrics)
         signal = run.stop_signal()
-        if (last or signal or run.checkpoint_is_due()) and not health.bad_updates:
-            run.checkpoint(final=bool(last or signal))
-        yield metrics
+        run.settle(final=bool(last or signal))
         if signal and not last:
             raise Interrupted(signal)

@@ -20,7 +20,8 @@ _BOARD_BYTES = {"torch": 5_000, "openspiel": 15_000, "pettingzoo": 60_000}
 
 def estimate_bytes(config: Config) -> int:
     game = config.game
-    network = choose_network(game, config.network)
+    own = config.own_network is not None  # nothing is known of its size, so it counts as an mlp
+    network = "mlp" if own else choose_network(game, config.network and str(config.network))
     with torch.device("meta"):
         weights = 4 * sum(weight.numel() for weight in NETWORKS[network](game).parameters())
     # A row has an observation, features of about 24 bytes a cell, a mask, logits and scalars.

@@ -38,6 +38,12 @@ def game_metrics(data: RolloutData, counts: dict[str, int], game: Game) -> Metri
     return metrics
 
 
+def bonus_metrics(played: RolloutData, shaped: RolloutData) -> Metrics:
+    if shaped is played:
+        return {}
+    return {"rewards/bonus_mean": (shaped.rewards - played.rewards).mean().item()}
+
+
 def _results_by_side(data: RolloutData) -> dict[str, Tensor]:
     """Each finished game's result, from its last move: the one before may be in another rollout."""
     last = data.ends_game

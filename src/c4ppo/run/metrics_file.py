@@ -46,6 +46,12 @@ class MetricsFile:
         with suppress(PermissionError):  # on Windows a reader may lock it, so the line waits
             self._append(sync=False)
 
+    def amend(self, metrics: Metrics) -> None:
+        self.sync()
+        rows = _read_rows(self._path)
+        rows[-1:] = [row | metrics for row in rows[-1:]]
+        write_atomically(self._path, b"".join(map(_line, rows)))
+
     def sync(self) -> None:
         """Make sure that the disk has every line, before a checkpoint counts on them."""
         self._append(sync=True)

@@ -8,12 +8,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from c4ppo.collect.data import RolloutData
 from c4ppo.errors import InputError
 from c4ppo.ranks import Ranks, join_ranks
 from c4ppo.run.config import Config
 from c4ppo.run.config_file import write_config
 from c4ppo.run.folder import CHECKPOINT_FILE, CONFIG_FILE, VIDEO_FILE, claim_folder
-from c4ppo.run.interrupts import deferred_signals
+from c4ppo.run.interrupts import Interrupted, deferred_signals
 from c4ppo.run.machine import in_force
 from c4ppo.run.metrics import Metrics, positions_to_measure
 from c4ppo.run.metrics_file import MetricsFile
@@ -37,6 +38,11 @@ class Run:
         self.folder, self.state = folder, state
         self.logs: list[MetricsFile | WandbTracker | TensorBoardTracker] = []
         self.signals: list[int] = []
+        self.data: RolloutData | None = None
+        """The rollout of the last update."""
+        self.held: Metrics | None = None
+        """The last update's metrics while they wait to be logged, since a user may add to them."""
+        self._can_be_saved = True
         before_solving = time.monotonic()
         if state.ranks.leads:  # solving them is no part of training, so the clock leaves it out
             positions_to_measure(state.agent.game)
@@ -50,18 +56,38 @@ class Run:
 
     def seconds(self) -> float:
         """The time that the run has taken, over all resumes."""
-        return self.state.ranks.from_leader(time.monotonic() - self._origin)
+        return self.state.ranks.from_leader(self.own_seconds())
+
+    def own_seconds(self) -> float:
+        """The same by this rank's clock, which the others need not agree with."""
+        return time.monotonic() - self._origin
 
     def stop_signal(self) -> int:
         """The number of a signal that some rank has had, or 0."""
         return max(self.state.ranks.gather(max(self.signals, default=0)))
 
-    def log(self, metrics: Metrics) -> None:
+    def hold(self, metrics: Metrics, *, can_be_saved: bool) -> None:
+        """Note that an update is complete. After a bad one, the last good checkpoint stays."""
+        self.held, self._can_be_saved = metrics, can_be_saved
+
+    def settle(self, *, final: bool) -> None:
+        """Log the update that is held, and save a checkpoint if it is due or the run stops."""
+        if (metrics := self.held) is None:
+            return
+        self.held = None
         for log in self.logs:
             log.log(metrics)
+        is_due = self.seconds() - self._saved_at >= self.state.config.checkpoint_seconds
+        if (final or is_due) and self._can_be_saved:
+            self.checkpoint(final=final)
 
-    def checkpoint_is_due(self) -> bool:
-        return self.seconds() - self._saved_at >= self.state.config.checkpoint_seconds
+    def amend(self, metrics: Metrics) -> None:
+        """Add to the last update's metrics, after they have been logged."""
+        for log in self.logs:
+            if isinstance(log, MetricsFile):
+                log.amend(metrics)
+            else:
+                log.log(metrics | {"global_step": self.state.clock.global_step})
 
     def checkpoint(self, *, final: bool = False) -> None:
         """Save the run. While a reader on Windows holds a file, only a `final` one must wait."""
@@ -99,9 +125,17 @@ def open_run(asked: Config) -> Iterator[Run]:
         if config.tensorboard and ranks.leads:
             tracker = TensorBoardTracker(folder, state.clock.global_step)
             run.logs.append(stack.enter_context(closing(tracker)))
-        yield run
+        try:
+            yield run
+        except BaseException:
+            if ranks.count == 1:  # the other ranks may not be coming
+                run.settle(final=True)
+            raise
+        run.settle(final=True)
         if config.capture_video and ranks.leads and state.clock.progress(config) == 1:
             save_video(state.agent, folder / VIDEO_FILE)
+        if run.signals and state.clock.progress(config) < 1:
+            raise Interrupted(run.signals[0])
 
 
 def _checkpoint_to_resume(asked: Config) -> Path | None:
@@ -126,7 +160,7 @@ def _lead(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run:
         if checkpoint := _checkpoint_to_resume(asked):
             folder = stack.enter_context(claim_folder(asked, fresh=False))
             tree = load_tree(checkpoint, "checkpoint")
-            config = resumed_config(tree["config"], tree["clock"], asked)
+            config = resumed_config(tree, asked)
             config = stack.enter_context(in_force(config))
             state = TrainingState.from_tree(tree, config, ranks)
             if (before := len(tree["games"])) != ranks.count and state.clock.updates:
@@ -142,8 +176,9 @@ def _lead(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run:
         if config.capture_video:
             check_can_save_video(folder / VIDEO_FILE)
         run = Run(folder, state, opened)
-    except (InputError, OSError) as error:
-        ranks.from_leader(error)
+    except Exception as error:
+        is_plain = isinstance(error, InputError | OSError)  # a user's own may not be picklable
+        ranks.from_leader(error if is_plain else InputError(f"rank 0 failed: {error!r}"))
         raise
     if ranks.count > 1:
         ranks.from_leader((folder, (folder / CHECKPOINT_FILE).read_bytes()))
@@ -155,7 +190,7 @@ def _follow(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run
     if isinstance(news, Exception):
         raise news
     folder, tree = news[0], unpack_tree("checkpoint", news[1])
-    config = resumed_config(tree["config"], tree["clock"], asked)
+    config = resumed_config(tree, asked)
     with warnings.catch_warnings(action="ignore"):  # rank 0 has given them
         config = stack.enter_context(in_force(config))
     return Run(folder, TrainingState.from_tree(tree, config, ranks), opened)

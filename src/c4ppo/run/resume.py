@@ -1,12 +1,15 @@
 """Which settings a resumed run may change."""
 
 import math
+import shlex
 from typing import Any
 
 from c4ppo.envs.make import game_of
 from c4ppo.errors import InputError
+from c4ppo.own_code import is_reference, name_of
 from c4ppo.run.config import OWN_FUNCTION, Config
-from c4ppo.settings import ADJUSTABLE, AUTOMATIC, PLACE
+from c4ppo.settings import ADJUSTABLE, AUTOMATIC, OWN_CODE, PLACE
+from c4ppo.storage import Tree
 
 
 def given_settings(config: Config) -> dict[str, Any]:
@@ -15,23 +18,50 @@ def given_settings(config: Config) -> dict[str, Any]:
     return {name: value for name, value in config if name in given}
 
 
-def resumed_config(stored: dict[str, Any], clock: dict[str, Any], asked: Config) -> Config:
+def resumed_config(checkpoint: Tree, asked: Config) -> Config:
     """The stored settings, with those of `asked` that were given and that may change."""
-    given = given_settings(asked)
-    for name, value in stored.items():
-        if value == OWN_FUNCTION and name in ("matchmaking", "admission") and name not in given:
-            raise InputError(f"this run's {name} is your own function: pass it again, from Python")
+    stored, given = checkpoint["config"], given_settings(asked)
+    given = {
+        name: value
+        for name, value in given.items()
+        if value is not None or name not in Config.names_with(AUTOMATIC)
+    }
+    _require_own_code(checkpoint, given)
     # Compared before they are combined, so that the message names the setting that was given.
     for name, value in asked.to_plain().items():
-        automatic = value is None and name in Config.names_with(AUTOMATIC)
-        same_game = name == "env_id" and game_of(value) == game_of(stored[name])
-        if name not in given or automatic or same_game:
-            given.pop(name, None)
-        elif name not in Config.names_with(ADJUSTABLE) and value != stored.get(name, value):
-            raise InputError(
-                f"{name} can't change on resume: it is {stored[name]!r}, not {value!r}"
-            )
-    return Config(**stored | given | _new_length(stored, clock, given))
+        was = stored.get(name, Config.model_fields[name].default)
+        if name not in given or name in Config.names_with(ADJUSTABLE):
+            continue
+        if _identity(name, value) != _identity(name, was):
+            raise InputError(f"{name} can't change on resume: it is {was!r}, not {value!r}")
+        if name == "env_id" and not is_reference(was):
+            del given[name]
+    return Config(**stored | given | _new_length(stored, checkpoint["clock"], given))
+
+
+def _require_own_code(checkpoint: Tree, given: dict[str, Any]) -> None:
+    """A stored name never runs code, so the user has to give each part of their own again."""
+    stored, players = checkpoint["config"], checkpoint["league"]["archive"]["players"]
+    for name in ("matchmaking", "admission"):
+        if stored[name] == OWN_FUNCTION and name not in given:
+            raise InputError(f"this run's {name} is your own function: pass it again, from Python")
+    code = {n: [stored[n]] for n in Config.names_with(OWN_CODE) if is_reference(stored.get(n))}
+    for name in ("opponents", "reference_players"):
+        if stored[name] and any(player.get("is_own_code") for player in players.values()):
+            code[name] = stored[name]
+    if missing := sorted(code.keys() - given.keys()):
+        flags = (shlex.join([f"--{name.replace('_', '-')}", *code[name]]) for name in missing)
+        raise InputError(
+            f"this run has code of your own, and files hold no code: add {' '.join(flags)} "
+            f"or, from Python, pass {' and '.join(missing)} again"
+        )
+
+
+def _identity(name: str, value: Any) -> Any:
+    """What must stay the same: a game may be spelled another way, and a file of code may move."""
+    if name in Config.names_with(OWN_CODE) and is_reference(value):
+        return name_of(value)
+    return game_of(value) if name == "env_id" else value
 
 
 def _new_length(

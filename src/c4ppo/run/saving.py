@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from c4ppo.agent.agent import WEIGHTS_FILE
+from c4ppo.agent.weights_files import ARCHIVE_FILE, WEIGHTS_FILE
 from c4ppo.errors import InputError
 from c4ppo.files import write_atomically
-from c4ppo.players.grammar import ARCHIVE_FILE
 from c4ppo.run.folder import CHECKPOINT_FILE
 from c4ppo.storage import Tree, checksum, load_tree, pack_tree
 

@@ -1,25 +1,40 @@
 """Everything that changes while a run trains, which is what a checkpoint holds."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 
 import torch
 
 from c4ppo.agent.agent import Agent
+from c4ppo.agent.layer_roles import roles_in
 from c4ppo.agent.networks import initialize
+from c4ppo.agent.own_networks import build_network
 from c4ppo.collect.seating import seating_of
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env
 from c4ppo.errors import InputError
 from c4ppo.league.league import League
-from c4ppo.players.grammar import agent_of, as_player, load_player
+from c4ppo.own_code import reference_to
+from c4ppo.players.grammar import (
+    agent_of,
+    as_player,
+    is_built_in,
+    load_network,
+    load_player,
+    own_player,
+)
+from c4ppo.players.player import Player
 from c4ppo.ppo.learner import Learner
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.ranks import Ranks, local_rank
 from c4ppo.run.actor import Actor
 from c4ppo.run.clock import Clock
 from c4ppo.run.config import Config
-from c4ppo.seeding import derive_seed
+from c4ppo.run.own_parts import OwnParts
+from c4ppo.seeding import derive_seed, globally_seeded
 from c4ppo.storage import Tree, pack_tree, unpack_tree
 
 
@@ -36,6 +51,7 @@ class TrainingState:
     env: Env
     agent: Learner
     league: League
+    parts: OwnParts
     clock: Clock = field(default_factory=Clock)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
 
@@ -46,6 +62,7 @@ class TrainingState:
                 "central_critic needs one process: each rank numbers its own opponents"
             )
         self._place_opponents()
+        agent.network.eval()  # only the update runs in training mode
         muon = config.optimizer == "muon"
         self.optimizer = MuonAdam(agent, config.learning_rate, muon=muon, value_lr=config.value_lr)
         self.actor = Actor(self.env, config.num_steps, overlap=bool(config.overlap))
@@ -53,16 +70,13 @@ class TrainingState:
     @classmethod
     def begin(cls, config: Config, ranks: Ranks) -> "TrainingState":
         env = _make_env(config, ranks, updates=0)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derive_seed(config.seed, "weights"))
-            agent = Agent(env.game, config.network)
-            if config.weights_init:
-                initialize(agent.network, config.weights_init)
-        agent.to(env.device)
-        if config.initial_weights is not None:
-            _copy_weights(config.initial_weights, agent)
-        league = League.found(agent, config, config.seed)
-        return cls(config, ranks, env, _as_learner(agent, config), league)
+        with globally_seeded(derive_seed(config.seed, "weights")):
+            agent = _new_agent(config, env)
+            fixed = {name: _fixed_player(config, p) for name, p in config.fixed_players.items()}
+            own_players = {name: p for name, p in fixed.items() if not is_built_in(p)}
+            parts = OwnParts.load(config, own_players, env.device)
+            league = League.found(agent, config, config.seed, fixed)
+        return cls(config, ranks, env, _as_learner(agent, parts), league, parts)
 
     def share_league(self) -> None:
         """Give the other ranks the league as rank 0 has it."""
@@ -71,22 +85,24 @@ class TrainingState:
         own = pack_tree("checkpoint", self.league.to_tree()) if self.ranks.leads else b""
         packed = self.ranks.from_leader(own)
         if not self.ranks.leads:
-            tree = unpack_tree("checkpoint", packed)
-            self.league = League.from_tree(tree, self.config, self.config.seed)
+            self.league = _load_league(unpack_tree("checkpoint", packed), self.env, self.parts)
             self._place_opponents()
 
     def games(self) -> Tree:
         """This rank's part of a checkpoint."""
-        seating = seating_of(self.env).state_dict(self.env, self.league.pack_opponent)
-        return {"env": self.env.state_dict(), "seating": seating, "ahead": self.actor.state_dict()}
+        return {
+            "env": self.env.state_dict(),
+            "seating": seating_of(self.env).state_dict(self.env, self.league.pack_opponent),
+            "ahead": self.actor.state_dict(),
+            "own_parts": self.parts.state_dict(),
+        }
 
     def to_tree(self, games: list[Tree]) -> Tree:
+        critic = self.agent.central_critic
         return {
             "config": self.config.to_plain(),
             "agent": self.agent.to_tree(),
-            "central_critic": critic.state_dict()
-            if (critic := self.agent.central_critic)
-            else None,
+            "central_critic": critic.state_dict() if critic else None,
             "optimizer": list(self.optimizer.state_dict()["state"].items()),
             "league": self.league.to_tree(),
             "games": games,
@@ -96,43 +112,47 @@ class TrainingState:
 
     @classmethod
     def from_tree(cls, tree: Tree, config: Config, ranks: Ranks) -> "TrainingState":
-        """A rank for which the tree has no games starts new ones."""
-        clock = Clock(**tree["clock"])
+        """The stored state. A rank for which the tree has no games starts new ones."""
+        clock, network = Clock(**tree["clock"]), config.own_network
         env = _make_env(config, ranks, clock.updates)
-        league = League.from_tree(tree["league"], config, config.seed)
-        agent = _as_learner(Agent.from_tree(tree["agent"]).to(env.device), config)
-        state = cls(config, ranks, env, agent, league, clock, tree["run_id"])
-        if agent.central_critic:
-            agent.central_critic.load_state_dict(tree["central_critic"])
+        with globally_seeded(derive_seed(config.seed, "weights")):
+            parts = OwnParts.load(config, _own_players(tree, config), env.device)
+        agent = Agent.from_tree(tree["agent"], network).to(env.device)
+        agent.game, league = env.game, _load_league(tree["league"], env, parts)
+        learner = _as_learner(agent, parts)
+        state = cls(config, ranks, env, learner, league, parts, clock, tree["run_id"])
+        if learner.central_critic:
+            learner.central_critic.load_state_dict(tree["central_critic"])
         moments = {"state": dict(tree["optimizer"])}
         state.optimizer.load_state_dict(state.optimizer.state_dict() | moments)
+        games = tree["games"][ranks.rank if ranks.rank < len(tree["games"]) else 0]
         if ranks.rank < len(tree["games"]):
-            games = tree["games"][ranks.rank]
             env.load_state_dict(games["env"])
-            seating_of(env).load_state_dict(env, games["seating"], league.unpack_opponent)
-            state.actor.load_state_dict(games["ahead"], agent)
+            unpack = partial(league.unpack_opponent, network=network)
+            seating_of(env).load_state_dict(env, games["seating"], unpack)
+            state.actor.load_state_dict(games["ahead"], learner)
             state._place_opponents()
+        parts.load_state_dict(games.get("own_parts", {}))
         return state
 
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        """Training mode for the network. What it gathers in its buffers, the ranks then share."""
+        self.agent.network.train()
+        try:
+            yield
+        finally:
+            self.agent.network.eval()
+        if self.config.own_network is not None:
+            buffers = [b for b in self.agent.buffers() if b.is_floating_point()]
+            self.ranks.average(buffers)
+
     def _place_opponents(self) -> None:
-        """Networks are loaded onto the CPU, wherever the games are."""
-        archive = self.league.archive
-        for player in [
-            *(archive[name] for name in archive),
-            *seating_of(self.env).opponents.values(),
-        ]:
+        """Move the opponents' networks, which are loaded onto the CPU, to the games' device."""
+        archive, seated = self.league.archive, seating_of(self.env).opponents.values()
+        for player in [*(archive[name] for name in archive), *seated]:
             if agent := agent_of(as_player(player)):
                 agent.to(self.env.device)
-
-
-def _as_learner(agent: Agent, config: Config) -> Learner:
-    in_bfloat16 = config.precision == "bfloat16"
-    return Learner(
-        agent,
-        compiled=config.compile,
-        in_bfloat16=in_bfloat16,
-        central_critic=config.central_critic,
-    )
 
 
 def _make_env(config: Config, ranks: Ranks, updates: int) -> Env:
@@ -148,12 +168,49 @@ def _make_env(config: Config, ranks: Ranks, updates: int) -> Env:
     )
 
 
-def _copy_weights(name: str, agent: Agent) -> None:
-    source = agent_of(load_player(name))
-    if source is None:
-        raise InputError(f"initial_weights needs a network, such as a run folder, not {name!r}")
-    source.check_plays(agent.game)
-    if source.network_name != agent.network_name:
-        raise InputError(f"initial_weights {name} need network = {source.network_name}")
-    # Only in c4-dominant has the lines network a bias for each column, and it starts at zero.
-    agent.load_state_dict(source.state_dict(), strict=False)
+def _new_agent(config: Config, env: Env) -> Agent:
+    if (own := config.own_network) is None:
+        agent = Agent(env.game, config.network)
+    else:
+        agent = Agent(env.game, build_network(own, env.game))
+        agent.network_source = reference_to(own)
+        # One pass gives lazy layers their sizes, and shows a wrong shape before any work is done.
+        agent.infer(agent.compute_features(env.observe()[:2].to(agent.device)), env.legal()[:2])
+    if config.weights_init:
+        initialize(agent.network, config.weights_init, roles_in(agent).hidden)
+    if name := config.initial_weights:
+        source = load_network(name, own, "initial_weights")
+        source.check_plays(agent.game)
+        if source.network_name != agent.network_name:
+            raise InputError(f"initial_weights {name} need network = {source.network_name}")
+        # Only in c4-dominant has the lines network a bias for each column, and it starts at zero.
+        agent.load_state_dict(source.state_dict(), strict=False)
+    return agent.to(env.device)
+
+
+def _as_learner(agent: Agent, parts: OwnParts) -> Learner:
+    config = parts.config
+    return Learner(
+        agent,
+        compiled=config.compile,
+        in_bfloat16=config.precision == "bfloat16",
+        central_critic=config.central_critic,
+        extra_loss=parts.extra_loss,
+    )
+
+
+def _fixed_player(config: Config, given: str | Player) -> Player:
+    if isinstance(given, str):
+        return load_player(given, config.own_network)
+    return own_player(given.frozen() if isinstance(given, Agent) else given)
+
+
+def _own_players(checkpoint: Tree, config: Config) -> dict[str, Player]:
+    """The user's functions among the fixed players. The checkpoint holds the others itself."""
+    stored, given = checkpoint["league"]["archive"]["players"], config.fixed_players
+    return {n: own_player(p) for n, p in given.items() if stored[n].get("is_own_code")}
+
+
+def _load_league(tree: Tree, env: Env, parts: OwnParts) -> League:
+    config = parts.config
+    return League.from_tree(tree, config, config.seed, env.game, config.own_network, parts.players)

@@ -3,9 +3,11 @@
 from enum import StrEnum
 from pathlib import Path
 
+from c4ppo.agent.own_networks import Networks
+from c4ppo.agent.weights_files import ARCHIVE_FILE
 from c4ppo.files import printable, user_path
 from c4ppo.league.archive import Archive
-from c4ppo.players.grammar import ARCHIVE_FILE, agent_of, as_player, player_name
+from c4ppo.players.grammar import agent_of, as_player, player_name
 from c4ppo.players.player import Player
 from c4ppo.players.search import SearchPlayer
 
@@ -22,12 +24,12 @@ class Strength(StrEnum):
 _SIMULATIONS = {Strength.STRONG: 100, Strength.STRONGEST: 600}
 
 
-def offered(name: str, player: Player) -> dict[str, Player]:
+def offered(name: str, player: Player, network: Networks = None) -> dict[str, Player]:
     """The player itself and, if it is a run, its snapshots from the newest back."""
     opponents = {printable(name): player}
     is_built_in = name == Path(name).name != player_name(Path(name))
     if not is_built_in and (user_path(name) / ARCHIVE_FILE).is_file():
-        archive = Archive.load(name)
+        archive = Archive.load(name, network)
         ratings = archive.rating.stats
         for snapshot in reversed(archive.snapshots):
             opponents[f"{snapshot}, rated {ratings[snapshot]}"] = as_player(archive[snapshot])

@@ -1,0 +1,115 @@
+"""`analyze`: what a player, and the solver, make of a position."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from c4ppo.envs.make import GameLike
+from c4ppo.evaluation.opinions import consult, rules_for
+from c4ppo.evaluation.positions import Positions, listed_positions, with_scores
+from c4ppo.players.grammar import PlayerLike, as_player
+from c4ppo.players.player import Player
+from c4ppo.players.solver import TooEarlyError, has_solver
+from c4ppo.progress import progress_of
+from c4ppo.rules.notation import read_moves, write_moves
+from c4ppo.rules.position import Position
+from c4ppo.rules.rules import Rules
+from c4ppo.rules.solver import FULL_COLUMN
+from c4ppo.tables import Readable, table
+
+_NODES_UNASKED = 20_000_000  # about 2 seconds
+
+
+@dataclass(frozen=True)
+class Analysis(Readable):
+    """One position. Columns count from 1, and values are for the player to move."""
+
+    _rules: Rules = field(repr=False)
+    moves: str
+    """The position."""
+    best: int
+    """The column that the player picks."""
+    policy: list[float]
+    """The network's probability for each column, or the player's own if it has no network."""
+    value: float | None
+    """The network's, in -1..1."""
+    scores: list[int | None] | None
+    """Each column's exact score, if it was solved: above 0 wins, and a full column has `None`."""
+
+    def to_json(self) -> dict[str, Any]:
+        known = {key: value for key, value in vars(self).items() if value is not None}
+        return {key: value for key, value in known.items() if key != "_rules"} | {
+            "value": self.value
+        }
+
+    def line(self) -> str:
+        parts = [f"best {self.best}", "policy", *(f"{p:4.0%}" for p in self.policy)]
+        if self.value is not None:
+            parts.append(f" value {self.value:+.2f}")
+        if self.scores:
+            parts += [" solver", "".join(_verdict(score)[0].upper() for score in self.scores)]
+        return " ".join([*parts, "", self.moves])
+
+    def __str__(self) -> str:
+        rules, columns = self._rules, range(self._rules.columns)
+        position = Position.of(rules, read_moves(rules, self.moves))
+        rows = [
+            ["", *("XO."[position.stones.get((column, row), 2)] for column in columns)]
+            for row in reversed(range(rules.rows))
+        ]
+        rows.append(["column", *(str(column + 1) for column in columns)])
+        rows.append(["policy", *(f"{p:4.0%}" for p in self.policy)])
+        if self.scores:
+            rows.append(["solver", *map(_verdict, self.scores)])
+        value = "" if self.value is None else f" Its value is {self.value:+.2f}."
+        summary = f"{'XO'[position.seat]} to move. The player picks column {self.best}.{value}"
+        return f"{table(rows)}\n\n{summary}"
+
+
+def analyze(
+    player: PlayerLike,
+    moves: str = "",
+    *,
+    env_id: "GameLike | None" = None,
+    solve: bool | None = None,
+) -> Analysis:
+    """What a player makes of a position, as `c4ppo analyze` shows it.
+
+    Args:
+        player: An agent, a name, or a function.
+        moves: The position, such as `"4453"`.
+        env_id: The board. By default the network's, or else `c4`.
+        solve: Whether to add the exact scores. By default they are added if that is quick.
+    """
+    player = as_player(player)
+    position = listed_positions(rules_for(player, env_id, "analyze"), [moves])
+    if solve is None and has_solver(position.rules):
+        with suppress(TooEarlyError):
+            position = with_scores(position, nodes=_NODES_UNASKED)
+    return analyze_all(player, position, solve=bool(solve))[0]
+
+
+def analyze_all(player: Player, positions: Positions, *, solve: bool) -> list[Analysis]:
+    rules = positions.rules
+    with progress_of(len(positions), "positions") as progress:
+        choices, policy, values = consult(player, rules, positions.moves, progress)
+    if solve:
+        with progress_of(len(positions), "positions", "solving") as progress:
+            positions = with_scores(positions, progress)
+    return [
+        Analysis(
+            rules,
+            moves=write_moves(positions.moves[index].tolist(), rules.columns),
+            best=int(choices[index].argmax()) + 1,
+            policy=policy[index].tolist(),
+            value=None if values is None else values[index].item(),
+            scores=[None if score == FULL_COLUMN else score for score in scores]
+            if scores
+            else None,
+        )
+        for index, scores in enumerate(positions.scores)
+    ]
+
+
+def _verdict(score: int | None) -> str:
+    return "full" if score is None else "win" if score > 0 else "loss" if score else "draw"

@@ -1,0 +1,97 @@
+"""`evaluate`: what `c4ppo eval` measures."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from os import PathLike
+from typing import Any
+
+from c4ppo.envs.game import game_for
+from c4ppo.envs.make import GameLike
+from c4ppo.evaluation.matches import check_games, match
+from c4ppo.evaluation.mistakes import Assessment, assess
+from c4ppo.evaluation.opinions import rules_for
+from c4ppo.evaluation.positions import Positions, listed_positions, read_positions, with_scores
+from c4ppo.evaluation.solved_positions import solved_positions
+from c4ppo.files import user_path
+from c4ppo.players.grammar import PlayerLike, as_player
+from c4ppo.progress import progress_of
+from c4ppo.rules.rules import Rules
+from c4ppo.tables import Readable, percent, span, table
+
+LADDER = ("random", "greedy", "minimax:4", "mcts:1000")
+"""They all draw their moves, so games from the empty board differ."""
+
+
+@dataclass(frozen=True)
+class Evaluation(Assessment, Readable):
+    ladder: dict[str, dict[str, Any]] | None
+    """For each reference player, the keys of `c4ppo match --json`. `None` unless it was played."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "ladder" or value}
+
+    def __str__(self) -> str:
+        sets = [
+            (n, percent(rate), span(self.interval_by_set[n])) for n, rate in self.by_set.items()
+        ]
+        mean = [("mean", percent(self.mistake_rate), span(self.interval))] if len(sets) > 1 else []
+        tactics = [
+            ("missed wins in one", percent(self.missed_wins)),
+            ("missed blocks in one", percent(self.missed_blocks)),
+            ("value accuracy", percent(self.value_accuracy)),
+        ]
+        heading = (f"{self.positions:,} positions", "mistakes", "95% interval")
+        tables = [table([heading, *sets, *mean]), table(tactics)]
+        if self.ladder:
+            rungs = [
+                (rung, r["wins"], r["draws"], r["losses"], percent(r["score"]), span(r["interval"]))
+                for rung, r in self.ladder.items()
+            ]
+            tables += [
+                table([("against", "won", "drawn", "lost", "score", "95% interval"), *rungs])
+            ]
+        return "\n\n".join(tables)
+
+
+def evaluate(
+    player: PlayerLike,
+    positions: str | PathLike[str] | Iterable[str] | None = None,
+    *,
+    ladder: bool = False,
+    games: int = 100,
+    env_id: "GameLike | None" = None,
+    seed: int = 0,
+) -> Evaluation:
+    """Judge a player's moves against solved positions, as `c4ppo eval` does.
+
+    Args:
+        player: An agent, which plays its top move, a name, or a function.
+        positions: A file of positions, or a list such as `["4453"]`. By default, the board's own.
+        ladder: Also play each of the reference players.
+        games: How many games against each of those.
+        env_id: The board. By default the network's, or else `c4`.
+        seed: Fixes the ladder's games.
+    """
+    player, games = as_player(player), check_games(games)
+    rules = rules_for(player, env_id, "the solver, which judges positions,")
+    solved = _positions(rules, positions)
+    with progress_of(len(solved), "positions", "solving") as progress:
+        solved = with_scores(solved, progress)
+    with progress_of(len(solved), "positions") as progress:
+        assessment = assess(player, solved, progress)
+    results, options = {}, {"opening_moves": 0, "seed": seed}
+    for rung in LADDER if ladder else ():
+        with progress_of(games, "games", rung) as progress:
+            result = match(
+                player, rung, games, env_id=game_for(rules), progress=progress, **options
+            )
+        results[rung] = result.to_json()
+    return Evaluation(**vars(assessment), ladder=results or None)
+
+
+def _positions(rules: Rules, given: str | PathLike[str] | Iterable[str] | None) -> Positions:
+    if given is None:
+        return solved_positions(rules)
+    if isinstance(given, str | PathLike):
+        return read_positions(user_path(given), rules)
+    return listed_positions(rules, list(given))

@@ -1,0 +1,132 @@
+"""Players rated together: the result of `c4ppo league`, and `tournament`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from os import PathLike
+from typing import Any
+
+from c4ppo.agent.agent import Agent
+from c4ppo.envs.make import GameLike
+from c4ppo.errors import InputError
+from c4ppo.evaluation.intervals import Z_95
+from c4ppo.evaluation.matches import check_games, game_of_players
+from c4ppo.league.archive import MAX_MATCH_GAMES, Archive
+from c4ppo.league.metagame import nash_mixture, supported_cycles
+from c4ppo.players.grammar import PlayerLike, agent_of, as_player, unique_labels
+from c4ppo.players.simple import NetworkPlayer, RandomPlayer
+from c4ppo.progress import progress_of
+from c4ppo.tables import Readable, table
+
+MAX_PLAYERS = 100
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Ranking(Readable):
+    """Players rated together, best first."""
+
+    ratings: list[dict[str, Any]]
+    """Each player's `name`, `mu` (on the Elo scale), `sigma` and `games`."""
+    payoffs: dict[str, Any]
+    """`names`, and the matrices `scores`, `wins`, `draws`, `losses` and `predicted` (never met)."""
+    nash: dict[str, float]
+    """Each player's share of the mixture that none of them beats."""
+    cycles: list[list[str]]
+    """Rings in which each player beats the next."""
+
+    @classmethod
+    def of(cls, archive: Archive) -> "Ranking":
+        ratings, payoffs = archive.rating.ratings, archive.payoffs
+        names = sorted(archive, key=lambda name: -ratings[name].mu)
+        scores, games = archive.rating.score_matrix(names)
+        counts = payoffs.counts(names)
+        return cls(
+            [
+                {
+                    "name": n,
+                    "mu": ratings[n].mu,
+                    "sigma": ratings[n].sigma,
+                    "games": payoffs.games(n),
+                }
+                for n in names
+            ],
+            {"names": names, "scores": scores.tolist(), "predicted": (games == 0).tolist()}
+            | dict(zip(("wins", "draws", "losses"), counts.long().tolist(), strict=True)),
+            dict(zip(names, nash_mixture(scores).tolist(), strict=True)),
+            [[names[index] for index in cycle] for cycle in supported_cycles(counts)],
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        rings = [f"  {' beats '.join([*cycle, cycle[0]])}" for cycle in self.cycles[:_SHOWN]]
+        lines = [
+            self._ratings_table(),
+            "Margins are against the mean of the field. An anchor's is that of the scale's origin.",
+            f"\nRow's score against column, in %, for the top {min(_SHOWN, len(self.nash))} "
+            "(* is only predicted):",
+            self._scores_table(),
+            f"\nCycles that the counts support: {len(self.cycles) or 'none'}",
+        ]
+        return "\n".join(lines + rings)
+
+    def _ratings_table(self) -> str:
+        rows = [("", "rating", "95%", "games", "Nash")]
+        for rank, entry in enumerate(self.ratings, 1):
+            name, margin = entry["name"], f"+/-{Z_95 * entry['sigma']:.0f}"
+            share = f"{self.nash[name]:.0%}" if self.nash[name] >= 0.005 else ""
+            rows += [
+                (f"{rank:2} {name}", f"{entry['mu']:.0f}", margin, f"{entry['games']:,}", share)
+            ]
+        return table(rows)
+
+    def _scores_table(self) -> str:
+        top = range(min(_SHOWN, len(self.nash)))
+        rows = [["", *(f"{column + 1} " for column in top)]]
+        for row in top:
+            scores, predicted = self.payoffs["scores"][row], self.payoffs["predicted"][row]
+            cells = [f"{100 * scores[c]:.0f}{' *'[predicted[c]]}" if c != row else "" for c in top]
+            rows.append([f"{row + 1:2}", *cells])
+        return table(rows)
+
+
+def tournament(
+    players: Iterable[PlayerLike] | Mapping[str, PlayerLike],
+    games: int = 100,
+    *,
+    env_id: "GameLike | None" = None,
+    seed: int = 0,
+) -> Ranking:
+    """Let every player meet every other, and rate them together. `random` is the anchor.
+
+    Args:
+        players: Agents, which play their top moves, names or functions: a list, or a dict by name.
+        games: How many each pair plays, from the same paired openings.
+        env_id: By default the networks' game, or else `c4`.
+        seed: Fixes the openings and the players' draws.
+    """
+    games = check_games(games, MAX_MATCH_GAMES)
+    if isinstance(players, str | PathLike | Agent) or not isinstance(players, Iterable):
+        raise InputError(f"a tournament takes a list or a dict of players, not {players!r:.60}")
+    if not isinstance(players, Mapping):
+        listed = list(players)
+        players = dict(zip(unique_labels(listed), listed, strict=True))
+    if not 2 <= len(players) <= MAX_PLAYERS:
+        raise InputError(f"a tournament takes 2 to {MAX_PLAYERS} players, not {len(players)}")
+    loaded = {str(name): as_player(player) for name, player in players.items()}
+    archive = Archive(env_id or game_of_players(list(loaded.values())))
+    for name, player in loaded.items():
+        # As in a league, a bare network samples where the game has no openings to vary it.
+        is_bare = isinstance(player, NetworkPlayer) and not player.sample
+        archive.add(name, (is_bare and agent_of(player)) or player)
+        if player == RandomPlayer():
+            archive.rating.set_anchor(name)
+    pairings = list(combinations(archive, 2))
+    with progress_of(len(pairings), "matches") as progress:
+        for name in archive:
+            own = [pairing for pairing in pairings if pairing[0] == name]
+            archive.play(own, games, seed=seed)
+            progress(len(own))
+    return Ranking.of(archive)

@@ -1,0 +1,87 @@
+"""An experiment's file, and the runs that it asks for. See docs/your-idea.md."""
+
+import re
+from collections import Counter
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from c4ppo.errors import InputError
+from c4ppo.report.runs import MAX_RUNS
+from c4ppo.run.config import Config
+from c4ppo.run.config_file import read_toml, with_code_beside
+from c4ppo.settings import PLACE, Count, Settings, Several, Whole, normalize_keys
+
+Table = dict[str, Any]
+
+
+class Experiment(Settings):
+    seeds: (
+        Annotated[Count, Field(le=MAX_RUNS)] | Annotated[tuple[Whole, ...], Field(min_length=1)]
+    ) = 3
+    """How many, counted from 1, or a list of them."""
+    settings: Table = Field(default_factory=dict)
+    """For all runs."""
+    variants: dict[str, Table] = Field(default={"default": {}}, min_length=1)
+    panels: dict[str, Table] = Field(default={"": {}}, min_length=1)
+    """A second axis: each panel runs each variant."""
+    measures: Several[str] = ()
+    """The table's columns: metrics, `exploitability` or `moves_to_stop`."""
+    stop_at: dict[str, float] = Field(default_factory=dict)
+    """A run ends early once one of these metrics reaches its value."""
+    exploiter: Table = Field(default_factory=dict)
+    """Settings of the runs that measure `exploitability`."""
+    curve: str | None = None
+    """A metric to plot, with a line for each seed."""
+    curve_limits: tuple[float, float] | None = None
+
+
+class Trial(NamedTuple):
+    """One run of an experiment."""
+
+    panel: str
+    variant: str
+    seed: int
+    folder: Path
+    settings: Table
+
+    @property
+    def label(self) -> str:
+        return f"{self.panel}, {self.variant}" if self.panel else self.variant
+
+
+def read_experiment(path: Path, out: Path) -> tuple[Experiment, list[Trial]]:
+    """Every run's settings are checked here, before any of them starts."""
+    content = read_toml(path)
+    try:
+        experiment = Experiment(**content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}. Settings of the runs go under [settings]") from None
+    seeds = (
+        range(1, experiment.seeds + 1) if isinstance(experiment.seeds, int) else experiment.seeds
+    )
+    combinations = list(product(dict.fromkeys(seeds), experiment.panels, experiment.variants))
+    if len(combinations) > MAX_RUNS:
+        raise InputError(f"{path} asks for {len(combinations):,} runs: the limit is {MAX_RUNS}")
+    trials = []
+    for seed, panel, variant in combinations:
+        tables = experiment.settings, experiment.panels[panel], experiment.variants[variant]
+        settings = {key: v for table in tables for key, v in normalize_keys(table).items()}
+        folder = out / re.sub(r"[^\w.=+-]+", "-", f"{panel} {variant} {seed}").strip("-.")[-120:]
+        trials.append(Trial(panel, variant, seed, folder, with_code_beside(settings, path)))
+        _check(path, trials[-1])
+    [(name, count)] = Counter(trial.folder.name.lower() for trial in trials).most_common(1)
+    if count > 1:
+        raise InputError(f"{path}: two variants would share the folder {name}: rename one")
+    return experiment, trials
+
+
+def _check(path: Path, trial: Trial) -> None:
+    try:
+        if fixed := trial.settings.keys() & {"seed", *Config.names_with(PLACE)}:
+            raise InputError(f"the sweep sets {min(fixed)} itself")
+        Config(**trial.settings)
+    except InputError as error:
+        raise InputError(f"{path}, variant {trial.label!r}: {error}") from None

@@ -1,0 +1,119 @@
+"""Training an experiment's runs in worker processes, none of which outlives the sweep."""
+
+import multiprocessing
+import os
+import signal
+import warnings
+from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.synchronize import Event
+from pathlib import Path
+from threading import Thread
+from typing import Any, NamedTuple
+
+import torch
+
+from c4ppo.errors import DivergedError, InputError
+from c4ppo.evaluation.matches import match
+from c4ppo.progress import progress_of
+from c4ppo.run.config import Config
+from c4ppo.run.exploit import exploiter_config
+from c4ppo.run.interrupts import Interrupted, deferred_signals
+from c4ppo.run.metrics_file import read_metrics
+from c4ppo.run.trainer import Trainer
+from c4ppo.sweep.experiment import Experiment, Trial
+from c4ppo.sweep.measures import EXPLOITABILITY, has_reached_stop, measure, names_of_measures
+
+_EXPLOITER_GAMES = 4000
+_stop: Event
+"""In a worker: set once the sweep is to stop."""
+
+
+class Outcome(NamedTuple):
+    measures: dict[str, float | None]
+    warnings: list[str]
+    error: str | None = None
+
+
+def run_trials(experiment: Experiment, trials: list[Trial], jobs: int) -> list[Outcome]:
+    """Train what is left of each run. On a signal, each worker saves its run and leaves."""
+    context = multiprocessing.get_context("spawn")
+    stop = context.Event()
+    with (
+        deferred_signals() as signals,
+        ProcessPoolExecutor(jobs, context, _start_worker, (stop,)) as pool,
+        progress_of(len(trials), "runs") as progress,
+    ):
+        # Workers inherit this, so that Ctrl-C during their imports prints no traceback.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        futures = [pool.submit(_run_trial, experiment, trial) for trial in trials]
+        signal.signal(signal.SIGINT, handler)
+        try:
+            waiting = set(futures)
+            while waiting and not signals:
+                done, waiting = wait(waiting, timeout=0.2)
+                progress(len(done))
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+        if signals:
+            raise Interrupted(signals[0])
+    try:
+        return [future.result() for future in futures]
+    except BrokenProcessPool:
+        raise InputError(
+            "a worker was killed, perhaps for memory: lower --jobs, and run the sweep again"
+        ) from None
+
+
+def _start_worker(stop: Event) -> None:
+    global _stop
+    _stop = stop
+    torch.set_num_threads(1)  # the workers share the cores
+    Thread(target=_leave_with_parent, daemon=True).start()
+
+
+def _leave_with_parent() -> None:
+    """A sweep that is killed outright can't stop its workers. Their checkpoints stay whole."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run_trial(experiment: Experiment, trial: Trial) -> Outcome:
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            measures, error = _train_and_measure(experiment, trial), None
+        except (InputError, DivergedError, OSError, Interrupted) as failure:
+            measures, error = {}, str(failure)
+    return Outcome(measures, [str(warning.message) for warning in caught], error)
+
+
+def _train_and_measure(experiment: Experiment, trial: Trial) -> dict[str, float | None]:
+    config = Config(**trial.settings, seed=trial.seed)
+    agent = _train(config, trial.folder, experiment).agent
+    rows, names = read_metrics(trial.folder), names_of_measures(experiment)
+    measures = {name: measure(experiment, name, rows) for name in names}
+    if EXPLOITABILITY in names:
+        settings: dict[str, Any] = experiment.exploiter | {"seed": trial.seed}
+        against = exploiter_config(
+            str(trial.folder), None, str(config.env_id), config.own_network, **settings
+        )
+        exploiter = _train(against, Path(f"{trial.folder}-exploiter"), Experiment()).agent
+        measures[EXPLOITABILITY] = match(exploiter, agent, _EXPLOITER_GAMES).score
+    return measures
+
+
+def _train(config: Config, folder: Path, experiment: Experiment) -> Trainer:
+    if _stop.is_set():
+        raise Interrupted(signal.SIGTERM)
+    # With every setting given, a folder whose run had other settings is refused.
+    settings: dict[str, Any] = dict(config.resolved()) | {"run_dir": folder, "resume": True}
+    with Trainer(Config(**settings)) as trainer:
+        if not any(has_reached_stop(experiment, row) for row in read_metrics(folder)):
+            for metrics in trainer:
+                if _stop.is_set():
+                    raise Interrupted(signal.SIGTERM)
+                if has_reached_stop(experiment, metrics):
+                    break
+    return trainer

@@ -1,0 +1,96 @@
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from c4ppo import load_metrics
+from c4ppo.sweep.experiment import read_experiment
+from c4ppo.sweep.measures import summary
+from tests import own
+from tests.helpers import COMMAND
+
+EXPERIMENT = f"""
+seeds = 2
+curve = "losses/entropy"
+measures = ["mistake_rate", "moves_to_stop", "losses/loss"]
+stop_at = {{ global_step = 128 }}
+[settings]
+num-envs = 8
+total_timesteps = 640
+n_eval_matches = 1
+[variants."a $ b"]
+learning_rate = 1e-5
+[variants.own]
+network = '{own.__file__}:Other'
+"""
+
+
+def test_sweep_ends_in_a_table_and_a_report_and_keeps_its_finished_runs(c4ppo):
+    Path("tiny.toml").write_text("\ufeff" + EXPERIMENT, "utf-8", newline="\r\n")
+    rows = c4ppo("sweep", "tiny.toml", "--jobs", 2).out.splitlines()
+    assert [row.split("  ")[0] for row in rows[1:3]] == ["a $ b", "own"]
+    assert all("% +/- " in row and "2 of 2" in row for row in rows[1:3])
+    assert Path("runs/tiny/plot.png").read_bytes().startswith(b"\x89PNG")
+    assert "the mean of 2 runs" in Path("runs/tiny/report.html").read_text("utf-8")
+    before = load_metrics(sorted(Path("runs/tiny").glob("*-?")))
+    assert [row["global_step"] for row in before] == [64, 128] * 4
+
+    Path("tiny.toml").write_text(EXPERIMENT.replace("learning_rate = 1e-5", ""))
+    outcome = c4ppo("sweep", "tiny.toml", "--jobs", 1)
+    assert outcome.status == 2 and "2 of the 4 runs failed" in outcome.err
+    assert "learning_rate can't change" in outcome.err and outcome.out.count("2 of 2") == 1
+    assert load_metrics(sorted(Path("runs/tiny").glob("*-?"))) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_is_left_after_a_signal(number):
+    Path("long.toml").write_text(
+        "[settings]\nnum_envs = 8\ncheckpoint_seconds = 0\nnetwork = 'mlp'"
+    )
+    with subprocess.Popen(
+        [*COMMAND, "sweep", "long.toml", "--jobs", "1"], stderr=subprocess.PIPE
+    ) as sweep:
+        metrics = Path("runs/long/default-1/metrics.jsonl")
+        while not (metrics.exists() and metrics.stat().st_size):
+            assert sweep.poll() is None
+            time.sleep(0.1)
+        workers = psutil.Process(sweep.pid).children(recursive=True)
+        sweep.send_signal(number)
+        errors = sweep.communicate(timeout=60)[1]  # it ends only once every process has let go
+    assert workers and b"Traceback" not in errors and not Path("runs/long/default-2").exists()
+    alive = psutil.wait_procs(workers, timeout=1)[1]
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+    assert number == signal.SIGKILL or (sweep.returncode == 143 and b"To go on" in errors)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[variants.a]\nlearning_rat = 1", "variant 'a': unknown setting 'learning_rat'"),
+        ("gamma = 1", "go under [settings]"),
+        ("[settings]\nseed = 1", "sets seed itself"),
+        ("[variants]\n'a b' = {}\n'A-b' = {}", "would share the folder"),
+        ("seeds = 0", "seeds"),
+        ("seeds = 60\n[variants]\na = {}\nb = {}", "the limit is 100"),
+    ],
+)
+def test_bad_experiment_is_refused_before_any_run(c4ppo, text, cause):
+    Path("bad.toml").write_text(text)
+    assert cause in c4ppo("sweep", "bad.toml").refusal and not Path("runs").exists()
+
+
+def test_summary_has_students_margin():
+    assert summary("mistake_rate", [0.04, 0.05, 0.06]) == "5.0% +/- 2.5%"
+    assert summary("moves_to_stop", [None, 3000, 2000]) == "2 of 3: 2k, 3k"
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(Path(__file__).parents[2].glob("scripts/experiments/*.toml")),
+    ids=lambda p: p.stem,
+)
+def test_shipped_experiments_are_valid(path):
+    assert len(read_experiment(path, Path())[1]) >= 6

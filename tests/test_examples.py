@@ -1,0 +1,108 @@
+import ast
+import json
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import c4ppo
+from c4ppo import Agent, Archive, Trainer, load_metrics, make_env, match, rollout, train
+from c4ppo.own_code import load_code
+from c4ppo.sweep.experiment import read_experiment
+from tests.helpers import assert_same_run, tiny, turn_at
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def example(monkeypatch):
+    def run(name, argument):
+        monkeypatch.setattr(sys, "argv", [name, str(argument)])
+        return runpy.run_path(ROOT / "examples" / name, run_name="__main__")
+
+    return run
+
+
+def test_resnet_goes_from_training_to_a_kaggle_file(example, capsys):
+    example("resnet.py", 0.1)
+    assert "mistakes" in capsys.readouterr().out
+    three_in_a_column = {"board": [0] * 21 + [2, 0, 0, 0, 0, 0, 1] * 3, "mark": 1}
+    agent = runpy.run_path("submission.py")["agent"]
+    assert agent(three_in_a_column, {"rows": 6, "columns": 7, "inarow": 4}) == 6
+
+
+def test_running_statistics_survive_a_resume(example):
+    parts = example("normalization.py", 1)["parts"]
+    for _ in Trainer(tiny(**parts, run_dir="resumed")):
+        break
+    assert_same_run(train(tiny(**parts, run_dir="resumed", resume=True)), train(tiny(**parts)))
+    assert Agent.load("resumed", parts["network"]).network.seen.count > 200
+
+
+def test_nim_is_learned_with_a_head_and_a_mask_for_each_part(example):
+    names = example("nim.py", 20_000)
+    agent = names["trainer"].agent
+    assert match(agent, "random", 200).score > 0.7
+    data = rollout(make_env(names["Nim"], 20), agent)
+    heaps = data.obs[:, :-2].view(-1, 3, 8).argmax(2)
+    masks = heaps > 0, torch.arange(3) < heaps.amax(1, keepdim=True)
+    heads = zip(agent.network(data.obs)[0], masks, strict=True)
+    heap, stones = (logits.masked_fill(~mask, -1e9).softmax(1) for logits, mask in heads)
+    torch.testing.assert_close(data.logits.exp().view(-1, 3, 3), heap[:, :, None] * stones[:, None])
+
+
+def test_two_learners_share_an_archive_and_go_on_from_their_checkpoints(example):
+    example("own_league.py", 1)
+    example("own_league.py", 2)
+    ratings = Archive.load("runs/league").rating.stats
+    assert len(ratings) == 5 and min(list(ratings.values())[1:]) > ratings["untrained"] + 100
+    assert sum("shared/novelty" in row for row in load_metrics("runs/league/seeker")) == 2
+    assert "shared/rating" in Path("runs/league/report.html").read_text("utf-8")
+
+
+def test_ablations_take_their_part_out():
+    obs = turn_at("3344", "5544").obs
+    blind, untied = (
+        Agent("c4", load_code(f"{ROOT}/scripts/experiments/ablations.py:without_{part}"))
+        for part in ("lookahead", "mirror")
+    )
+    blind.predict(obs).values.sum().backward()
+    unused = (blind.network.read_column.weight.grad == 0).all(0)
+    assert unused[5:10].all() and unused[61:].all() and not unused[[0, 24, 49]].any()
+    assert (untied.predict(obs).values.diff().abs() > 1e-5).all()
+
+
+def test_your_idea_page_runs_as_it_is_written():
+    page = (ROOT / "docs" / "your-idea.md").read_text("utf-8")
+    for name, code in re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", page, re.S):
+        Path(name).write_text(code.replace("max_seconds=120", "max_seconds=0.01"))
+    sys.path.insert(0, ".")
+    try:
+        runpy.run_path("loop.py")
+    finally:
+        sys.path.remove(".")
+    _, trials = read_experiment(Path("bonus.toml"), Path())
+    assert Path("submission.py").exists() and len(trials) == 6
+
+
+def python_sources():
+    for path in [*ROOT.glob("examples/*.py"), *ROOT.glob("scripts/**/*.py")]:
+        yield path.read_text("utf-8")
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        yield from re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.S)
+    for path in ROOT.glob("notebooks/*.ipynb"):
+        cells = json.loads(path.read_text("utf-8"))["cells"]
+        yield from ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+
+
+def test_nothing_that_users_copy_imports_a_private_name():
+    imported = set()
+    for node in (node for source in python_sources() for node in ast.walk(ast.parse(source))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            imported |= {prefix + alias.name for alias in node.names}
+    ours = {name.removeprefix("c4ppo.") for name in imported if name.startswith("c4ppo.")}
+    assert "Trainer" in ours and ours <= {*c4ppo.__all__}
