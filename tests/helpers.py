@@ -12,6 +12,8 @@ from torch import nn
 
 from c4ppo import Agent, Config, load_metrics, make_env
 from c4ppo.cli.main import main
+from c4ppo.evaluation.positions import Positions
+from c4ppo.evaluation.solved_positions import solved_positions
 from c4ppo.players.player import Turn
 from c4ppo.rules.notation import pad_moves, read_moves
 from c4ppo.rules.rules import STANDARD
@@ -111,3 +113,13 @@ def assert_same_run(a, b):
     first, second = (load_file(run / "checkpoint.safetensors") for run in (a, b))
     assert first.keys() == second.keys()
     assert all(torch.equal(first[key], second[key]) for key in first)
+
+
+def with_stones(least, most=42, count=3000):
+    """Shipped positions, with their exact scores."""
+    shipped = solved_positions(STANDARD)
+    stones = (shipped.moves >= 0).sum(1)
+    rows = ((stones >= least) & (stones <= most)).nonzero()[:count, 0].tolist()
+    assert len(rows) >= 50
+    scores = [shipped.scores[row] for row in rows]
+    return Positions(STANDARD, shipped.moves[rows], ["all"] * len(rows), scores)

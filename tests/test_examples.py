@@ -26,9 +26,10 @@ def example(monkeypatch):
     return run
 
 
-def test_resnet_goes_from_training_to_a_kaggle_file(example, capsys):
+def test_resnet_goes_from_training_to_a_kaggle_file(example, capsys, monkeypatch):
     example("resnet.py", 0.1)
     assert "mistakes" in capsys.readouterr().out
+    monkeypatch.setitem(sys.modules, "numba", None)  # or the file would compile its search
     three_in_a_column = {"board": [0] * 21 + [2, 0, 0, 0, 0, 0, 1] * 3, "mark": 1}
     agent = runpy.run_path("submission.py")["agent"]
     assert agent(three_in_a_column, {"rows": 6, "columns": 7, "inarow": 4}) == 6

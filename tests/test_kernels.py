@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numba.core import caching
 
-from c4ppo import kernels
+from c4ppo import kernel_cache, kernels
 from c4ppo.features import layout
 from c4ppo.rules.rules import STANDARD
 
@@ -23,11 +23,11 @@ def answer(monkeypatch):
     )
     monkeypatch.syspath_prepend(package.parent)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(kernels, "_SOURCE_ROOT", package.parent)
+    monkeypatch.setattr(kernel_cache, "_SOURCE_ROOT", package.parent)
 
     def run(number):
         (package / "deep.py").write_text(f"NUMBER = {number}")
-        kernels._fingerprint.cache_clear()
+        kernel_cache._fingerprint.cache_clear()
         for name in [name for name in sys.modules if name.startswith(package.name)]:
             del sys.modules[name]
         importlib.invalidate_caches()

@@ -14,5 +14,6 @@ class DivergedError(ArithmeticError):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A hint to append to a message, or nothing if no known word is close."""
-    close = get_close_matches(word.lower(), list(known), n=1, cutoff=0.7)
-    return f" (did you mean {close[0]}?)" if close else ""
+    spellings = {spelling.lower(): spelling for spelling in known}
+    close = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
+    return f" (did you mean {spellings[close[0]]}?)" if close else ""

@@ -1,71 +1,106 @@
 """Compiling with Numba, which needs no C compiler. It is imported when a kernel is first called."""
 
-import ast
-import hashlib
+import logging
 from collections.abc import Callable
-from functools import cache, wraps
-from pathlib import Path
-from threading import Lock
+from functools import cache, partial, wraps
+from threading import Lock, Timer
 from typing import Any, TypeVar, cast
+
+from c4ppo.kernel_cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCE_ROOT = Path(__file__).parents[1]
-_unregistered: list[tuple[Callable[..., Any], bool]] = []
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",  # no checks for division by 0
+    "fastmath": {"contract", "reassoc", "nsz"},  # so that sums can use vector instructions
+    "_nrt": False,  # kernels allocate nothing, so they need not count references to arrays
+}
+_registrations: list[Callable[[], None]] = []
+"""What Numba has to be told, once it is imported."""
 _lock = Lock()
 
 
 def jitable(function: Function) -> Function:
     """Let kernels call this function. Python can still call it too, on numbers or on tensors."""
-    _unregistered.append((function, False))
+    _registrations.append(partial(_overload, function, function))
     return function
 
 
 def inlined(function: Function) -> Function:
     """`jitable`, for a small function in a hot loop."""
-    _unregistered.append((function, True))
+    _registrations.append(partial(_overload, function, function, inline=True))
     return function
 
 
+def compiled_as(loops: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Let kernels call a function of NumPy operations, and run these `loops` in its place."""
+
+    def register(function: Function) -> Function:
+        _registrations.append(partial(_overload, function, loops))
+        return function
+
+    return register
+
+
+def instructions(emit: Callable[[Any, Any, Any, Any], None]) -> Callable[[tuple[Any, ...]], None]:
+    """A function for kernels only, whose LLVM instructions `emit` writes. It takes one tuple."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        from numba.core.cgutils import unpack_tuple
+
+        emit(context, builder, signature.args[0], unpack_tuple(builder, values[0]))
+        return context.get_dummy_value()
+
+    def stand_in(arguments: tuple[Any, ...]) -> None:
+        raise NotImplementedError(f"{emit.__name__} runs only in kernels")
+
+    def register() -> None:
+        from numba import extending, types
+
+        written: Any = extending.intrinsic(lambda _, arguments: (types.void(arguments), generate))
+        _overload(stand_in, lambda arguments: written(arguments), inline=True)
+
+    _registrations.append(register)
+    return stand_in
+
+
 def kernel(function: Function) -> Function:
-    """Compile a function at its first call, and keep the result on disk. It frees the GIL."""
+    """Compile a function at its first call. Its plain Python stays at hand as `__wrapped__`."""
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         with _lock:
             compiled = _dispatcher(function)
+        if not compiled.signatures:
+            _compile(compiled, arguments)
         return compiled(*arguments)
 
     return cast(Function, call)
 
 
+def _compile(dispatcher: Any, arguments: tuple[Any, ...]) -> None:
+    """Load the compiled code, or else compile it and say what the wait is for."""
+    notice = Timer(3, logging.getLogger("c4ppo").debug, ["Compiling. This happens only once..."])
+    notice.start()
+    try:
+        dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+    finally:
+        notice.cancel()
+
+
 @cache
 def _dispatcher(function: Callable[..., Any]) -> Any:
     import numba
-    from numba.extending import register_jitable
 
-    while _unregistered:
-        helper, inline = _unregistered.pop()
-        register_jitable(forceinline=inline)(helper)
-    # Numba drops its cache only when the function's own file changes. So the cache is named after
-    # all the sources that the function may be built from.
-    function.__qualname__ += "_" + _fingerprint(function.__module__)
-    try:
-        return numba.njit(function, nogil=True, cache=True)
-    except RuntimeError:  # no folder is writable, as in some containers
-        return numba.njit(function, nogil=True)
+    while _registrations:
+        _registrations.pop()()
+    keep_on_disk(dispatcher := numba.njit(function, **_OPTIONS))
+    return dispatcher
 
 
-@cache
-def _fingerprint(module: str) -> str:
-    """A hash of a module's source, and of every module of ours that it imports, however deep."""
-    sources: dict[str, bytes] = {}
-    waiting = [module]
-    while waiting:
-        path = _SOURCE_ROOT / f"{(name := waiting.pop()).replace('.', '/')}.py"
-        if name not in sources and path.is_file():
-            sources[name] = path.read_bytes()
-            for node in ast.parse(sources[name]).body:
-                if isinstance(node, ast.ImportFrom) and str(node.module).startswith("c4ppo"):
-                    waiting += [str(node.module), *(f"{node.module}.{n.name}" for n in node.names)]
-    return hashlib.sha256(b"".join(sources.values())).hexdigest()[:12]
+def _overload(function: Callable[..., Any], body: Callable[..., Any], inline: bool = False) -> None:
+    from numba.extending import overload
+
+    options: Any = _OPTIONS | {"forceinline": inline}
+    overload(function, options, strict=False)(lambda *_types: body)

@@ -56,8 +56,7 @@ def load_code(code: Any) -> Any:
     with as_input_errors(), running(f"importing {place}"):
         module = _import_file(user_path(place).resolve()) if is_file else _import_module(place)
     if not callable(found := getattr(module, name, None)):
-        known = {word.lower(): word for word in vars(module)}
-        hint = suggestion(name, known.values()) or suggestion(name, known)
+        hint = suggestion(name, vars(module))
         raise InputError(f"{place} has no function or class {name}{hint}")
     return found
 

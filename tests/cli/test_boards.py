@@ -2,6 +2,7 @@
 
 import io
 import runpy
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,8 +75,9 @@ def test_server_tells_the_size_and_takes_the_last_column(run):
     assert client.get("/api/move?moves=818181&strength=strong").json() == {"column": 8}
 
 
-def test_kaggle_file_plays_its_own_board_and_no_other(c4ppo, run):
+def test_kaggle_file_plays_its_own_board_and_no_other(c4ppo, run, monkeypatch):
     assert c4ppo("export", run, "--format", "kaggle", "--seconds", 0.05).status == 0
+    monkeypatch.setitem(sys.modules, "numba", None)  # or the file would compile its search
     agent = runpy.run_path("submission.py")["agent"]
     three_in_the_last_column = {"board": [0] * 32 + [2, 0, 0, 0, 0, 0, 0, 1] * 3, "mark": 1}
     assert agent(three_in_the_last_column, {"rows": 7, "columns": 8, "inarow": 4}) == 7

@@ -5,7 +5,7 @@ import pexpect
 import pytest
 
 from c4ppo import Agent, load_player, make_env
-from c4ppo.agent.agent import _PRETRAINED_FILE
+from c4ppo.agent.weights_files import _PRETRAINED_FILE
 from c4ppo.evaluation.mistakes import assess
 from c4ppo.evaluation.solved_positions import solved_positions
 from c4ppo.rules.rules import STANDARD

@@ -1,3 +1,5 @@
+import ast
+import itertools
 import runpy
 import sys
 from pathlib import Path
@@ -8,9 +10,10 @@ import pytest
 import torch
 from torch import nn
 
-from c4ppo import Agent, make_env, rollout
+from c4ppo import Agent, export_agent, make_env, rollout, with_search
 from c4ppo.errors import InputError
 from c4ppo.export import graph, kaggle, onnx_model
+from c4ppo.export.bundle import bundled_source
 from tests.helpers import Linear, turn_at
 
 RULES = {"rows": 6, "columns": 7, "inarow": 4, "actTimeout": 2}
@@ -27,9 +30,11 @@ def as_kaggle(obs):
     return {"board": board.flatten().tolist(), "mark": 1 + int(obs[-1])}
 
 
-def load_without_our_packages(path, monkeypatch):
+def load_with_numpy_alone(path, monkeypatch):
+    """As Kaggle does it: with no path, and the last function as the agent."""
+    monkeypatch.setitem(sys.modules, "numba", None)
     with monkeypatch.context() as patch:
-        for name in ("torch", "c4ppo", "numba", "scipy"):
+        for name in ("torch", "c4ppo", "scipy"):
             patch.setitem(sys.modules, name, None)
         exec(Path(path).read_text("utf-8"), names := {})
     return names, [value for value in names.values() if callable(value)][-1]
@@ -40,28 +45,50 @@ def assert_top_moves(agent, obs, moves):
     assert (log_probs.amax(1) - log_probs[range(len(obs)), moves]).max() < 1e-4
 
 
-def test_kaggle_file_plays_the_agents_moves_and_searches_until_its_time_is_up(
-    c4ppo, obs, monkeypatch
-):
+def test_kaggle_file_plays_the_agents_moves_and_searches_with_numpy_alone(c4ppo, obs, monkeypatch):
     assert c4ppo("export", "pretrained", "--format", "kaggle", "--seconds", 0).status == 0
-    names, play = load_without_our_packages("submission.py", monkeypatch)
+    agent = Agent.load("pretrained")
+    expected = with_search(agent, 30).search(turn_at("4453"))[0]
+    names, play = load_with_numpy_alone("submission.py", monkeypatch)
     moves = [play(as_kaggle(row), RULES) for row in obs]
     assert len(moves) == 1000 and {type(move) for move in moves} == {int}
-    assert_top_moves(Agent.load("pretrained"), obs, moves)
 
-    # With a network that knows nothing, and a clock that ticks at each look, search has to do it.
-    class Clock:
-        ticks = 0
+    ticks = itertools.count()  # a clock that moves on at each look
+    names |= {"SECONDS": 1, "perf_counter": lambda: next(ticks) / 12}
+    lost = [("456534641212", {2}), ("25163471466644521655777574456122117", {1})]
+    for position, best in [("121212", {0}), ("41414", {3}), ("3344", {1, 4}), *lost]:
+        assert play(as_kaggle(turn_at(position).obs[0]), RULES) in best
+    start = next(ticks)
+    assert play(as_kaggle(turn_at("").obs[0]), RULES) == 3 and 12 <= next(ticks) - start <= 16
 
-        def monotonic(self):
-            self.ticks += 1
-            return self.ticks / 500
+    engine = names["_engine"]()
+    engine.forget()
+    thinking = engine.think(names["after_moves"](engine.rules, [3, 3, 4, 2]), 30, None)
+    found = names["think_together"]([engine], [thinking], None)[0]
+    assert not names["_is_compiled"].is_set() and found.weights == expected.weights
+    monkeypatch.undo()
+    assert_top_moves(agent, obs, moves)
 
-    names |= {"SECONDS": 1, "predict": lambda *_: (np.zeros((7, 7)), np.zeros(7))}
-    for position, best in [("121212", {0}), ("17271", None), ("41414", {3}), ("3344", {1, 4})]:
-        names["time"] = clock = Clock()
-        move = play(as_kaggle(turn_at(position).obs[0]), RULES)
-        assert move in best if best else 500 <= clock.ticks <= 502
+
+def test_kaggle_file_compiles_the_search_and_plays_meanwhile_if_the_bank_is_empty():
+    names = runpy.run_path(export_agent(Agent("c4-7x8"), "submission.py", seconds=0.05))
+    three_in_the_last_column = {"board": [0] * 32 + [2, 0, 0, 0, 0, 0, 0, 1] * 3, "mark": 1}
+    for bank, is_compiled in [(0, False), (600, True)]:
+        observation = three_in_the_last_column | {"remainingOverageTime": bank}
+        assert names["agent"](observation, RULES | {"rows": 7, "columns": 8}) == 7
+        assert names["_is_compiled"].is_set() == is_compiled
+    assert names["agent"](
+        {"board": [0] * 56, "mark": 1}, RULES | {"rows": 7, "columns": 8}
+    ) in range(8)
+    assert names["_engine"]().advance is names["advance"]
+
+
+def test_modules_of_the_kaggle_file_define_no_name_twice():
+    body = ast.parse(bundled_source("c4ppo.export.connectx")).body
+    names = [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    targets = [target for node in body if isinstance(node, ast.Assign) for target in node.targets]
+    names += [node.id for t in targets for node in ast.walk(t) if isinstance(node, ast.Name)]
+    assert len(names) > 100 and [name for name in names if names.count(name) > 1] == []
 
 
 @pytest.mark.parametrize("network", ["mlp", "resnet"])

@@ -73,7 +73,7 @@ def test_strengths_differ():
         opponents.at_strength(player, s) for s in opponents.Strength
     )
     assert gentle(turn).max() < 1 == normal(turn).max()
-    assert strong.simulations < strongest.simulations
+    assert (strong.simulations, strongest.seconds) == (100, 0.7)
 
 
 @pytest.mark.parametrize(

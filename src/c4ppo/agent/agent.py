@@ -208,7 +208,7 @@ class Agent(nn.Module):
             if name == OWN_NETWORK:
                 chosen = network_for(tree.get("network_source"), network)
                 agent = cls(game, build_network(chosen, game))
-                agent.network_source = tree.get("network_source") or reference_to(chosen)
+                agent.network_source = reference_to(chosen)
             else:
                 agent = cls(game, choose_network(game, name))  # a stored name never loads code
         return agent._with_weights(tree["weights"])

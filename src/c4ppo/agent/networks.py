@@ -20,6 +20,7 @@ from c4ppo.envs.game import Game, require_board
 from c4ppo.errors import InputError
 from c4ppo.features.layout import board_mirror, column_features, layout_of
 from c4ppo.features.line_features import LineFeatures
+from c4ppo.search.evaluator import FLAG_GAIN
 
 NetworkName = Literal["lines", "lines-large", "mlp", "resnet"]
 WeightsInit = Literal["orthogonal", "xavier"]
@@ -41,7 +42,6 @@ class LinesNetwork(nn.Module):
     """
 
     FLAGS = sum(column_features(rows=0)[name][0] for name in ("has_room", "tactics", "chains"))
-    FLAG_GAIN = 10  # these few weights have far to go, and Adam moves each at the same pace
     column_scales: Tensor
 
     def __init__(
@@ -91,7 +91,7 @@ class LinesNetwork(nn.Module):
         column_context = self.brief_columns(trunk).view_as(columns)
         in_context = self.mix_column(columns).add_(column_context).relu_()
         flags = self.flags_head(counts[:, : self.FLAGS])
-        outputs = self.column_head(in_context).add_(flags, alpha=self.FLAG_GAIN)
+        outputs = self.column_head(in_context).add_(flags, alpha=FLAG_GAIN)
         logits, move_values = outputs.view(-1, self.rules.columns, 2).unbind(2)
         policy = logits.detach().masked_fill(counts[:, 0].view_as(logits) == 0, MASKED).softmax(1)
         value = self.value_head(trunk.relu())[:, 0] + (policy * move_values).sum(1)

@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a folder's name may be any bytes
     logger = logging.getLogger("c4ppo")  # the library says there what a long wait is for
     logger.handlers, logger.propagate = [_NoteHandler()], False
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG if sys.stderr.isatty() else logging.INFO)
     try:
         run_command = _import_commands()
         with warnings.catch_warnings():

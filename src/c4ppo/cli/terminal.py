@@ -41,7 +41,7 @@ def play_game(rules: Rules, opponent: Player, seat: int, generator: torch.Genera
 def _adviser(rules: Rules, opponent: Player) -> Player:
     """Who gives hints: a search with the best network at hand for this board."""
     agent = agent_of(load_player("pretrained") if rules == STANDARD else opponent)
-    return SearchPlayer(agent, 100) if agent else MinimaxPlayer(4)
+    return SearchPlayer(agent, 5000) if agent else MinimaxPlayer(4)
 
 
 def _persons_turn(position: Position, opponent: Player, generator: torch.Generator) -> Position:

@@ -5,16 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from c4ppo.envs.make import GameLike
-from c4ppo.evaluation.opinions import consult, rules_for
+from c4ppo.evaluation.opinions import consult, rules_for, turns_at
 from c4ppo.evaluation.positions import Positions, listed_positions, with_scores
 from c4ppo.players.grammar import PlayerLike, as_player
 from c4ppo.players.player import Player
+from c4ppo.players.search import SearchPlayer
+from c4ppo.players.simple import NetworkPlayer
 from c4ppo.players.solver import TooEarlyError, has_solver
 from c4ppo.progress import progress_of
 from c4ppo.rules.notation import read_moves, write_moves
 from c4ppo.rules.position import Position
 from c4ppo.rules.rules import Rules
 from c4ppo.rules.solver import FULL_COLUMN
+from c4ppo.search.engine import SearchResult
 from c4ppo.tables import Readable, table
 
 _NODES_UNASKED = 20_000_000  # about 2 seconds
@@ -35,6 +38,8 @@ class Analysis(Readable):
     """The network's, in -1..1."""
     scores: list[int | None] | None
     """Each column's exact score, if it was solved: above 0 wins, and a full column has `None`."""
+    search: dict[str, Any] | None
+    """If the player searches: its `weights`, `value`, main `line`, `simulations`, and `proven`."""
 
     def to_json(self) -> dict[str, Any]:
         known = {key: value for key, value in vars(self).items() if value is not None}
@@ -46,6 +51,9 @@ class Analysis(Readable):
         parts = [f"best {self.best}", "policy", *(f"{p:4.0%}" for p in self.policy)]
         if self.value is not None:
             parts.append(f" value {self.value:+.2f}")
+        if self.search:
+            found = self.search["proven"] or f"{self.search['value']:+.2f}"
+            parts.append(f" search {found:5}")
         if self.scores:
             parts += [" solver", "".join(_verdict(score)[0].upper() for score in self.scores)]
         return " ".join([*parts, "", self.moves])
@@ -59,10 +67,18 @@ class Analysis(Readable):
         ]
         rows.append(["column", *(str(column + 1) for column in columns)])
         rows.append(["policy", *(f"{p:4.0%}" for p in self.policy)])
+        if self.search:
+            rows.append(["search", *(f"{weight:4.0%}" for weight in self.search["weights"])])
         if self.scores:
             rows.append(["solver", *map(_verdict, self.scores)])
         value = "" if self.value is None else f" Its value is {self.value:+.2f}."
         summary = f"{'XO'[position.seat]} to move. The player picks column {self.best}.{value}"
+        if found := self.search:
+            verdict = f"proves a {found['proven']}" if found["proven"] else "proves no result"
+            summary += (
+                f"\nAfter {found['simulations']:,} simulations, the search's value is "
+                f"{found['value']:+.2f}, and it {verdict}.\nIts main line is {found['line']}."
+            )
         return f"{table(rows)}\n\n{summary}"
 
 
@@ -92,6 +108,12 @@ def analyze(
 def analyze_all(player: Player, positions: Positions, *, solve: bool) -> list[Analysis]:
     rules = positions.rules
     with progress_of(len(positions), "positions") as progress:
+        searched: list[SearchResult] = []
+        if isinstance(player, SearchPlayer):
+            for turn in turns_at(rules, positions.moves, player):
+                searched += player.search(turn)
+                progress(len(turn))
+            player, progress = NetworkPlayer(player.agent), lambda done: None
         choices, policy, values = consult(player, rules, positions.moves, progress)
     if solve:
         with progress_of(len(positions), "positions", "solving") as progress:
@@ -100,15 +122,21 @@ def analyze_all(player: Player, positions: Positions, *, solve: bool) -> list[An
         Analysis(
             rules,
             moves=write_moves(positions.moves[index].tolist(), rules.columns),
-            best=int(choices[index].argmax()) + 1,
+            best=1 + (searched[index].move if searched else int(choices[index].argmax())),
             policy=policy[index].tolist(),
             value=None if values is None else values[index].item(),
             scores=[None if score == FULL_COLUMN else score for score in scores]
             if scores
             else None,
+            search=_as_data(rules, searched[index]) if searched else None,
         )
         for index, scores in enumerate(positions.scores)
     ]
+
+
+def _as_data(rules: Rules, result: SearchResult) -> dict[str, Any]:
+    kept = {key: getattr(result, key) for key in ("weights", "value", "proven", "simulations")}
+    return kept | {"line": write_moves(result.line, rules.columns)}
 
 
 def _verdict(score: int | None) -> str:

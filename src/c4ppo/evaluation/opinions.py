@@ -1,5 +1,6 @@
 """What a player makes of positions of Connect Four."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ from c4ppo.envs.make import GameLike, game_of, make_env
 from c4ppo.evaluation.matches import game_of_players
 from c4ppo.players.grammar import agent_of
 from c4ppo.players.player import Player, Turn, ask
+from c4ppo.players.search import SearchPlayer
 from c4ppo.players.solver import PerfectPlayer, require_solver
 from c4ppo.progress import Progress
 from c4ppo.rules.notation import pad_moves
@@ -47,20 +49,26 @@ def consult(
     """Ask a player about unfinished games, whose `moves` are padded with -1."""
     agent = agent_of(player)
     choices, policies, values = [], [], []
-    for part in moves.split(_POSITIONS_AT_ONCE):
-        env = make_env(game_for(rules), len(part), seed=seed)
-        env.reset(openings=part)
-        turn = Turn.of(env)
+    for turn in turns_at(rules, moves, player, seed):
         choices.append(ask(player, turn)[0])
         if agent:
             prediction = agent.infer(turn.features(agent), turn.action_mask)
             policies.append(prediction.log_probs.exp().cpu())
             values.append(prediction.values.cpu())
         if progress:
-            progress(len(part))
+            progress(len(turn))
     return Opinions(
         torch.cat(choices), torch.cat(policies or choices), torch.cat(values) if values else None
     )
+
+
+def turns_at(rules: Rules, moves: Tensor, player: Player, seed: int = 0) -> Iterator[Turn]:
+    """These positions in batches. A timed search gets small ones, so that its progress shows."""
+    is_slow = isinstance(player, SearchPlayer) and player.seconds
+    for part in moves.split(8 if is_slow else _POSITIONS_AT_ONCE):
+        env = make_env(game_for(rules), len(part), seed=seed)
+        env.reset(openings=part)
+        yield Turn.of(env)
 
 
 def choose_move(player: Player, position: Position, generator: torch.Generator) -> int:

@@ -4,7 +4,7 @@ import ast
 import inspect
 from importlib import import_module
 
-_STAND_INS = {"c4ppo.kernels": "c4ppo.export.optional_numba"}
+_STAND_INS = {"c4ppo.kernel_cache": "c4ppo.export.no_kernel_cache"}
 
 
 def bundled_source(module: str) -> str:

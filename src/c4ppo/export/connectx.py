@@ -1,118 +1,106 @@
-"""A ConnectX agent, exported by c4ppo. It needs only NumPy.
+"""The agent that Kaggle calls.
 
-The network is stored as the list of torch operations that it was traced to, and is run from that.
+It searches with Numba if that can be imported and compiles in time, and otherwise with NumPy alone.
 """
 
 import base64
 import io
 import json
-import math
-import time
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
+from threading import Event, Thread
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from c4ppo.export.numpy_graph import Array, _log_softmax, run_graph
-from c4ppo.rules.bitboard import line_starts
+from c4ppo.export.numpy_graph import run_graph
+from c4ppo.rules.bitboard import Board, column_cells, legal
 from c4ppo.rules.rules import Rules
+from c4ppo.search.engine import Engine, think_together
+from c4ppo.search.evaluator import Evaluator, evaluate_board, new_evaluator
+from c4ppo.search.simulation import Tuning, advance
+from c4ppo.search.tree import LEAVES_AT_ONCE
 
 SECONDS = 1.0  # of search for each move, of the 2 that Kaggle allows; 0 plays the top move
+RULES = Rules(rows=6, columns=7, connect=4)
 MODEL = ""
 
-RULES = Rules(rows=6, columns=7, connect=4)
-ROWS, COLUMNS = RULES.rows, RULES.columns
-EXPLORATION, TEMPERATURE = 1.5, 3.0
+_BANK_TO_KEEP = 15  # of Kaggle's 60 spare seconds; the rest may be spent waiting for the compiler
+_WITHOUT_NUMBA = Tuning(most_solver_nodes=20)  # plain Python slows the solver more than the network
+_is_compiled = Event()
 
 
 @cache
-def _model() -> tuple[dict[str, Array], dict[str, Any]]:
+def _model() -> Evaluator | tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """A `lines` network; or any other, as the torch operations that it was traced to."""
     arrays = dict(np.load(io.BytesIO(base64.b64decode(MODEL))))
-    return arrays, json.loads(arrays.pop("graph").tobytes())
+    if "graph" not in arrays:
+        return new_evaluator(RULES, arrays)
+    return json.loads(arrays.pop("graph").tobytes()), arrays
 
 
-def predict(boards: Array, seat: int) -> list[Array]:
-    """Log-probabilities and values for one board a column, in marks 0 to 2, bottom up."""
-    arrays, graph = _model()
-    planes = [(boards == mark).reshape(COLUMNS, -1) for mark in (1, 2, 0)]
-    obs = np.hstack([*planes, np.eye(2)[[seat] * COLUMNS]]).astype(np.float32)
-    return run_graph(graph, arrays | {"obs": obs})
+def predict(boards: np.ndarray) -> Sequence[np.ndarray]:
+    """The logits and the values of up to `LEAVES_AT_ONCE` boards, each a row of a `Board`."""
+    if isinstance(model := _model(), Evaluator):
+        logits = np.zeros((len(boards), RULES.columns), np.float32)
+        pairs = zip(boards, logits, strict=True)
+        return logits, np.array([evaluate_board(RULES, model, Board(*b), out) for b, out in pairs])
+    mover, opponent, seat = np.resize(boards, (LEAVES_AT_ONCE, 3)).T[:, :, None]
+    first, taken = np.where(seat, opponent, mover), mover | opponent
+    planes = [cells >> _places().ravel() & 1 for cells in (first, taken ^ first, ~taken)]
+    obs = np.hstack([*planes, 1 - seat, seat]).astype(np.float32)
+    return [part[: len(boards)] for part in run_graph(model[0], model[1] | {"obs": obs})]
 
 
-def _has_line(stones: Array) -> bool:
-    cells = sum(1 << RULES.stride * int(column) + int(row) for row, column in np.argwhere(stones))
-    return line_starts(RULES, cells) != 0
+def _places() -> np.ndarray:
+    """Each cell's bit, (rows, columns), from the bottom row up."""
+    return np.arange(RULES.rows, dtype=np.int64)[:, None] + RULES.stride * np.arange(RULES.columns)
 
 
-class Node:
-    """A position in PUCT's tree. Results are for its player to move."""
+@cache
+def _engine() -> Engine:
+    return Engine(RULES, model if isinstance(model := _model(), Evaluator) else None)
 
-    def __init__(self, board: Array, seat: int, log_probs: Array, value: float) -> None:
-        self.board, self.seat, self.visits, self.total = board, seat, 1, value
-        self.prior = np.exp(_log_softmax(log_probs / TEMPERATURE, 0))
-        self.children: dict[int, Node] = {}
-        self.proven = -1 if _has_line(board == 2 - seat) else 0 if board.all() else None
 
-    @property
-    def mean(self) -> float:
-        return self.total / self.visits if self.proven is None else self.proven
+@cache
+def _compiler() -> Thread:
+    def compile_search() -> None:
+        with suppress(Exception):  # whatever Numba lacks, NumPy still plays
+            engine = Engine(RULES, simulations=1)
+            next(engine.think(Board(0, 0, 0), 1, None))
+            _is_compiled.set()
 
-    def simulate(self) -> float:
-        if self.proven is not None:
-            result = float(self.proven)
-        elif self.children:
-            result = -self.children[max(self.children, key=self._promise)].simulate()
-        else:
-            self._expand()
-            result = max(-child.mean for child in self.children.values())
-        proofs = [child.proven for child in self.children.values()]
-        if -1 in proofs or (proofs and None not in proofs):
-            result = self.proven = -min(proof for proof in proofs if proof is not None)
-        self.visits, self.total = self.visits + 1, self.total + result
-        return result
+    (thread := Thread(target=compile_search, daemon=True)).start()
+    return thread
 
-    def best_move(self) -> int:
-        def merit(move: int) -> float:
-            child = self.children[move]
-            sure = child.proven is not None
-            return (
-                -3 * child.mean if sure else -child.mean - child.visits**-0.5
-            ) + 1e-3 * self.prior[move]
 
-        return max(self.children, key=merit)
-
-    def _promise(self, move: int) -> float:
-        child = self.children[move]
-        if child.proven == 1:
-            return -math.inf
-        return -child.mean + EXPLORATION * self.prior[move] * self.visits**0.5 / child.visits
-
-    def _expand(self) -> None:
-        """All moves are judged at once, since NumPy takes about as long for one."""
-        boards, heights = np.stack([self.board] * COLUMNS), (self.board > 0).sum(0)
-        legal = np.flatnonzero(heights < ROWS)
-        boards[legal, heights[legal], legal] = self.seat + 1
-        log_probs, values = predict(boards, 1 - self.seat)
-        for move in legal.tolist():
-            self.children[move] = Node(
-                boards[move], 1 - self.seat, log_probs[move], float(values[move])
-            )
+@np.errstate(over="ignore")  # on a board of 64 bits, a carry may reach the sign
+def _best_column(board: Board, seconds: float, bank: float) -> int:
+    if not seconds:
+        logits, moves = predict(np.array([board]))[0][0], legal(RULES, board)
+        columns = [c for c in range(RULES.columns) if moves & column_cells(RULES, c)]
+        return max(columns, key=lambda column: logits[column])
+    start, engine = perf_counter(), _engine()
+    _compiler().join(max(0, bank - _BANK_TO_KEEP))
+    plain = advance.__wrapped__  # type: ignore[attr-defined]
+    engine.advance, engine.tuning = (
+        (advance, Tuning()) if _is_compiled.is_set() else (plain, _WITHOUT_NUMBA)
+    )
+    seconds = max(seconds - (perf_counter() - start), seconds / 2)
+    return think_together([engine], [engine.think(board, None, seconds)], predict)[0].move
 
 
 def agent(observation: Any, configuration: Any) -> int:
     """Kaggle calls the last function in the file."""
-    deadline = time.monotonic() + min(SECONDS, 0.75 * configuration.get("actTimeout", 2))
-    if [configuration[key] for key in ("rows", "columns", "inarow")] != [
-        ROWS,
-        COLUMNS,
-        RULES.connect,
-    ]:
+    if tuple(configuration[key] for key in ("rows", "columns", "inarow")) != RULES[:3]:
         raise ValueError(
-            f"this agent plays {RULES.connect} in a row, on {ROWS} rows and {COLUMNS} columns"
+            f"this agent plays {RULES.connect} in a row, "
+            f"on {RULES.rows} rows and {RULES.columns} columns"
         )
-    board, seat = np.reshape(observation["board"], (ROWS, COLUMNS))[::-1], observation["mark"] - 1
-    log_probs, values = predict(np.stack([board] * COLUMNS), seat)
-    root = Node(board, seat, log_probs[0], float(values[0]))
-    while root.proven is None and time.monotonic() < deadline:
-        root.simulate()
-    return root.best_move() if root.children else int(log_probs[0].argmax())
+    marks, mark = np.reshape(observation["board"], (RULES.rows, -1))[::-1], observation["mark"]
+    mover, opponent = ((1 << _places()[marks == player]).sum() for player in (mark, 3 - mark))
+    seconds = min(SECONDS, 0.75 * configuration.get("actTimeout", 2))
+    bank = observation.get("remainingOverageTime", 60)
+    return int(_best_column(Board(mover, opponent, np.int64(mark - 1)), seconds, bank))

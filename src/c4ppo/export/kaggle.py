@@ -5,38 +5,43 @@ import io
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from c4ppo.agent.agent import Agent
+from c4ppo.agent.distribution import masked_log_probs
 from c4ppo.envs.game import require_rules
 from c4ppo.export import connectx
 from c4ppo.export.bundle import bundled_source
 from c4ppo.export.check import check_export
 from c4ppo.export.graph import graph_arrays
 from c4ppo.export.tracing import trace
+from c4ppo.players.search import lines_weights
+from c4ppo.rules.batches import from_observations
 from c4ppo.rules.rules import STANDARD
+from c4ppo.search.tree import LEAVES_AT_ONCE
 
 MARK = b"A ConnectX agent, exported by c4ppo"
 
 
 def kaggle_file(agent: Agent, seconds: float) -> bytes:
     rules = require_rules(agent.game, "the Kaggle export")
-    np.savez_compressed(packed := io.BytesIO(), **graph_arrays(trace(agent, rules.columns)))
-    source = f"# {MARK.decode()}\n" + bundled_source(connectx.__name__)
-    source = source.replace(f"RULES = {STANDARD}", f"RULES = {rules}", 1)
-    source = source.replace(f"SECONDS = {connectx.SECONDS}", f"SECONDS = {seconds}", 1)
+    arrays: dict[str, Any] = lines_weights(agent) or graph_arrays(trace(agent, LEAVES_AT_ONCE))
+    np.savez_compressed(packed := io.BytesIO(), **arrays)
     model = base64.b64encode(packed.getvalue()).decode()
-    source = source.replace('MODEL = ""', f'MODEL = "{model}"', 1)
-    check_export(agent, lambda obs, _: _run(source, obs))
+    source = f"# {MARK.decode()}\n" + bundled_source(connectx.__name__)
+    source = source.replace(f"\nRULES = {STANDARD}", f"\nRULES = {rules}", 1)
+    source = source.replace(f"\nSECONDS = {connectx.SECONDS}", f"\nSECONDS = {seconds}", 1)
+    source = source.replace('\nMODEL = ""', f'\nMODEL = "{model}"', 1)
+    check_export(agent, lambda obs, mask: _run(source, obs, mask))
     return source.encode()
 
 
-def _run(source: str, obs: Tensor) -> list[np.ndarray]:
+@np.errstate(over="ignore")
+def _run(source: str, obs: Tensor, mask: Tensor) -> list[np.ndarray]:
     names: dict[str, Any] = {}
     exec(source, names)
-    planes = obs[:, :-2].numpy().reshape(-1, 3, names["ROWS"], names["COLUMNS"])
-    outputs = [
-        names["predict"](np.stack([board] * names["COLUMNS"]), int(seat))
-        for board, seat in zip(planes[:, 0] + 2 * planes[:, 1], obs[:, -1], strict=True)
-    ]
-    return [np.array([output[part][0] for output in outputs]) for part in (0, 1)]
+    boards = torch.stack(from_observations(names["RULES"], obs), 1)
+    parts = [names["predict"](part.numpy()) for part in boards.split(LEAVES_AT_ONCE)]
+    logits, values = (np.concatenate(outputs) for outputs in zip(*parts, strict=True))
+    return [masked_log_probs(torch.from_numpy(logits), mask).numpy(), values]

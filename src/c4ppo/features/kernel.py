@@ -91,7 +91,8 @@ def _count_lines(
 ) -> None:
     """Flag the lines that lack two or three stones, and count the open lines through each cell."""
     masks, cells, classes = layout.line_masks, layout.line_cells, layout.line_classes
-    through[:], lines = 0, len(masks)
+    lines = len(masks)
+    through.fill(0)
     for line in range(lines):
         mine, theirs = count_cells(masks[line] & own), count_cells(masks[line] & other)
         gaps = count_cells(masks[line] & rows & ~(own | other))

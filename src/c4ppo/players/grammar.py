@@ -1,5 +1,6 @@
 """Players by name: the `PLAYER` of the commands, and how an archive stores one."""
 
+import re
 from collections.abc import Callable, Iterable
 from os import PathLike
 
@@ -13,11 +14,13 @@ from c4ppo.players import mcts, minimax, search
 from c4ppo.players.player import Player
 from c4ppo.players.simple import AbsentPlayer, GreedyPlayer, NetworkPlayer, RandomPlayer
 from c4ppo.players.solver import PerfectPlayer
+from c4ppo.settings import whole
 from c4ppo.storage import Tree
 
 GRAMMAR = (
     "random, greedy, minimax:DEPTH, mcts:SIMULATIONS, perfect, pretrained, a run folder, "
-    "RUN@NAME, a weights file, sample:PLAYER, search:SIMULATIONS:PLAYER or FILE.py:NAME"
+    "RUN@NAME, a weights file, sample:PLAYER, search:SIMULATIONS:PLAYER, search:0.5s:PLAYER "
+    "or FILE.py:NAME"
 )
 PlayerLike = Player | Agent | str | PathLike[str]
 _NAMED: dict[str, Player] = {
@@ -52,11 +55,28 @@ def load_network(name: str, network: Networks, who: str) -> Agent:
     return _network(name, lambda path: _from_disk(path, network), who, any_player=True)
 
 
-def with_search(agent: PlayerLike, simulations: int | None = None) -> Player:
-    """A player that looks ahead with an agent's network."""
+def with_search(
+    agent: PlayerLike, simulations: int | None = None, *, seconds: float | None = None
+) -> Player:
+    """A player that looks ahead with an agent's network. `analyze` shows what it finds.
+
+    Args:
+        agent: An agent, or the name of one.
+        simulations: How many for each move: by default 600. A position always gets the same move.
+        seconds: Think for this long in their place, and keep the tree from move to move.
+    """
     if not (found := agent_of(as_player(agent))):
         raise InputError(f"search needs an Agent, not {agent!r:.60}")
-    return search.SearchPlayer(found, simulations or 600)
+    if seconds is None:
+        count = whole("simulations", 600 if simulations is None else simulations, 1)
+        if count > search.MAX_SIMULATIONS:
+            raise InputError(f"simulations must be at most {search.MAX_SIMULATIONS:,}, not {count}")
+        return search.SearchPlayer(found, count)
+    if simulations is not None:
+        raise InputError("give simulations or seconds, not both")
+    if not (isinstance(seconds, int | float) and 0.001 <= seconds <= search.MAX_SECONDS):
+        raise InputError(f"a search takes 0.001 to {search.MAX_SECONDS:,} seconds, not {seconds!r}")
+    return search.SearchPlayer(found, None, float(seconds))
 
 
 def own_player(code: str | Player) -> Player:
@@ -145,6 +165,9 @@ def _parse(text: str, find: Callable[[str], Player]) -> Player:
             return NetworkPlayer(_network(rest, find, "sample"), sample=True)
         case "search" if colon:
             count, _, inner = rest.partition(":")
+            if timed := re.fullmatch(r"(\d+\.?\d*|\.\d+)(m?)s", count, re.IGNORECASE):
+                seconds = float(timed[1]) / (1000 if timed[2] else 1)
+                return with_search(_network(inner, find, "search"), seconds=seconds)
             simulations = _number(count, "search:SIMULATIONS:PLAYER", 1, search.MAX_SIMULATIONS)
             return search.SearchPlayer(_network(inner, find, "search"), simulations)
         case "pretrained" if not colon:
@@ -154,7 +177,8 @@ def _parse(text: str, find: Callable[[str], Player]) -> Player:
 
 def _number(text: str, form: str, lowest: int, highest: int) -> int:
     if not (text.isdecimal() and len(text) < 10 and lowest <= int(text) <= highest):
-        raise InputError(f"{form} needs a number from {lowest} to {highest:,}, not {text!r}")
+        timed = ", or a time such as 0.5s" if form.startswith("search") else ""
+        raise InputError(f"{form} needs a number from {lowest} to {highest:,}{timed}, not {text!r}")
     return int(text)
 
 

@@ -1,8 +1,10 @@
 """Whom the page offers to play against, and at what strengths."""
 
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path
 
+from c4ppo.agent.agent import Agent
 from c4ppo.agent.own_networks import Networks
 from c4ppo.agent.weights_files import ARCHIVE_FILE
 from c4ppo.files import printable, user_path
@@ -21,7 +23,7 @@ class Strength(StrEnum):
     STRONGEST = "strongest"
 
 
-_SIMULATIONS = {Strength.STRONG: 100, Strength.STRONGEST: 600}
+_STRONG_SIMULATIONS, _STRONGEST_SECONDS = 100, 0.7
 
 
 def offered(name: str, player: Player, network: Networks = None) -> dict[str, Player]:
@@ -43,4 +45,12 @@ def at_strength(player: Player, strength: Strength) -> Player:
         return player
     if strength == Strength.GENTLE:
         return lambda turn: (agent.predict(turn.obs).log_probs / _GENTLE_TEMPERATURE).softmax(1)
-    return SearchPlayer(agent, _SIMULATIONS[strength])
+    return (
+        SearchPlayer(agent, _STRONG_SIMULATIONS) if strength == Strength.STRONG else _timed(agent)
+    )
+
+
+@lru_cache(maxsize=1)
+def _timed(agent: Agent) -> Player:
+    """The same player for each request, so that it keeps its tree."""
+    return SearchPlayer(agent, None, _STRONGEST_SECONDS)

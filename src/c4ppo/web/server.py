@@ -40,6 +40,9 @@ def make_app(
 ) -> FastAPI:
     app = FastAPI(openapi_url=None)  # its pages of documentation would fetch scripts from outside
     players = list(opponents.values())
+    # Loading the search takes a while, and the first time compiling it does. No move should wait.
+    if agent_of(players[0]):
+        choose_move(at_strength(players[0], Strength.STRONG), Position(rules), torch.Generator())
     if host in _LOOPBACK:  # or a foreign site could point its own name at this port
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
 

@@ -1,0 +1,70 @@
+"""What each of the search's constants is worth, on hard positions of our own making.
+
+Usage: python benchmarks/search_tuning.py [--seconds S | --simulations N] [NAME=VALUE,...]...
+
+Each argument is one variant of `Tuning`, and `default` changes nothing. The positions come from
+random openings. Only those are kept in which a short search is in doubt, since the rest are played
+rightly under any constants. They are solved once, which needs the solver extra and some minutes.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from c4ppo import Agent, make_env, with_search
+from c4ppo.players.player import Turn
+from c4ppo.players.search import lines_weights
+from c4ppo.players.solver import solve
+from c4ppo.rules.bitboard import after_moves
+from c4ppo.rules.rules import STANDARD
+from c4ppo.search.engine import Engine, think_together
+from c4ppo.search.evaluator import new_evaluator
+from c4ppo.search.simulation import Tuning
+
+SOLVED = Path("runs/hard-positions.json")
+CANDIDATES, DOUBT = 12_000, 0.6
+
+
+def hard_positions(agent: Agent) -> list[tuple[list[int], list[int]]]:
+    if not SOLVED.exists():
+        env = make_env(num_envs=CANDIDATES, seed=1, opening_moves=14)
+        results = with_search(agent, 100).search(Turn.of(env))
+        games = (tuple(move for move in moves if move >= 0) for moves in env.moves.tolist())
+        doubtful = {g for g, found in zip(games, results, strict=True) if abs(found.value) < DOUBT}
+        solved = [(moves, solve(STANDARD, moves)) for moves in sorted(doubtful)]
+        SOLVED.parent.mkdir(exist_ok=True)
+        SOLVED.write_text(json.dumps([pair for pair in solved if max(pair[1]) >= 0]))
+    return json.loads(SOLVED.read_text())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("variants", nargs="*", default=["default"])
+    parser.add_argument("--seconds", type=float, default=0.05)
+    parser.add_argument("--simulations", type=int)
+    parser.add_argument("--positions", type=int, help="use only so many")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    agent = Agent.load("pretrained")
+    positions, evaluator = hard_positions(agent), new_evaluator(STANDARD, lines_weights(agent))
+    positions = positions[:: max(1, len(positions) // (args.positions or len(positions)))]
+    for variant in args.variants:
+        changes = dict(part.split("=") for part in variant.split(",") if "=" in part)
+        tuning = Tuning(**{n: type(Tuning._field_defaults[n])(v) for n, v in changes.items()})
+        engine, mistakes = Engine(STANDARD, evaluator, args.simulations or 30_000, tuning), 0
+        start = time.perf_counter()
+        for moves, scores in positions:
+            engine.forget()
+            thinking = engine.think(after_moves(STANDARD, moves), args.simulations, args.seconds)
+            move = think_together([engine], [thinking], None)[0].move
+            mistakes += np.sign(scores[move]) < np.sign(max(scores))
+        each = 1000 * (time.perf_counter() - start) / len(positions)
+        print(f"{variant}: {mistakes} mistakes in {len(positions)}, {each:.1f} ms each")
+
+
+if __name__ == "__main__":
+    main()

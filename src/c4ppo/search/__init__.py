@@ -1,0 +1,1 @@
+"""Looking ahead with a network: one search, for every command and for the Kaggle file."""

@@ -1,0 +1,88 @@
+"""The one matrix product that the compiled network needs: a layer, applied to two vectors.
+
+Nearly all of a simulation's time goes here. Numba's own loops keep their sums in memory, and reach
+half of the speed. So the inner loop is written as vector instructions, which sum in registers.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from c4ppo.kernels import compiled_as, instructions
+
+_LANES, _VECTORS = 16, 3
+BLOCK = _LANES * _VECTORS
+"""How many outputs are summed at once. Two sets of them just fit in the registers of AVX2."""
+
+
+def packed(weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """A layer as `multiply` takes it: (blocks of outputs, the inputs and then the bias, BLOCK)."""
+    matrix = np.pad(np.vstack([weight.T, bias]), ((0, 0), (0, -len(bias) % BLOCK)))
+    return aligned(matrix.reshape(len(matrix), -1, BLOCK).swapaxes(0, 1))
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    """A copy in float32 that starts on a cache line, so that no vector straddles two."""
+    memory = np.empty(array.size + _LANES, np.float32)
+    copy = memory[-memory.ctypes.data // 4 % _LANES :][: array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@instructions
+def _sum_block(context: Any, builder: Any, types: Any, arguments: Any) -> None:
+    """`out[:, block] = inputs[:, rows[:count]] @ layer[block, rows[:count]]`, in LLVM's terms."""
+    from llvmlite import ir
+    from numba.core import cgutils
+
+    vector, zero = ir.VectorType(ir.FloatType(), _LANES), ir.IntType(64)(0)
+    layer, block, inputs, out, rows, count = range(6)
+
+    def address(array: int, *index: Any) -> Any:
+        kind = types[array]
+        view = context.make_array(kind)(context, builder, arguments[array])
+        return cgutils.get_item_pointer(context, builder, kind, view, index)
+
+    def vectors_at(array: int, *index: Any) -> list[Any]:
+        first = builder.bitcast(address(array, *index), vector.as_pointer())
+        return [builder.gep(first, [zero.type(part)]) for part in range(_VECTORS)]
+
+    sums = [
+        [cgutils.alloca_once_value(builder, vector(None)) for _ in range(_VECTORS)] for _ in "01"
+    ]
+    with cgutils.for_range(builder, arguments[count]) as loop:
+        row = builder.load(address(rows, loop.index))
+        weights = [
+            builder.load(at, align=4) for at in vectors_at(layer, arguments[block], row, zero)
+        ]
+        for side, totals in enumerate(sums):
+            value = builder.load(address(inputs, zero.type(side), row))
+            in_first_lane = builder.insert_element(vector(None), value, zero)
+            lanes = ir.VectorType(ir.IntType(32), _LANES)(None)
+            in_all_lanes = builder.shuffle_vector(in_first_lane, in_first_lane, lanes)
+            for weight, total in zip(weights, totals, strict=True):
+                product = builder.fmul(in_all_lanes, weight, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+    start = builder.mul(arguments[block], zero.type(BLOCK))
+    for side, totals in enumerate(sums):
+        for total, at in zip(totals, vectors_at(out, zero.type(side), start), strict=True):
+            builder.store(builder.load(total), at, align=4)
+
+
+def _multiply_by_blocks(
+    layer: np.ndarray, inputs: np.ndarray, out: np.ndarray, rows: np.ndarray
+) -> None:
+    size, count = layer.shape[1] - 1, 0
+    inputs[0, size] = inputs[1, size] = 1  # the bias's
+    for row in range(size + 1):  # many inputs are 0, and their rows are skipped
+        rows[np.uint64(count)] = row
+        count += (inputs[0, row] != 0) | (inputs[1, row] != 0)
+    for block in range(len(layer)):
+        _sum_block((layer, block, inputs, out, rows, count))
+
+
+@compiled_as(_multiply_by_blocks)
+def multiply(layer: np.ndarray, inputs: np.ndarray, out: np.ndarray, rows: np.ndarray) -> None:
+    """Apply a layer to both rows of `inputs`. They and `out` have spare room; `rows` is scratch."""
+    inputs[:, layer.shape[1] - 1] = 1
+    out[:, : len(layer) * BLOCK] = np.hstack(inputs[:, : layer.shape[1]] @ layer)

@@ -1,0 +1,280 @@
+"""Growing the graph: PUCT on the network's policy and value, with exact solving where it is cheap.
+
+A simulation walks down to a new position, has the network judge it, and backs the result up. Each
+visit also earns a node some time with the exact solver, which it spends once it has enough.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from c4ppo.kernels import inlined, jitable, kernel
+from c4ppo.rules.bitboard import Board, play
+from c4ppo.rules.rules import Rules
+from c4ppo.rules.solver import UNSOLVED, Solver, score_exceeds
+from c4ppo.search.evaluator import Evaluator, evaluate_board
+from c4ppo.search.tree import (
+    LEAVES_AT_ONCE,
+    LEAVES_WAITING,
+    NO_NODE,
+    NODES_USED,
+    SIMULATIONS,
+    Tree,
+    add_node,
+    as_stored,
+    board_of,
+    is_open,
+    is_proven,
+    slot_for,
+    update_bounds,
+)
+
+
+class Tuning(NamedTuple):
+    """The search's constants. `benchmarks/search_tuning.py` measures what each is worth."""
+
+    exploration: float = 1.5
+    root_exploration: float = 2.5
+    temperature: float = 2.0
+    """Of the prior. A PPO policy is sharper than a search wants."""
+    root_uniform_share: float = 0.25
+    """Of the prior at the root, where every move should get a fair trial."""
+    untried_penalty: float = 0.0
+    """How much worse than its node an untried move is assumed to be."""
+    sharpness: float = 0.0
+    """How strongly a node's value leans to its best moves. With 0 it is the mean of its visits."""
+    caution: float = 1.0
+    """The move played has the best value less this over the root of its visits."""
+    solver_rate: float = 20.0
+    """The solver's positions that a node earns with each visit."""
+    root_solver_rate: float = 100.0
+    cost_slope: float = 0.65
+    """The solver is expected to need `2 ** (cost_slope * empty cells - cost_offset)` positions."""
+    cost_offset: float = 2.5
+    most_solver_nodes: int = 200
+    """For each simulation, in the whole tree. They take about as long as the simulation."""
+    leaves_at_once: int = LEAVES_AT_ONCE
+    """For a network that is not compiled."""
+
+
+@kernel
+def advance(
+    rules: Rules,
+    tree: Tree,
+    solver: Solver,
+    network: Evaluator,
+    tuning: Tuning,
+    board: Board,
+    simulations: int,
+    solver_nodes: int,
+) -> int:
+    """Search from a position, and return its node. It must be `as_stored`.
+
+    It stops once the tree's count of `simulations` is reached, or the root is proven, or the tree
+    is full. The solver visits at most `solver_nodes` positions. Without a compiled `network`, it
+    also stops when leaves are waiting: then fill in their logits and values, and call it again.
+    """
+    counts, is_compiled = tree.counts, len(network.value_head) > 0
+    solver.budget[0] = solver_nodes
+    root = _find_root(rules, tree, board)
+    while True:
+        for leaf in range(counts[LEAVES_WAITING]):
+            if is_compiled:
+                position = board_of(tree, tree.leaves[leaf, 0])
+                tree.values[leaf] = evaluate_board(rules, network, position, tree.logits[leaf])
+            _take_answer(tree, tuning, leaf)
+            _back_up(rules, tree, solver, tuning, leaf)
+        counts[LEAVES_WAITING] = 0
+        if is_proven(tree.nodes[root]):
+            _prove(rules, tree, solver, root, True)
+            return root
+        if counts[SIMULATIONS] >= simulations or counts[NODES_USED] > room(rules, tree):
+            return root
+        # Early leaves go one at a time, since each changes where the next should be.
+        batch = 1 if is_compiled else min(tuning.leaves_at_once, 1 + counts[SIMULATIONS] // 16)
+        for _ in range(min(batch, simulations - counts[SIMULATIONS])):
+            if is_proven(tree.nodes[root]) or not _descend(rules, tree, solver, tuning, root):
+                break
+            counts[SIMULATIONS] += 1
+        if counts[LEAVES_WAITING] and not is_compiled:
+            return root
+
+
+@inlined
+def room(rules: Rules, tree: Tree) -> int:
+    """How many nodes may be in use before a batch of simulations, so that it is sure to fit."""
+    return len(tree.nodes) - LEAVES_AT_ONCE * rules.cells - 1
+
+
+@inlined
+def _find_root(rules: Rules, tree: Tree, board: Board) -> int:
+    """The position's node, which may be new. After `keep_only`, `lookup` is filled again."""
+    if tree.counts[NODES_USED] > 1 and tree.lookup[slot_for(rules, tree, board_of(tree, 1))] != 1:
+        for node in range(1, tree.counts[NODES_USED]):
+            tree.lookup[slot_for(rules, tree, board_of(tree, node))] = node
+    slot = slot_for(rules, tree, board)
+    if tree.lookup[slot] == NO_NODE:
+        tree.lookup[slot] = add_node(rules, tree, board)
+    return int(tree.lookup[slot])
+
+
+@jitable
+def _descend(rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, root: int) -> bool:
+    """Walk down to a leaf, and leave it waiting or back it up. False if it was waiting already."""
+    leaf, number, depth, is_new = tree.counts[LEAVES_WAITING], root, 0, False
+    path = tree.paths[leaf]
+    while True:
+        node = tree.nodes[number]
+        if is_proven(node) or (is_new and node["visits"]):  # the latter is a transposition
+            break
+        if not node["visits"]:
+            if _is_waiting(tree, number):
+                return False
+            if not depth or _open_moves(tree, number) > 1:
+                break
+            node["visits"] = 1  # its one move is forced, so the network is not asked
+        column = _choose(tree, tuning, number, depth == 0)
+        path[depth, 0], path[depth, 1], edge = number, column, tree.edges[number, column]
+        depth, is_new = depth + 1, edge["child"] == NO_NODE
+        if is_new:
+            child = as_stored(rules, play(rules, board_of(tree, number), column))
+            slot = slot_for(rules, tree, child)
+            if tree.lookup[slot] == NO_NODE:
+                tree.lookup[slot] = add_node(rules, tree, child)
+            edge["child"] = tree.lookup[slot]
+        number = int(edge["child"])
+
+    for step in range(depth):
+        tree.edges[path[step, 0], path[step, 1]]["visits"] += 1
+    tree.leaves[leaf, 0], tree.leaves[leaf, 1] = number, depth
+    if tree.nodes[number]["visits"] or is_proven(tree.nodes[number]):
+        _back_up(rules, tree, solver, tuning, leaf)
+    else:
+        tree.counts[LEAVES_WAITING] += 1
+        if depth:  # a virtual loss, so that the batch's next simulation goes elsewhere
+            tree.edges[path[depth - 1, 0], path[depth - 1, 1]]["value"] = -1
+    return True
+
+
+@inlined
+def _is_waiting(tree: Tree, number: int) -> bool:
+    found = False
+    for leaf in range(tree.counts[LEAVES_WAITING]):
+        found |= tree.leaves[leaf, 0] == number
+    return found
+
+
+@inlined
+def _open_moves(tree: Tree, number: int) -> int:
+    count = 0
+    for edge in tree.edges[number]:
+        count += is_open(tree.nodes[number], edge)
+    return count
+
+
+@inlined
+def _choose(tree: Tree, tuning: Tuning, number: int, is_root: bool) -> int:
+    """PUCT, among the moves that may still matter."""
+    node, edges = tree.nodes[number], tree.edges[number]
+    weight = (tuning.root_exploration if is_root else tuning.exploration) * np.sqrt(node["visits"])
+    uniform = tuning.root_uniform_share if is_root else 0.0
+    chosen, best = 0, -np.inf
+    for column in range(len(edges)):
+        edge = edges[column]
+        if is_open(node, edge):
+            value = edge["value"] if edge["visits"] else node["value"] - tuning.untried_penalty
+            prior = (1 - uniform) * edge["prior"] + uniform / len(edges)
+            score = value + weight * prior / (1 + edge["visits"])
+            if score > best:
+                chosen, best = column, score
+    return chosen
+
+
+@inlined
+def _take_answer(tree: Tree, tuning: Tuning, leaf: int) -> None:
+    number, logits = tree.leaves[leaf, 0], tree.logits[leaf]
+    node, edges = tree.nodes[number], tree.edges[number]
+    highest, total = -np.inf, 0.0
+    for column in range(len(edges)):
+        highest = max(highest, logits[column] if is_open(node, edges[column]) else -np.inf)
+    for column in range(len(edges)):
+        if is_open(node, edges[column]):
+            edges[column]["prior"] = np.exp((logits[column] - highest) / tuning.temperature)
+            total += edges[column]["prior"]
+    for edge in edges:
+        edge["prior"] /= total
+    node["network_value"] = node["value"] = tree.values[leaf]
+
+
+@jitable
+def _back_up(rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, leaf: int) -> None:
+    below, depth = tree.leaves[leaf, 0], tree.leaves[leaf, 1]
+    tree.nodes[below]["visits"] = max(1, tree.nodes[below]["visits"])
+    update_bounds(tree, below)
+    for step in range(depth - 1, -1, -1):
+        number, child = tree.paths[leaf, step, 0], tree.nodes[below]
+        node, edge = tree.nodes[number], tree.edges[number, tree.paths[leaf, step, 1]]
+        edge["lower"] = max(edge["lower"], -child["upper"])
+        edge["upper"] = min(edge["upper"], -child["lower"])
+        edge["value"] = min(max(-child["value"], np.sign(edge["lower"])), np.sign(edge["upper"]))
+        node["visits"] += 1
+        update_bounds(tree, number)
+        _solve_if_affordable(rules, tree, solver, tuning, number, step == 0)
+        _update_value(tree, tuning, number)
+        below = number
+
+
+@inlined
+def _update_value(tree: Tree, tuning: Tuning, number: int) -> None:
+    """A weighted mean of the open moves' values. Unlike a running mean, it drops refuted ones."""
+    node, edges = tree.nodes[number], tree.edges[number]
+    weights = 1e-9
+    for edge in edges:  # the priors sum to 1, or to 0 if the network was not asked
+        weights += edge["prior"]
+    total = weights * node["network_value"]
+    for edge in edges:
+        if edge["visits"] and is_open(node, edge):
+            weight = edge["visits"] * np.exp(tuning.sharpness * (edge["value"] - node["value"]))
+            total, weights = total + weight * edge["value"], weights + weight
+    node["value"] = min(max(total / weights, np.sign(node["lower"])), np.sign(node["upper"]))
+
+
+@inlined
+def _solve_if_affordable(
+    rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, number: int, is_root: bool
+) -> None:
+    node, spare = tree.nodes[number], solver.budget[0]
+    rate = tuning.root_solver_rate if is_root else tuning.solver_rate
+    earned = rate * node["visits"] - node["solver_nodes"]
+    expected = 2.0 ** (tuning.cost_slope * (rules.cells - node["stones"]) - tuning.cost_offset)
+    if spare > 0 and earned >= max(expected, node["solver_nodes"] / 2) and not is_proven(node):
+        solver.budget[0] = granted = min(spare, np.int64(earned))
+        _prove(rules, tree, solver, number, False)
+        node["solver_nodes"] += granted - solver.budget[0]
+        solver.budget[0] += spare - granted
+
+
+@jitable
+def _prove(rules: Rules, tree: Tree, solver: Solver, number: int, exact: bool) -> None:
+    """Solve a node's outcome, or its `exact` score, trying its moves in the search's own order."""
+    node, edges = tree.nodes[number], tree.edges[number]
+    while node["lower"] < node["upper"] and (exact or not is_proven(node)):
+        lower, upper = int(node["lower"]), int(node["upper"])
+        if lower > 0 or upper < 0:  # the quickest endings are the cheapest to settle
+            threshold = upper - 1 if lower > 0 else lower
+        else:
+            threshold = 0 if lower == 0 or (upper > 0 and node["value"] > 0) else -1
+        column, most = 0, -1.0
+        for other in range(len(edges)):
+            promise = edges[other]["visits"] + edges[other]["prior"]
+            if edges[other]["upper"] > threshold and promise > most:
+                column, most = other, promise
+        after = play(rules, board_of(tree, number), column)
+        answer = score_exceeds(rules, solver, after, -threshold - 1)
+        if answer == UNSOLVED:
+            return
+        if answer:
+            edges[column]["upper"] = threshold
+        else:
+            edges[column]["lower"] = threshold + 1
+        update_bounds(tree, number)
