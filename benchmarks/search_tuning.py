@@ -26,15 +26,16 @@ from c4ppo.search.evaluator import new_evaluator
 from c4ppo.search.simulation import Tuning
 
 SOLVED = Path("runs/hard-positions.json")
-CANDIDATES, DOUBT = 12_000, 0.6
+CANDIDATES, DOUBT = 16_000, 0.6
 
 
 def hard_positions(agent: Agent) -> list[tuple[list[int], list[int]]]:
     if not SOLVED.exists():
-        env = make_env(num_envs=CANDIDATES, seed=1, opening_moves=14)
+        env = make_env(num_envs=CANDIDATES, seed=1, opening_moves=20)
         results = with_search(agent, 100).search(Turn.of(env))
         games = (tuple(move for move in moves if move >= 0) for moves in env.moves.tolist())
-        doubtful = {g for g, found in zip(games, results, strict=True) if abs(found.value) < DOUBT}
+        pairs = zip(games, results, strict=True)
+        doubtful = {game for game, found in pairs if abs(found.value) < DOUBT and not found.proven}
         solved = [(moves, solve(STANDARD, moves)) for moves in sorted(doubtful)]
         SOLVED.parent.mkdir(exist_ok=True)
         SOLVED.write_text(json.dumps([pair for pair in solved if max(pair[1]) >= 0]))
@@ -55,15 +56,17 @@ def main() -> None:
     for variant in args.variants:
         changes = dict(part.split("=") for part in variant.split(",") if "=" in part)
         tuning = Tuning(**{n: type(Tuning._field_defaults[n])(v) for n, v in changes.items()})
-        engine, mistakes = Engine(STANDARD, evaluator, args.simulations or 30_000, tuning), 0
+        engine, mistakes = Engine(STANDARD, evaluator, args.simulations or 30_000, tuning), []
         start = time.perf_counter()
         for moves, scores in positions:
             engine.forget()
             thinking = engine.think(after_moves(STANDARD, moves), args.simulations, args.seconds)
             move = think_together([engine], [thinking], None)[0].move
-            mistakes += np.sign(scores[move]) < np.sign(max(scores))
+            if np.sign(scores[move]) < np.sign(max(scores)):
+                mistakes.append(len(moves))
         each = 1000 * (time.perf_counter() - start) / len(positions)
-        print(f"{variant}: {mistakes} mistakes in {len(positions)}, {each:.1f} ms each")
+        late = sum(stones >= 12 for stones in mistakes)
+        print(f"{variant}: {len(mistakes)} mistakes in {len(positions)}, {late} of them from 12 stones on, {each:.1f} ms each")
 
 
 if __name__ == "__main__":

@@ -100,7 +100,41 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
 
 
 def _overload(function: Callable[..., Any], body: Callable[..., Any], inline: bool = False) -> None:
-    from numba.extending import overload
+    """Teach kernels to call `function`, by compiling `body` into them.
 
-    options: Any = _OPTIONS | {"forceinline": inline}
-    overload(function, options, strict=False)(lambda *_types: body)
+    Numba's own `overload` turns each function into optimized machine code, together with all that
+    it calls. So the innermost ones are optimized once for each level above them. Here that is left
+    to the kernel, which halves the time to compile.
+    """
+    from numba import extending, types
+    from numba.core import codegen, compiler, registry
+
+    class Unoptimized(codegen.JITCodeLibrary):
+        def _optimize_final_module(self) -> None:
+            pass
+
+        def _finalize_final_module(self) -> None:
+            self._finalized = True
+
+    target = registry.cpu_target
+    options = _OPTIONS | {"nopython": True, "forceinline": inline, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    flags = target.options.parse_as_flags(compiler.Flags(), options)
+    flags.no_compile = True
+
+    @cache
+    def compiled(*kinds: Any) -> Any:
+        library = Unoptimized(target.target_context.codegen(), body.__name__)
+        contexts = target.typing_context, target.target_context
+        return compiler.compile_extra(*contexts, body, kinds, None, flags, {}, library)
+
+    @wraps(body)
+    def signature(*kinds: Any) -> Any:
+        return compiled(*map(types.unliteral, kinds)).signature
+
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = compiled(*signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, result.signature, values)
+
+    extending.type_callable(function)(lambda _: signature)
+    extending.lower_builtin(function, types.VarArg(types.Any))(call)

@@ -14,6 +14,7 @@ from c4ppo import Agent, export_agent, make_env, rollout, with_search
 from c4ppo.errors import InputError
 from c4ppo.export import graph, kaggle, onnx_model
 from c4ppo.export.bundle import bundled_source
+from c4ppo.rules.batches import from_observations
 from tests.helpers import Linear, turn_at
 
 RULES = {"rows": 6, "columns": 7, "inarow": 4, "actTimeout": 2}
@@ -156,8 +157,8 @@ class ManyLayers(nn.Module):
 def test_kaggle_file_keeps_the_options_and_weights_of_common_layers(obs):
     agent = Agent(make_env(), ManyLayers()).eval()
     exec(kaggle.kaggle_file(agent, 0), names := {})
-    board = (obs[500, :42] + 2 * obs[500, 42:84]).view(6, 7).numpy()
-    log_probs, values = names["predict"](np.stack([board] * 7), int(obs[500, -1]))
+    board = torch.stack(from_observations(agent.game.rules, obs[500:501]), 1)
+    log_probs, values = names["predict"](board.numpy())
     expected = agent.predict(obs[500:501])
     assert [*log_probs[0], values[0]] == pytest.approx(
         [*expected.log_probs[0].tolist(), expected.values.item()], abs=1e-4

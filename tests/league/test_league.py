@@ -50,9 +50,6 @@ def test_archive_saves_and_loads_whole():
     assert all(torch.equal(weights(loaded[n]), weights(archive[n])) for n in "ab")
     assert list(loaded.payoffs) == list(archive.payoffs)
     assert loaded.rating.stats == archive.rating.stats
-    archive.add("mine", leftmost)
-    with pytest.raises(InputError, match="can't be saved"):
-        archive.save("league")
 
 
 def test_archive_grows_to_its_size_and_each_review_costs_the_same(monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 from c4ppo import load_metrics, train
 from c4ppo.report.charts import Curve, make_charts, mean_curve
-from c4ppo.report.runs import load_groups
+from c4ppo.report.runs import grouped_by, load_groups
 from c4ppo.run.open_run import open_run
 from tests.helpers import tiny
 
@@ -42,7 +42,8 @@ def test_runs_are_grouped_by_a_setting():
     runs = [
         train(tiny(gae_lambda=value, seed=seed, total_timesteps=128)) for value, seed in settings
     ]
-    (chart,) = (c for c in make_charts(load_groups(runs, "GAE-lambda")) if c.name == "value_loss")
+    groups = grouped_by(load_groups({"": runs}, None)[""], ["GAE-lambda"])
+    (chart,) = (chart for chart in make_charts(groups) if chart.name == "value_loss")
     first, second, third = (row["losses/value_loss"] for row in load_metrics(runs))
     means = {label: curve.values[0] for label, curve in chart.curves.items()}
     assert means == pytest.approx(

@@ -130,6 +130,7 @@ def test_metrics_are_cut_back_to_the_checkpoint_and_a_moved_folder_goes_on():
 def test_folder_is_complete_at_every_checkpoint():
     with open_run(tiny(run_dir=RUN, checkpoint_seconds=0)) as run:
         for row in training_loop(run):
+            run.settle(final=False)  # as the loop does when it goes on
             assert Archive.load(RUN).rating.stats == run.state.league.archive.rating.stats
             assert weights(Agent.load(RUN)).equal(weights(run.state.agent))
             assert load_metrics(RUN)[-1]["global_step"] == row["global_step"]
@@ -142,11 +143,12 @@ def test_full_disk_leaves_the_previous_checkpoint_whole(monkeypatch):
     with open_run(tiny(run_dir=RUN, checkpoint_seconds=0)) as run, monkeypatch.context() as patch:
         updates = training_loop(run)
         next(updates)
+        run.settle(final=False)
         before = (RUN / "checkpoint.safetensors").read_bytes()
         patch.setattr(open_run_module.MetricsFile, "sync", lambda self: None)
         patch.setattr(os, "fsync", full)
         with pytest.raises(OSError, match=r"No space.*checkpoint"):
-            next(updates)
+            list(updates)
     assert (RUN / "checkpoint.safetensors").read_bytes() == before
     assert not list(RUN.glob("*.partial"))
     assert_same_run(train(tiny()), resume())

@@ -143,6 +143,7 @@ def first_update(**settings):
         try:
             with open_run(tiny(**{"total_timesteps": 128} | settings)) as run:
                 seen = [next(training_loop(run))["losses/loss"], compiler.called]
+                run.settle(final=run.state.clock.progress(run.state.config) == 1)
                 seen += [torch.get_num_threads(), torch.backends.cudnn.deterministic]
                 seen += [type(getattr(run.state.env.boards, "_boards", [None])[0])]
                 seen += [Archive.load(run.folder).snapshots]

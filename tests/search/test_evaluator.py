@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from c4ppo import Agent, make_env, rollout
-from c4ppo.agent.distribution import masked_log_probs
-from c4ppo.players.search import lines_weights
+from c4ppo.players.search import ask_network, lines_weights
 from c4ppo.rules.batches import from_observations
 from c4ppo.rules.bitboard import Board
 from c4ppo.search.engine import Engine, think_together
@@ -32,10 +31,12 @@ def noisy(game, network):
 def test_compiled_and_plain_forward_passes_equal_the_torch_network(game, network):
     agent = noisy(game, network) if network else Agent.load("pretrained")
     rules, data = agent.game.rules, rollout(make_env(game, 10, seed=0), agent, "random")
-    expected = agent.predict(data.obs)
+    boards = torch.stack(from_observations(rules, data.obs), 1).numpy()
+    boards = np.array([as_stored(rules, Board(*parts)) for parts in boards])
+    log_probs, values = ask_network(agent, rules, boards)
     evaluator = new_evaluator(rules, lines_weights(agent))
     engine, compared = Engine(rules, evaluator, 1), 0
-    for row, parts in enumerate(torch.stack(from_observations(rules, data.obs), 1).numpy()):
+    for row, parts in enumerate(boards):
         board, answers = Board(*parts), []
         if row % 10 == 0:
             logits = np.zeros(rules.columns, np.float32)
@@ -43,11 +44,10 @@ def test_compiled_and_plain_forward_passes_equal_the_torch_network(game, network
                 answers.append((evaluate_board(rules, evaluator, board, logits), logits))
         engine.forget()
         if think_together([engine], [engine.think(board, 1, None)], None)[0].simulations:
-            step = 1 if as_stored(rules, board) == board else -1
-            answers.append((engine.tree.values[0], engine.tree.logits[0, ::step].copy()))
+            answers.append((engine.tree.values[0], engine.tree.logits[0].copy()))
             compared += 1
         for value, logits in answers:
-            policy = masked_log_probs(torch.from_numpy(logits), data.action_masks[row]).exp()
-            torch.testing.assert_close(policy, expected.log_probs[row].exp(), atol=1e-4, rtol=0)
-            assert value == pytest.approx(expected.values[row].item(), abs=1e-4)
-    assert compared > 10 and expected.values.std() > 0.005
+            policy = torch.from_numpy(logits).softmax(0)
+            np.testing.assert_allclose(policy, np.exp(log_probs[row]), atol=1e-4)
+            assert value == pytest.approx(values[row], abs=1e-4)
+    assert compared > 10 and values.std() > 0.005

@@ -10,9 +10,10 @@ import numpy as np
 
 from c4ppo.kernels import compiled_as, instructions
 
-_LANES, _VECTORS = 16, 3
+_LANES, _VECTORS = 8, 4
 BLOCK = _LANES * _VECTORS
-"""How many outputs are summed at once. Two sets of them just fit in the registers of AVX2."""
+"""How many outputs are summed at once. Two sets of them fit in the registers of AVX2."""
+_CACHE_LINE = 16  # floats
 
 
 def packed(weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
@@ -23,8 +24,8 @@ def packed(weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
 
 def aligned(array: np.ndarray) -> np.ndarray:
     """A copy in float32 that starts on a cache line, so that no vector straddles two."""
-    memory = np.empty(array.size + _LANES, np.float32)
-    copy = memory[-memory.ctypes.data // 4 % _LANES :][: array.size].reshape(array.shape)
+    memory = np.empty(array.size + _CACHE_LINE, np.float32)
+    copy = memory[-memory.ctypes.data // 4 % _CACHE_LINE :][: array.size].reshape(array.shape)
     copy[...] = array
     return copy
 
@@ -47,21 +48,20 @@ def _sum_block(context: Any, builder: Any, types: Any, arguments: Any) -> None:
         first = builder.bitcast(address(array, *index), vector.as_pointer())
         return [builder.gep(first, [zero.type(part)]) for part in range(_VECTORS)]
 
+    def in_all_lanes(at: Any) -> Any:
+        in_first = builder.insert_element(vector(None), builder.load(at), zero)
+        return builder.shuffle_vector(in_first, in_first, ir.VectorType(ir.IntType(32), _LANES)(None))
+
     sums = [
         [cgutils.alloca_once_value(builder, vector(None)) for _ in range(_VECTORS)] for _ in "01"
     ]
     with cgutils.for_range(builder, arguments[count]) as loop:
         row = builder.load(address(rows, loop.index))
-        weights = [
-            builder.load(at, align=4) for at in vectors_at(layer, arguments[block], row, zero)
-        ]
-        for side, totals in enumerate(sums):
-            value = builder.load(address(inputs, zero.type(side), row))
-            in_first_lane = builder.insert_element(vector(None), value, zero)
-            lanes = ir.VectorType(ir.IntType(32), _LANES)(None)
-            in_all_lanes = builder.shuffle_vector(in_first_lane, in_first_lane, lanes)
-            for weight, total in zip(weights, totals, strict=True):
-                product = builder.fmul(in_all_lanes, weight, flags=["contract"])
+        values = [in_all_lanes(address(inputs, zero.type(side), row)) for side in range(2)]
+        for part, at in enumerate(vectors_at(layer, arguments[block], row, zero)):
+            weight = builder.load(at, align=4)
+            for value, totals in zip(values, sums, strict=True):
+                product, total = builder.fmul(value, weight, flags=["contract"]), totals[part]
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
     start = builder.mul(arguments[block], zero.type(BLOCK))
     for side, totals in enumerate(sums):

@@ -39,18 +39,14 @@ class Tuning(NamedTuple):
     """Of the prior. A PPO policy is sharper than a search wants."""
     root_uniform_share: float = 0.25
     """Of the prior at the root, where every move should get a fair trial."""
-    untried_penalty: float = 0.0
-    """How much worse than its node an untried move is assumed to be."""
-    sharpness: float = 0.0
-    """How strongly a node's value leans to its best moves. With 0 it is the mean of its visits."""
     caution: float = 1.0
     """The move played has the best value less this over the root of its visits."""
     solver_rate: float = 20.0
     """The solver's positions that a node earns with each visit."""
     root_solver_rate: float = 100.0
     cost_slope: float = 0.65
-    """The solver is expected to need `2 ** (cost_slope * empty cells - cost_offset)` positions."""
-    cost_offset: float = 2.5
+    cost_divisor: float = 4.0
+    """The solver is expected to visit `2 ** (cost_slope * empty cells) / cost_divisor` nodes."""
     most_solver_nodes: int = 200
     """For each simulation, in the whole tree. They take about as long as the simulation."""
     leaves_at_once: int = LEAVES_AT_ONCE
@@ -115,7 +111,7 @@ def _find_root(rules: Rules, tree: Tree, board: Board) -> int:
     slot = slot_for(rules, tree, board)
     if tree.lookup[slot] == NO_NODE:
         tree.lookup[slot] = add_node(rules, tree, board)
-    return int(tree.lookup[slot])
+    return np.int64(tree.lookup[slot])
 
 
 @jitable
@@ -142,7 +138,7 @@ def _descend(rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, root: int
             if tree.lookup[slot] == NO_NODE:
                 tree.lookup[slot] = add_node(rules, tree, child)
             edge["child"] = tree.lookup[slot]
-        number = int(edge["child"])
+        number = np.int64(edge["child"])
 
     for step in range(depth):
         tree.edges[path[step, 0], path[step, 1]]["visits"] += 1
@@ -182,7 +178,7 @@ def _choose(tree: Tree, tuning: Tuning, number: int, is_root: bool) -> int:
     for column in range(len(edges)):
         edge = edges[column]
         if is_open(node, edge):
-            value = edge["value"] if edge["visits"] else node["value"] - tuning.untried_penalty
+            value = edge["value"] if edge["visits"] else node["value"]
             prior = (1 - uniform) * edge["prior"] + uniform / len(edges)
             score = value + weight * prior / (1 + edge["visits"])
             if score > best:
@@ -220,12 +216,12 @@ def _back_up(rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, leaf: int
         node["visits"] += 1
         update_bounds(tree, number)
         _solve_if_affordable(rules, tree, solver, tuning, number, step == 0)
-        _update_value(tree, tuning, number)
+        _update_value(tree, number)
         below = number
 
 
 @inlined
-def _update_value(tree: Tree, tuning: Tuning, number: int) -> None:
+def _update_value(tree: Tree, number: int) -> None:
     """A weighted mean of the open moves' values. Unlike a running mean, it drops refuted ones."""
     node, edges = tree.nodes[number], tree.edges[number]
     weights = 1e-9
@@ -234,8 +230,7 @@ def _update_value(tree: Tree, tuning: Tuning, number: int) -> None:
     total = weights * node["network_value"]
     for edge in edges:
         if edge["visits"] and is_open(node, edge):
-            weight = edge["visits"] * np.exp(tuning.sharpness * (edge["value"] - node["value"]))
-            total, weights = total + weight * edge["value"], weights + weight
+            total, weights = total + edge["visits"] * edge["value"], weights + edge["visits"]
     node["value"] = min(max(total / weights, np.sign(node["lower"])), np.sign(node["upper"]))
 
 
@@ -246,7 +241,7 @@ def _solve_if_affordable(
     node, spare = tree.nodes[number], solver.budget[0]
     rate = tuning.root_solver_rate if is_root else tuning.solver_rate
     earned = rate * node["visits"] - node["solver_nodes"]
-    expected = 2.0 ** (tuning.cost_slope * (rules.cells - node["stones"]) - tuning.cost_offset)
+    expected = (1 << int(tuning.cost_slope * (rules.cells - node["stones"]))) / tuning.cost_divisor
     if spare > 0 and earned >= max(expected, node["solver_nodes"] / 2) and not is_proven(node):
         solver.budget[0] = granted = min(spare, np.int64(earned))
         _prove(rules, tree, solver, number, False)
