@@ -117,7 +117,12 @@ def _overload(function: Callable[..., Any], body: Callable[..., Any], inline: bo
             self._finalized = True
 
     target = registry.cpu_target
-    options = _OPTIONS | {"nopython": True, "forceinline": inline, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options = _OPTIONS | {
+        "nopython": True,
+        "forceinline": inline,
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+    }
     flags = target.options.parse_as_flags(compiler.Flags(), options)
     flags.no_compile = True
 

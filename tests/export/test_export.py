@@ -81,7 +81,7 @@ def test_kaggle_file_compiles_the_search_and_plays_meanwhile_if_the_bank_is_empt
     assert names["agent"](
         {"board": [0] * 56, "mark": 1}, RULES | {"rows": 7, "columns": 8}
     ) in range(8)
-    assert names["_engine"]().advance is names["advance"]
+    assert names["_engine"]().uses_numba
 
 
 def test_modules_of_the_kaggle_file_define_no_name_twice():

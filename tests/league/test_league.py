@@ -4,12 +4,11 @@ import pytest
 import torch
 
 from c4ppo import Agent, Archive, make_env, rollout, update_model
-from c4ppo.errors import InputError
 from c4ppo.league import league as league_module
 from c4ppo.league.admission import most_redundant
 from c4ppo.league.league import League
 from c4ppo.league.settings import LeagueSettings
-from tests.helpers import Linear, leftmost, turn_at, weights
+from tests.helpers import Linear, turn_at, weights
 
 
 def untrained(game="c4"):

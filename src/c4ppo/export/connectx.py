@@ -20,7 +20,7 @@ from c4ppo.rules.bitboard import Board, column_cells, legal
 from c4ppo.rules.rules import Rules
 from c4ppo.search.engine import Engine, think_together
 from c4ppo.search.evaluator import Evaluator, evaluate_board, new_evaluator
-from c4ppo.search.simulation import Tuning, advance
+from c4ppo.search.simulation import Tuning
 from c4ppo.search.tree import LEAVES_AT_ONCE
 
 SECONDS = 1.0  # of search for each move, of the 2 that Kaggle allows; 0 plays the top move
@@ -28,7 +28,7 @@ RULES = Rules(rows=6, columns=7, connect=4)
 MODEL = ""
 
 _BANK_TO_KEEP = 15  # of Kaggle's 60 spare seconds; the rest may be spent waiting for the compiler
-_WITHOUT_NUMBA = Tuning(most_solver_nodes=20)  # plain Python slows the solver more than the network
+_WITHOUT_NUMBA = Tuning(solver_rate=20)  # plain Python slows the solver more than the network
 _is_compiled = Event()
 
 
@@ -68,8 +68,7 @@ def _engine() -> Engine:
 def _compiler() -> Thread:
     def compile_search() -> None:
         with suppress(Exception):  # whatever Numba lacks, NumPy still plays
-            engine = Engine(RULES, simulations=1)
-            next(engine.think(Board(0, 0, 0), 1, None))
+            Engine(RULES, simulations=1).compile()
             _is_compiled.set()
 
     (thread := Thread(target=compile_search, daemon=True)).start()
@@ -84,10 +83,8 @@ def _best_column(board: Board, seconds: float, bank: float) -> int:
         return max(columns, key=lambda column: logits[column])
     start, engine = perf_counter(), _engine()
     _compiler().join(max(0, bank - _BANK_TO_KEEP))
-    plain = advance.__wrapped__  # type: ignore[attr-defined]
-    engine.advance, engine.tuning = (
-        (advance, Tuning()) if _is_compiled.is_set() else (plain, _WITHOUT_NUMBA)
-    )
+    is_compiled = _is_compiled.is_set()
+    engine.uses_numba, engine.tuning = is_compiled, Tuning() if is_compiled else _WITHOUT_NUMBA
     seconds = max(seconds - (perf_counter() - start), seconds / 2)
     return think_together([engine], [engine.think(board, None, seconds)], predict)[0].move
 

@@ -80,8 +80,7 @@ class SearchPlayer:
         known, engine = self._idle.pop() if self._idle else (None, None)
         if engine is None or known is None or not known.equal(weights):
             engine = Engine(rules, evaluator)
-            # The first call loads the compiled code, which must not count as thinking.
-            think_together([engine], [engine.think(boards[0], 1, None)], network)
+            engine.compile()  # which must not count as thinking
         results = [
             think_together([engine], [engine.think(board, None, self.seconds)], network)[0]
             for board in boards

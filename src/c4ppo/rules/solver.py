@@ -167,7 +167,9 @@ def _order(rules: Rules, mover: int, taken: int, safe: int, moves: np.ndarray, d
     for column in range(rules.columns):
         stone = safe & column_cells(rules, column)
         if stone:
-            made = count_cells(threats_of(rules, mover | stone, taken | stone)) if stone != safe else 0
+            made = (
+                count_cells(threats_of(rules, mover | stone, taken | stone)) if stone != safe else 0
+            )
             priority, place = 64 * made - abs(2 * column + 1 - rules.columns), count
             while place and moves[depth, place - 1, 1] > priority:
                 moves[depth, place, 0] = moves[depth, place - 1, 0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from c4ppo.rules.bitboard import Board, column_cells, is_full, legal, play, thre
 from c4ppo.rules.rules import Rules
 from c4ppo.rules.solver import FULL_COLUMN, new_solver
 from c4ppo.search.evaluator import Evaluator, no_evaluator
+from c4ppo.search.proof import prove
 from c4ppo.search.simulation import Tuning, advance, room
 from c4ppo.search.tree import (
     LEAVES_AT_ONCE,
@@ -28,6 +29,7 @@ from c4ppo.search.tree import (
 MAX_NODES, MAX_SOLVER_SLOTS = 2**19, 2**21
 """On the standard board, 100 MB and 32 MB."""
 _ENOUGH_FOR_ONE_MOVE = 1000
+_FIRST_PART, _LONGEST_PART = 16, 10_000  # simulations; Ctrl-C is noticed only between parts
 _OUTCOMES = {1: "win", 0: "draw", -1: "loss"}
 
 Network = Callable[[np.ndarray], Sequence[np.ndarray]]
@@ -74,8 +76,14 @@ class Engine:
         spare = 2 * LEAVES_AT_ONCE * rules.cells
         self.tree = new_tree(rules, min(MAX_NODES, 2 * simulations) + spare)
         self.solver = new_solver(rules, _prime_from(min(MAX_SOLVER_SLOTS, 16 * simulations + 500)))
-        self.advance = advance
-        """Where there is no Numba, its plain Python can be put here."""
+        self.uses_numba = True
+        """Or else the kernels run as plain Python."""
+
+    def compile(self) -> None:
+        """Load or compile the kernels now, so that no search has to wait for them."""
+        self.solver.budget[0], empty = 0, Board(*np.zeros(3, np.int64))
+        root = advance(self.rules, self.tree, self.evaluator, self.tuning, empty, 0)
+        prove(self.rules, self.tree, self.solver, root)
 
     def forget(self) -> None:
         """Become as new, so that the next result does not depend on the earlier ones."""
@@ -88,34 +96,42 @@ class Engine:
         stored = as_stored(self.rules, board)
         self._drop_the_past(stored)
         counts[SIMULATIONS], counts[LEAVES_WAITING], done = 0, 0, 0
+        part = min(_FIRST_PART, simulations or 2)
+        # The tree and the solver take turns, in parts that double.
         while True:
-            # The work comes in parts, which double, and which shrink as the time runs out.
-            if simulations is None:
-                elapsed = perf_counter() - start
-                affordable = done * min(1.0, ((seconds or 0) - elapsed) / max(elapsed, 1e-9) / 3)
-                part = max(2, int(affordable))
-            else:
-                part = simulations - done
-            root = yield from self._run(stored, int(counts[SIMULATIONS]) + part, part)
-            done = done + part if simulations is None else int(counts[SIMULATIONS])
-            is_over = (
-                done >= simulations if simulations else perf_counter() - start >= (seconds or 0)
-            )
-            if is_over or self._is_settled(root, by_count=simulations is not None):
+            root = yield from self._grow(stored, done + part)
+            done += part
+            self._solve(root, done, part)
+            left = simulations - done if simulations else _affordable(done, start, seconds or 0)
+            if not left or self._is_settled(root):
                 return self._result(board, root)
-            if counts[NODES_USED] > room(self.rules, self.tree):
-                visits = self.tree.nodes["visits"][: counts[NODES_USED]]
-                keep_only(self.tree, visits > np.median(visits))
+            part = min(left, done, _LONGEST_PART)
 
-    def _run(self, stored: Board, simulations: int, part: int) -> Generator[None, None, int]:
-        solver_nodes = part * self.tuning.most_solver_nodes
-        state = self.rules, self.tree, self.solver, self.evaluator, self.tuning, stored
+    def _grow(self, stored: Board, simulations: int) -> Generator[None, None, int]:
+        """Simulate until there have been so many, or the root is proven. Returns the root."""
+        rules, tree, counts = self.rules, self.tree, self.tree.counts
         while True:
-            root = self.advance(*state, simulations, solver_nodes)
-            if not self.tree.counts[LEAVES_WAITING]:
+            root = self._call(
+                advance, rules, tree, self.evaluator, self.tuning, stored, simulations
+            )
+            if counts[LEAVES_WAITING]:
+                yield
+            elif counts[NODES_USED] > room(rules, tree):
+                visits = tree.nodes["visits"][: counts[NODES_USED]]
+                keep_only(tree, visits > np.median(visits))
+            else:
                 return root
-            solver_nodes = int(self.solver.budget[0])
-            yield
+
+    def _solve(self, root: int, done: int, part: int) -> None:
+        """Give the solver its share of a part, unless the position is too early for it."""
+        node, tuning = self.tree.nodes[root], self.tuning
+        cost = 2 ** (tuning.cost_slope * (self.rules.cells - int(node["stones"])) - 2)
+        if is_proven(node) or tuning.solver_rate * done >= cost:
+            self.solver.budget[0] = tuning.solver_rate * part
+            self._call(prove, self.rules, self.tree, self.solver, root)
+
+    def _call(self, kernel: Any, *arguments: Any) -> Any:
+        return (kernel if self.uses_numba else kernel.__wrapped__)(*arguments)
 
     def _drop_the_past(self, stored: Board) -> None:
         """Once the tree is half full, keep only the positions that can follow this one."""
@@ -129,14 +145,12 @@ class Engine:
                 follows |= ((board.mover & ~own) | (board.opponent & ~(taken ^ own))) == 0
             keep_only(self.tree, follows & (nodes["visits"] > 0))
 
-    def _is_settled(self, root: int, *, by_count: bool) -> bool:
+    def _is_settled(self, root: int) -> bool:
         """Whether more thought could not change the move."""
         node, edges = self.tree.nodes[root], self.tree.edges[root]
         if is_proven(node):
-            has_rival = (np.sort(edges["upper"])[-2] > node["lower"]) or edges[
-                "upper"
-            ].argmax() != edges["lower"].argmax()
-            return by_count or node["lower"] == node["upper"] or not has_rival
+            rivals = np.delete(edges["upper"], edges["lower"].argmax())
+            return rivals.max() <= node["lower"]
         return (edges["upper"] >= 0).sum() == 1 and node["visits"] >= _ENOUGH_FOR_ONE_MOVE
 
     def _result(self, board: Board, root: int) -> SearchResult:
@@ -203,6 +217,12 @@ def think_together(
         for tree, leaves in zip(trees, waiting, strict=True):
             rows, start = slice(start, start + len(leaves)), start + len(leaves)
             tree.logits[: len(leaves)], tree.values[: len(leaves)] = logits[rows], values[rows]
+
+
+def _affordable(done: int, start: float, seconds: float) -> int:
+    """How many more simulations surely fit in the time, even if the solver joins in."""
+    elapsed = max(perf_counter() - start, 1e-9)
+    return max(2, int(done * (seconds / elapsed - 1) / 4)) if elapsed < seconds else 0
 
 
 def _prime_from(number: int) -> int:

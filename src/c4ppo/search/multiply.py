@@ -50,7 +50,9 @@ def _sum_block(context: Any, builder: Any, types: Any, arguments: Any) -> None:
 
     def in_all_lanes(at: Any) -> Any:
         in_first = builder.insert_element(vector(None), builder.load(at), zero)
-        return builder.shuffle_vector(in_first, in_first, ir.VectorType(ir.IntType(32), _LANES)(None))
+        return builder.shuffle_vector(
+            in_first, in_first, ir.VectorType(ir.IntType(32), _LANES)(None)
+        )
 
     sums = [
         [cgutils.alloca_once_value(builder, vector(None)) for _ in range(_VECTORS)] for _ in "01"

@@ -1,17 +1,16 @@
-"""Growing the graph: PUCT on the network's policy and value, with exact solving where it is cheap.
+"""Growing the graph by PUCT, on the network's policy and value.
 
-A simulation walks down to a new position, has the network judge it, and backs the result up. Each
-visit also earns a node some time with the exact solver, which it spends once it has enough.
+A simulation walks down to a new position, has the network judge it, and backs up its value and
+whatever it has proven.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from c4ppo.kernels import inlined, jitable, kernel
 from c4ppo.rules.bitboard import Board, play
 from c4ppo.rules.rules import Rules
-from c4ppo.rules.solver import UNSOLVED, Solver, score_exceeds
 from c4ppo.search.evaluator import Evaluator, evaluate_board
 from c4ppo.search.tree import (
     LEAVES_AT_ONCE,
@@ -33,22 +32,15 @@ from c4ppo.search.tree import (
 class Tuning(NamedTuple):
     """The search's constants. `benchmarks/search_tuning.py` measures what each is worth."""
 
-    exploration: float = 1.5
-    root_exploration: float = 2.5
-    temperature: float = 2.0
+    exploration: float = 1.25
+    temperature: float = 2.5
     """Of the prior. A PPO policy is sharper than a search wants."""
-    root_uniform_share: float = 0.25
-    """Of the prior at the root, where every move should get a fair trial."""
-    caution: float = 1.0
+    caution: float = 1.5
     """The move played has the best value less this over the root of its visits."""
-    solver_rate: float = 20.0
-    """The solver's positions that a node earns with each visit."""
-    root_solver_rate: float = 100.0
+    solver_rate: int = 400
+    """The exact solver's positions for each simulation. They take about twice as long as it."""
     cost_slope: float = 0.65
-    cost_divisor: float = 4.0
-    """The solver is expected to visit `2 ** (cost_slope * empty cells) / cost_divisor` nodes."""
-    most_solver_nodes: int = 200
-    """For each simulation, in the whole tree. They take about as long as the simulation."""
+    """The solver starts once it has earned `2 ** (cost_slope * empty cells - 2)` positions."""
     leaves_at_once: int = LEAVES_AT_ONCE
     """For a network that is not compiled."""
 
@@ -57,21 +49,18 @@ class Tuning(NamedTuple):
 def advance(
     rules: Rules,
     tree: Tree,
-    solver: Solver,
     network: Evaluator,
     tuning: Tuning,
     board: Board,
     simulations: int,
-    solver_nodes: int,
 ) -> int:
     """Search from a position, and return its node. It must be `as_stored`.
 
     It stops once the tree's count of `simulations` is reached, or the root is proven, or the tree
-    is full. The solver visits at most `solver_nodes` positions. Without a compiled `network`, it
-    also stops when leaves are waiting: then fill in their logits and values, and call it again.
+    is full. Without a compiled `network`, it also stops when leaves are waiting: then fill in their
+    logits and values, and call it again.
     """
     counts, is_compiled = tree.counts, len(network.value_head) > 0
-    solver.budget[0] = solver_nodes
     root = _find_root(rules, tree, board)
     while True:
         for leaf in range(counts[LEAVES_WAITING]):
@@ -79,17 +68,15 @@ def advance(
                 position = board_of(tree, tree.leaves[leaf, 0])
                 tree.values[leaf] = evaluate_board(rules, network, position, tree.logits[leaf])
             _take_answer(tree, tuning, leaf)
-            _back_up(rules, tree, solver, tuning, leaf)
+            _back_up(tree, leaf)
         counts[LEAVES_WAITING] = 0
-        if is_proven(tree.nodes[root]):
-            _prove(rules, tree, solver, root, True)
-            return root
-        if counts[SIMULATIONS] >= simulations or counts[NODES_USED] > room(rules, tree):
+        is_full = counts[NODES_USED] > room(rules, tree)
+        if is_proven(tree.nodes[root]) or counts[SIMULATIONS] >= simulations or is_full:
             return root
         # Early leaves go one at a time, since each changes where the next should be.
         batch = 1 if is_compiled else min(tuning.leaves_at_once, 1 + counts[SIMULATIONS] // 16)
         for _ in range(min(batch, simulations - counts[SIMULATIONS])):
-            if is_proven(tree.nodes[root]) or not _descend(rules, tree, solver, tuning, root):
+            if is_proven(tree.nodes[root]) or not _descend(rules, tree, tuning, root):
                 break
             counts[SIMULATIONS] += 1
         if counts[LEAVES_WAITING] and not is_compiled:
@@ -103,7 +90,7 @@ def room(rules: Rules, tree: Tree) -> int:
 
 
 @inlined
-def _find_root(rules: Rules, tree: Tree, board: Board) -> int:
+def _find_root(rules: Rules, tree: Tree, board: Board) -> Any:
     """The position's node, which may be new. After `keep_only`, `lookup` is filled again."""
     if tree.counts[NODES_USED] > 1 and tree.lookup[slot_for(rules, tree, board_of(tree, 1))] != 1:
         for node in range(1, tree.counts[NODES_USED]):
@@ -115,7 +102,7 @@ def _find_root(rules: Rules, tree: Tree, board: Board) -> int:
 
 
 @jitable
-def _descend(rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, root: int) -> bool:
+def _descend(rules: Rules, tree: Tree, tuning: Tuning, root: Any) -> bool:
     """Walk down to a leaf, and leave it waiting or back it up. False if it was waiting already."""
     leaf, number, depth, is_new = tree.counts[LEAVES_WAITING], root, 0, False
     path = tree.paths[leaf]
@@ -129,7 +116,7 @@ def _descend(rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, root: int
             if not depth or _open_moves(tree, number) > 1:
                 break
             node["visits"] = 1  # its one move is forced, so the network is not asked
-        column = _choose(tree, tuning, number, depth == 0)
+        column = _choose(tree, tuning, number)
         path[depth, 0], path[depth, 1], edge = number, column, tree.edges[number, column]
         depth, is_new = depth + 1, edge["child"] == NO_NODE
         if is_new:
@@ -144,7 +131,7 @@ def _descend(rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, root: int
         tree.edges[path[step, 0], path[step, 1]]["visits"] += 1
     tree.leaves[leaf, 0], tree.leaves[leaf, 1] = number, depth
     if tree.nodes[number]["visits"] or is_proven(tree.nodes[number]):
-        _back_up(rules, tree, solver, tuning, leaf)
+        _back_up(tree, leaf)
     else:
         tree.counts[LEAVES_WAITING] += 1
         if depth:  # a virtual loss, so that the batch's next simulation goes elsewhere
@@ -169,18 +156,16 @@ def _open_moves(tree: Tree, number: int) -> int:
 
 
 @inlined
-def _choose(tree: Tree, tuning: Tuning, number: int, is_root: bool) -> int:
+def _choose(tree: Tree, tuning: Tuning, number: int) -> int:
     """PUCT, among the moves that may still matter."""
     node, edges = tree.nodes[number], tree.edges[number]
-    weight = (tuning.root_exploration if is_root else tuning.exploration) * np.sqrt(node["visits"])
-    uniform = tuning.root_uniform_share if is_root else 0.0
+    weight = tuning.exploration * np.sqrt(node["visits"])
     chosen, best = 0, -np.inf
     for column in range(len(edges)):
         edge = edges[column]
         if is_open(node, edge):
             value = edge["value"] if edge["visits"] else node["value"]
-            prior = (1 - uniform) * edge["prior"] + uniform / len(edges)
-            score = value + weight * prior / (1 + edge["visits"])
+            score = value + weight * edge["prior"] / (1 + edge["visits"])
             if score > best:
                 chosen, best = column, score
     return chosen
@@ -203,7 +188,7 @@ def _take_answer(tree: Tree, tuning: Tuning, leaf: int) -> None:
 
 
 @jitable
-def _back_up(rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, leaf: int) -> None:
+def _back_up(tree: Tree, leaf: int) -> None:
     below, depth = tree.leaves[leaf, 0], tree.leaves[leaf, 1]
     tree.nodes[below]["visits"] = max(1, tree.nodes[below]["visits"])
     update_bounds(tree, below)
@@ -215,7 +200,6 @@ def _back_up(rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, leaf: int
         edge["value"] = min(max(-child["value"], np.sign(edge["lower"])), np.sign(edge["upper"]))
         node["visits"] += 1
         update_bounds(tree, number)
-        _solve_if_affordable(rules, tree, solver, tuning, number, step == 0)
         _update_value(tree, number)
         below = number
 
@@ -232,44 +216,3 @@ def _update_value(tree: Tree, number: int) -> None:
         if edge["visits"] and is_open(node, edge):
             total, weights = total + edge["visits"] * edge["value"], weights + edge["visits"]
     node["value"] = min(max(total / weights, np.sign(node["lower"])), np.sign(node["upper"]))
-
-
-@inlined
-def _solve_if_affordable(
-    rules: Rules, tree: Tree, solver: Solver, tuning: Tuning, number: int, is_root: bool
-) -> None:
-    node, spare = tree.nodes[number], solver.budget[0]
-    rate = tuning.root_solver_rate if is_root else tuning.solver_rate
-    earned = rate * node["visits"] - node["solver_nodes"]
-    expected = (1 << int(tuning.cost_slope * (rules.cells - node["stones"]))) / tuning.cost_divisor
-    if spare > 0 and earned >= max(expected, node["solver_nodes"] / 2) and not is_proven(node):
-        solver.budget[0] = granted = min(spare, np.int64(earned))
-        _prove(rules, tree, solver, number, False)
-        node["solver_nodes"] += granted - solver.budget[0]
-        solver.budget[0] += spare - granted
-
-
-@jitable
-def _prove(rules: Rules, tree: Tree, solver: Solver, number: int, exact: bool) -> None:
-    """Solve a node's outcome, or its `exact` score, trying its moves in the search's own order."""
-    node, edges = tree.nodes[number], tree.edges[number]
-    while node["lower"] < node["upper"] and (exact or not is_proven(node)):
-        lower, upper = int(node["lower"]), int(node["upper"])
-        if lower > 0 or upper < 0:  # the quickest endings are the cheapest to settle
-            threshold = upper - 1 if lower > 0 else lower
-        else:
-            threshold = 0 if lower == 0 or (upper > 0 and node["value"] > 0) else -1
-        column, most = 0, -1.0
-        for other in range(len(edges)):
-            promise = edges[other]["visits"] + edges[other]["prior"]
-            if edges[other]["upper"] > threshold and promise > most:
-                column, most = other, promise
-        after = play(rules, board_of(tree, number), column)
-        answer = score_exceeds(rules, solver, after, -threshold - 1)
-        if answer == UNSOLVED:
-            return
-        if answer:
-            edges[column]["upper"] = threshold
-        else:
-            edges[column]["lower"] = threshold + 1
-        update_bounds(tree, number)

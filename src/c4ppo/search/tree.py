@@ -17,7 +17,6 @@ NODE = np.dtype(
     [
         ("mover", "i8"),
         ("opponent", "i8"),
-        ("solver_nodes", "i8"),  # how many positions the exact solver has visited for it
         ("visits", "i4"),  # 0 while it waits for the network
         ("network_value", "f4"),
         ("value", "f4"),
@@ -129,7 +128,7 @@ def add_node(rules: Rules, tree: Tree, board: Board) -> int:
     tree.counts[NODES_USED] += 1
     node, stones, moves = tree.nodes[number], count_cells(taken), legal(rules, board)
     node["mover"], node["opponent"], node["stones"] = board.mover, board.opponent, stones
-    node["solver_nodes"], node["visits"], node["network_value"], node["value"] = 0, 0, 0, 0
+    node["visits"], node["network_value"], node["value"] = 0, 0, 0
     winning, safe = threats(rules, board), safe_moves(rules, board.opponent, taken)
     for column in range(rules.columns):
         stone, edge = moves & column_cells(rules, column), tree.edges[number, column]
