@@ -66,9 +66,8 @@ def main() -> None:
                 mistakes.append(len(moves))
         each = 1000 * (time.perf_counter() - start) / len(positions)
         late = sum(stones >= 12 for stones in mistakes)
-        print(
-            f"{variant}: {len(mistakes)} mistakes in {len(positions)}, {late} of them from 12 stones on, {each:.1f} ms each"
-        )
+        counted = f"{len(mistakes)} mistakes in {len(positions)}, {late} from 12 stones on"
+        print(f"{variant}: {counted}, {each:.1f} ms each")
 
 
 if __name__ == "__main__":

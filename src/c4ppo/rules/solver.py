@@ -28,6 +28,7 @@ FULL_COLUMN = -99
 UNSOLVED = 99
 """Stands for a score that was not found within the budget."""
 _NO, _YES = 0, 1
+_LATE_CELLS, _LATE_SLOTS = 14, 16381
 _MOVER, _TAKEN, _MOVES_LEFT, _LOWER, _UPPER = range(5)
 
 
@@ -101,7 +102,7 @@ def solve(rules: Rules, solver: Solver, board: Board, exact: bool) -> int:
     return lower
 
 
-@jitable
+@inlined
 def score_exceeds(rules: Rules, solver: Solver, board: Board, threshold: int) -> int:
     """Whether the score is above `threshold`: 1, 0 or `UNSOLVED`. The mover can't win at once.
 
@@ -131,12 +132,21 @@ def score_exceeds(rules: Rules, solver: Solver, board: Board, threshold: int) ->
                 lower = threshold + 1 if answer == _YES else frames[depth, _LOWER]
                 upper = frames[depth, _UPPER] if answer == _YES else threshold
                 key = position_key(rules, frames[depth, _MOVER], frames[depth, _TAKEN])
-                table[key % len(table), 0], table[key % len(table), 1] = key, _pack(lower, upper)
+                slot = _slot(rules, table, key, depth)
+                table[slot, 0], table[slot, 1] = key, _pack(lower, upper)
         frames[depth, _MOVES_LEFT] -= 1
         stone = ordered_moves[depth, frames[depth, _MOVES_LEFT], 0]
         mover, taken = frames[depth, _MOVER] ^ frames[depth, _TAKEN], frames[depth, _TAKEN] | stone
         depth, threshold = depth + 1, -threshold - 1
     return UNSOLVED
+
+
+@inlined
+def _slot(rules: Rules, table: np.ndarray, key: int, stones: int) -> int:
+    """Late positions are many, and cheap to solve again. They keep to slots that stay in cache."""
+    if rules.cells - stones <= _LATE_CELLS and len(table) > _LATE_SLOTS:
+        return key % _LATE_SLOTS
+    return key % len(table)
 
 
 @inlined
@@ -154,8 +164,9 @@ def _bounds(
     if stones >= rules.cells - 2:
         return 0, 0
     key = position_key(rules, mover, taken)
-    if table[key % len(table), 0] == key:
-        packed = table[key % len(table), 1]
+    slot = _slot(rules, table, key, stones)
+    if table[slot, 0] == key:
+        packed = table[slot, 1]
         return packed >> 8, (packed & 255) - 128
     return -winning_score(rules, stones + 3), winning_score(rules, stones + 2)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from c4ppo.rules.bitboard import Board, column_cells, is_full, legal, play, threats_of, wins
-from c4ppo.rules.rules import Rules
+from c4ppo.rules.rules import Rules, unless_standard
 from c4ppo.rules.solver import FULL_COLUMN, new_solver
 from c4ppo.search.evaluator import Evaluator, no_evaluator
 from c4ppo.search.proof import prove
@@ -83,7 +83,7 @@ class Engine:
         """Load or compile the kernels now, so that no search has to wait for them."""
         self.solver.budget[0], empty = 0, Board(*np.zeros(3, np.int64))
         root = advance(self.rules, self.tree, self.evaluator, self.tuning, empty, 0)
-        prove(self.rules, self.tree, self.solver, root)
+        prove(unless_standard(self.rules), self.tree, self.solver, root)
 
     def forget(self) -> None:
         """Become as new, so that the next result does not depend on the earlier ones."""
@@ -128,7 +128,7 @@ class Engine:
         cost = 2 ** (tuning.cost_slope * (self.rules.cells - int(node["stones"])) - 2)
         if is_proven(node) or tuning.solver_rate * done >= cost:
             self.solver.budget[0] = tuning.solver_rate * part
-            self._call(prove, self.rules, self.tree, self.solver, root)
+            self._call(prove, unless_standard(self.rules), self.tree, self.solver, root)
 
     def _call(self, kernel: Any, *arguments: Any) -> Any:
         return (kernel if self.uses_numba else kernel.__wrapped__)(*arguments)

@@ -2,14 +2,15 @@
 
 from c4ppo.kernels import kernel
 from c4ppo.rules.bitboard import play
-from c4ppo.rules.rules import Rules
+from c4ppo.rules.rules import Rules, or_standard
 from c4ppo.rules.solver import UNSOLVED, Solver, score_exceeds
 from c4ppo.search.tree import Tree, board_of, update_bounds
 
 
 @kernel
-def prove(rules: Rules, tree: Tree, solver: Solver, number: int) -> None:
+def prove(given: Rules | None, tree: Tree, solver: Solver, number: int) -> None:
     """Narrow a node's bounds while the solver's budget lasts: its outcome first, then its score."""
+    rules = or_standard(given)
     node, edges = tree.nodes[number], tree.edges[number]
     while node["lower"] < node["upper"]:
         lower, upper = int(node["lower"]), int(node["upper"])

@@ -38,7 +38,7 @@ class Tuning(NamedTuple):
     caution: float = 1.5
     """The move played has the best value less this over the root of its visits."""
     solver_rate: int = 400
-    """The exact solver's positions for each simulation. They take about twice as long as it."""
+    """The exact solver's positions for each simulation. They take about as long as it does."""
     cost_slope: float = 0.65
     """The solver starts once it has earned `2 ** (cost_slope * empty cells - 2)` positions."""
     leaves_at_once: int = LEAVES_AT_ONCE
