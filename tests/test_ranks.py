@@ -13,6 +13,7 @@ import torch
 from c4ppo import Agent, load_metrics
 from c4ppo.run.loop import training_loop
 from c4ppo.run.open_run import open_run
+from tests import own
 from tests.helpers import TINY, assert_same_run, flags, run_command, start, tiny, weights
 
 
@@ -28,13 +29,18 @@ def as_rank(rank, port):
     settings = {"total_timesteps": 768, "checkpoint_seconds": 0}
     settings |= {"target_kl": 0.01, "kle_rollback": True}
     seen = []
-    with open_run(tiny(**settings, run_dir="whole")) as run:
+
+    def config(**place):
+        torch.manual_seed(rank)  # the loss's own weights must come from rank 0
+        return tiny(**settings, **place, extra_loss=own.Loss(), reward_bonus=own.Bonus())
+
+    with open_run(config(run_dir="whole")) as run:
         for _ in training_loop(run):
             state = run.state
             seen.append((weights(state.agent), state.env.moves, state.league.archive.snapshots))
     torch.save(seen, str(rank))
     for _ in seen:
-        with open_run(tiny(**settings, run_dir="resumed", resume=True)) as run:
+        with open_run(config(run_dir="resumed", resume=True)) as run:
             next(training_loop(run))
     run_command(["train", *flags(TINY)], f"stderr-{rank}")
 

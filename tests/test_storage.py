@@ -18,21 +18,32 @@ from c4ppo.run.config_file import read_settings
 from tests.helpers import Linear, turn_at
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
-EXPECTED = json.loads((V1 / "expected.json").read_text())
+each_version = pytest.mark.parametrize("stored", sorted(V1.parent.glob("v*")), ids=lambda p: p.name)
 
 
-def test_version_1_weights_give_the_same_policy_and_value():
-    *_, value, logits = Agent.load(V1 / "run").get_action_and_value(turn_at("445362").obs[0])
-    assert [value.item(), *logits.tolist()] == pytest.approx(EXPECTED["outputs"], abs=1e-4)
+def expected(stored, key):
+    return json.loads((stored / "expected.json").read_text())[key]
 
 
-def test_version_1_archive_gives_the_same_ratings():
-    assert Archive.load(V1 / "run").rating.stats == EXPECTED["ratings"]
+def test_the_newest_version_has_a_fixture():
+    assert (V1.parent / f"v{max(storage.VERSIONS.values())}").is_dir()
 
 
-def test_version_1_config_metrics_and_checkpoint_open_and_go_on():
-    assert Config(**read_settings(V1 / "run" / "config.toml")).num_envs == 4
-    shutil.copytree(V1 / "run", "run")
+@each_version
+def test_stored_weights_give_the_same_policy_and_value(stored):
+    *_, value, logits = Agent.load(stored / "run").get_action_and_value(turn_at("445362").obs[0])
+    assert [value.item(), *logits.tolist()] == pytest.approx(expected(stored, "outputs"), abs=1e-4)
+
+
+@each_version
+def test_stored_archive_gives_the_same_ratings(stored):
+    assert Archive.load(stored / "run").rating.stats == expected(stored, "ratings")
+
+
+@each_version
+def test_stored_config_metrics_and_checkpoint_open_and_go_on(stored):
+    assert Config(**read_settings(stored / "run" / "config.toml")).num_envs == 4
+    shutil.copytree(stored / "run", "run")
     train(Config(run_dir="run", resume=True, total_timesteps=96))
     assert [row["global_step"] for row in load_metrics("run")] == [32, 64, 96]
 
