@@ -37,7 +37,7 @@ def measure(name: str, positions: str | None) -> Point:
 
 def simulations_a_second() -> int:
     player = load_player("search:1s:pretrained")
-    return analyze(player, "44").search.simulations
+    return analyze(player, "44").search["simulations"]
 
 
 def draw(curves: dict[str, list[Point]], solver_milliseconds: float, path: Path) -> None:

@@ -11,7 +11,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import cache, partial
 from importlib import import_module, util
 from pathlib import Path
@@ -53,7 +53,7 @@ def load_code(code: Any) -> Any:
     is_file = place.lower().endswith(".py")
     if is_file and not user_path(place).is_file():
         raise InputError(f"there is no file {place}, which {code} names")
-    with as_input_errors(), running(f"importing {place}"):
+    with as_input_errors(), running(f"importing {place}"), redirect_stdout(sys.stderr):
         module = _import_file(user_path(place).resolve()) if is_file else _import_module(place)
     if not callable(found := getattr(module, name, None)):
         hint = suggestion(name, vars(module))

@@ -6,9 +6,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from c4ppo import load_metrics
-from c4ppo.sweep.experiment import read_experiment
-from c4ppo.sweep.measures import summary
+from c4ppo import Agent, load_metrics, make_env
+from c4ppo.run.exploit import exploiter_config
+from c4ppo.sweep.experiment import Experiment, read_experiment
+from c4ppo.sweep.measures import has_reached_stop, summary
 from tests import own
 from tests.helpers import COMMAND
 
@@ -19,6 +20,7 @@ measures = ["mistake_rate", "moves_to_stop", "losses/loss"]
 stop_at = {{ global_step = 128 }}
 [settings]
 num-envs = 8
+threads = "none"
 total_timesteps = 640
 n_eval_matches = 1
 [variants."a $ b"]
@@ -74,6 +76,7 @@ def test_no_worker_is_left_after_a_signal(number):
         ("[settings]\nseed = 1", "sets seed itself"),
         ("[variants]\n'a b' = {}\n'A-b' = {}", "would share the folder"),
         ("seeds = 0", "seeds"),
+        ("[exploiter]\ngama = 1", "[exploiter]: unknown setting 'gama'"),
         ("seeds = 60\n[variants]\na = {}\nb = {}", "the limit is 100"),
     ],
 )
@@ -94,3 +97,19 @@ def test_summary_has_students_margin():
 )
 def test_shipped_experiments_are_valid(path):
     assert len(read_experiment(path, Path())[1]) >= 6
+
+
+def test_only_a_metric_that_was_logged_stops_a_run():
+    experiment = Experiment(stop_at={"mine": -1}, stop_below={"mistake_rate": 0.08})
+    rows = [{}, {"mine": -2, "eval/mistake_rate": 0.3}, {"mine": -1}, {"eval/mistake_rate": 0.05}]
+    assert [has_reached_stop(experiment, row) for row in rows] == [False, False, True, True]
+
+
+def test_exploiter_keeps_the_victims_sequence_and_takes_every_setting():
+    Agent(make_env("c4-dominant", dominant_sequence="111")).save("victim")
+    config = exploiter_config("victim", 0, "c4-dominant", learning_rate=1e-4, league_interval=2)
+    assert (config.dominant_sequence, config.learning_rate, config.league_interval) == (
+        "111",
+        1e-4,
+        2,
+    )

@@ -205,3 +205,48 @@ def test_agent_and_functions_of_one_name_are_opponents_of_their_own():
     ]
     run = train(Config(**TINY, opponents=rivals))
     assert list(Archive.load(run))[:4] == ["random", "agent", "function", "function-2"]
+
+
+def test_resume_keeps_two_agents_apart_as_opponents():
+    settings = {"opponents": [Agent("c4", "mlp"), Agent("c4", "mlp")]}
+    for _ in Trainer(tiny(**settings, run_dir="run")):
+        break
+    assert_same_run(train(Config(run_dir="run", resume=True)), train(tiny(**settings)))
+
+
+def test_built_in_learner_resumes_against_an_own_network_that_is_passed_again(c4ppo):
+    rival = Agent("c4", own.Other)
+    rival.save("rival")
+    whole = train(tiny(opponents=[rival]))
+    for _ in Trainer(tiny(opponents=[rival], run_dir="run")):
+        break
+    for words in (["--run-dir", "run", "--resume"], ["--opponents", "rival"]):
+        assert "pass it from Python" in c4ppo("train", *words).refusal
+    torch.nn.init.zeros_(rival.network.weight)  # the checkpoint's copy is the one that counts
+    assert_same_run(train(Config(run_dir="run", resume=True, opponents=[rival])), whole)
+
+
+def test_function_that_was_passed_as_an_object_is_asked_for_as_one(c4ppo):
+    train(tiny(opponents=[own.leftmost], run_dir="run", total_timesteps=128))
+    assert "again, from Python" in c4ppo("train", "--run-dir", "run", "--resume").refusal
+
+
+def test_function_that_was_added_to_the_archive_rests_until_it_is_added_again():
+    with Trainer(tiny(run_dir="run", rating_opponents=8)) as trainer:
+        trainer.archive.add("left", own.leftmost)
+        next(trainer)
+    with Trainer(Config(run_dir="run", resume=True)) as trainer:
+        assert "left" not in next(trainer)["league/results"]
+        trainer.archive.add("left", own.leftmost)
+        assert "left" in list(trainer)[-1]["league/results"]
+
+
+def test_weights_that_go_into_a_class_of_another_name_get_a_warning():
+    Agent("c4", own.Other).save("weights")
+    with pytest.warns(UserWarning, match="saved from Other are loaded into Broken"):
+        Agent.load("weights", own.Broken)
+
+
+def test_stored_game_of_ones_own_names_its_flag(c4ppo):
+    Agent(own.misere).save("weights")
+    assert "--env-id tests.own:misere or" in c4ppo("match", "weights", "random").refusal

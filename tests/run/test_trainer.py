@@ -61,3 +61,20 @@ def test_fine_tuning_finds_the_network_and_lowers_the_rate_unless_one_is_given()
     row = load_metrics(train(tiny(initial_weights="pretrained", total_timesteps=1)))[0]
     assert (row["network"], row["learning_rate"]) == ("lines-large", 5e-4)
     assert Config(initial_weights="pretrained", learning_rate=1e-2).resolved().learning_rate == 1e-2
+
+
+def test_loops_without_a_with_block_leave_nothing_open_in_any_order():
+    before = signal.getsignal(signal.SIGINT), torch.get_num_threads()
+    first, second = (Trainer(tiny(run_dir=name, total_timesteps=128, threads=2)) for name in "ab")
+    assert first.agent is not second.agent
+    for trainer in (first, second):
+        assert len(list(trainer)) == 1
+        train(Config(run_dir=trainer.folder, resume=True))  # its lock is free
+    assert (signal.getsignal(signal.SIGINT), torch.get_num_threads()) == before
+
+
+def test_our_metrics_cannot_be_overwritten_after_the_loop():
+    with Trainer(tiny(total_timesteps=128)) as trainer:
+        list(trainer)
+        with pytest.raises(InputError, match="a name of c4ppo's"):
+            trainer.log({"league/rating": 5})

@@ -17,7 +17,7 @@ from c4ppo.search import engine as engine_module
 from c4ppo.search.engine import Engine, think_together
 from c4ppo.search.evaluator import new_evaluator
 from c4ppo.search.simulation import Tuning
-from c4ppo.search.tree import NODES_USED, as_stored
+from c4ppo.search.tree import EDGE, NODES_USED, as_stored
 from tests.helpers import Linear, turn_at, with_stones
 
 NO_SOLVER = Tuning(solver_rate=0)
@@ -175,3 +175,19 @@ def test_time_is_part_of_a_players_name(pretrained):
             load_player(name)
     with pytest.raises(InputError, match="not both"):
         with_search(pretrained, 5, seconds=1)
+
+
+@both_kinds
+def test_diverged_network_still_gives_a_legal_move(network):
+    agent = Agent("c4", network)
+    for weight in agent.parameters():
+        torch.nn.init.constant_(weight, torch.nan)
+    [found] = with_search(agent, 100).search(turn_at("111111"))
+    assert found.move != 0 and np.isfinite([found.value, *found.weights]).all()
+
+
+def test_proven_draw_is_preferred_to_a_move_that_can_at_best_draw(pretrained):
+    edges = np.zeros(7, EDGE)
+    edges["lower"], edges["upper"] = -12, -1
+    edges[4], edges[5] = (0, 9000, 0.9, 0.8, -12, 0), (0, 10, 0.1, 0, 0, 0)
+    assert new_engine(pretrained, simulations=1)._best_move(after_moves(STANDARD, []), edges) == 5

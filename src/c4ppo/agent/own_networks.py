@@ -3,6 +3,7 @@
 import copy
 import inspect
 import shlex
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -54,7 +55,15 @@ def network_for(recorded: str | None, offered: Networks) -> NetworkLike:
         same = [network for network in choices if network == recorded]
         choices = same or [network for network in choices if name_of(network) == name_of(recorded)]
     if len(choices) == 1:
-        return choices[0]
+        [chosen] = choices
+        # Two classes may have weights of the same shapes, and then nothing else would tell.
+        if recorded and not isinstance(chosen, nn.Module) and name_of(chosen) != name_of(recorded):
+            warnings.warn(
+                f"weights that were saved from {name_of(recorded)} are loaded into "
+                f"{name_of(chosen)}: if that is another network, give both",
+                stacklevel=1,
+            )
+        return chosen
     reference = recorded or f"{UNKNOWN_FILE}:NAME"
     raise MissingNetworkError(
         f"these weights are for a network of your own, and files hold no code: add --network "

@@ -10,14 +10,15 @@ from pydantic import Field
 
 from c4ppo.cli.output import command_line, note, print_json
 from c4ppo.cli.parsing import Parser, checked
-from c4ppo.errors import InputError
+from c4ppo.errors import InputError, suggestion
 from c4ppo.files import FIGURE_MARK, check_can_write, write_atomically
 from c4ppo.report.write_report import write_report
+from c4ppo.run.config import Config
 from c4ppo.run.folder import REPORT_FILE
 from c4ppo.run.metrics_file import read_metrics
 from c4ppo.settings import Count
 from c4ppo.sweep.experiment import Experiment, Trial, read_experiment
-from c4ppo.sweep.measures import names_of_measures, summary
+from c4ppo.sweep.measures import named_metrics, names_of_measures, summary
 from c4ppo.sweep.workers import Outcome, run_trials
 from c4ppo.tables import table
 
@@ -38,7 +39,7 @@ def add_arguments(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     out = args.out or Path("runs", args.file.stem)
     experiment, trials = read_experiment(args.file, out)
-    threads = max(int(trial.settings.get("threads", 1)) for trial in trials)
+    threads = max(Config(**trial.settings).threads or 1 for trial in trials)
     jobs = min(len(trials), args.jobs or max(1, _cores() // threads))
     note(f"Training {len(trials)} runs in {out}, {jobs} at a time")
     try:
@@ -67,6 +68,8 @@ def _draw(experiment: Experiment, trials: list[Trial], out: Path) -> list[Path]:
     groups = {t.label: [other.folder for other in trials if other.label == t.label] for t in trials}
     rows = [row for trial in trials for row in read_metrics(trial.folder)]
     logged = {key for row in rows for key, value in row.items() if isinstance(value, int | float)}
+    for name in sorted(named_metrics(experiment) - logged):
+        note(f"warning: no run has logged {name}{suggestion(name, logged)}")
     drawn = [name for name in (experiment.curve, *experiment.measures) if name and name in logged]
     files = write_report(groups, out / REPORT_FILE, metrics=drawn)
     if experiment.curve and experiment.curve in logged:
@@ -75,8 +78,6 @@ def _draw(experiment: Experiment, trials: list[Trial], out: Path) -> list[Path]:
         check_can_write(plot := out / "plot.png", "c4ppo's figure", FIGURE_MARK.encode())
         write_atomically(plot, plot_png(experiment, experiment.curve, trials))
         files.append(plot)
-    elif experiment.curve:
-        note(f"warning: no run has logged {experiment.curve}, so there is no plot")
     return files
 
 

@@ -34,6 +34,8 @@ class Game:
     """Makes that user's environment. Files hold no code, so a game that was loaded has none."""
     action_parts: tuple[int, ...] = field(default=(), repr=False)
     """The sizes of a `MultiDiscrete` action. An action is then one index into their product."""
+    source: str | None = field(default=None, repr=False, compare=False)
+    """Where `factory` is defined, as `FILE.py:NAME`. It serves messages, and is never loaded."""
 
     @property
     def rules(self) -> Rules | None:
@@ -72,6 +74,7 @@ class Game:
             tuple(tree["dominant_sequence"]),
             tree.get("own_rules", tree["openspiel_name"] is None),
             action_parts=tuple(tree.get("action_parts", ())),
+            source=tree.get("source"),
         )
 
     def __deepcopy__(self, _memo: object) -> "Game":

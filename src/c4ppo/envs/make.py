@@ -1,6 +1,7 @@
 """Making environments. OpenSpiel and PettingZoo are imported only where they are asked for."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from c4ppo.envs.openings import OpeningSupply
 from c4ppo.envs.serial import SerialBoards
 from c4ppo.envs.torch_backend import TorchBoards
 from c4ppo.errors import InputError
-from c4ppo.own_code import is_reference, load_code, name_of, running
+from c4ppo.own_code import is_reference, load_code, name_of, reference_to, running
 from c4ppo.rules.notation import read_moves
 from c4ppo.rules.rules import STANDARD, Rules
 from c4ppo.seeding import derive_seed, seeded
@@ -40,7 +41,9 @@ def game_of(source: GameLike) -> Game:
 
         with running(f"the game {name_of(source)}"):
             game = describe(source())
-        return replace(game, factory=source) if game.own_rules else game
+        return (
+            replace(game, factory=source, source=reference_to(source)) if game.own_rules else game
+        )
     return as_env(source).game
 
 
@@ -89,7 +92,8 @@ def choose_backend(game: Game, backend: Backend | None) -> Backend:
     if game.own_rules:
         raise InputError(
             f"only your own code can play {game.name}, and files hold no code: add --env-id "
-            "FILE.py:NAME or, from Python, pass the function that makes it, as env_id or env"
+            f"{shlex.quote(game.source or 'FILE.py:NAME')} or, from Python, pass the function "
+            "that makes it, as env_id or env"
         )
     backend = backend or ("torch" if game.rules else "openspiel")
     if backend not in get_args(Backend):

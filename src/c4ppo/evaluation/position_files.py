@@ -24,6 +24,7 @@ _MAX_LINE = 1000
 _FULL_COLUMN_MARK = re.compile(r"x|-(99|1000)(\.0+)?", re.IGNORECASE)
 _HEADING_WORD = re.compile(r"move|position|score|sequence", re.IGNORECASE)
 _INDEX_HEADING = re.compile(r' *"?((index|idx|id|no|row|unnamed)\b|"?[\t,;])', re.IGNORECASE)
+_SCORE_HEADING = re.compile(r"score|value|result", re.IGNORECASE)
 
 Fields = list[str]
 
@@ -77,18 +78,18 @@ def _data_lines(rules: Rules, path: Path) -> dict[int, Fields]:
             if len(lines) > MAX_POSITIONS:
                 raise InputError(f"the limit is {MAX_POSITIONS:,} positions")
     has_sets = bool(lines) and _starts_with_name(next(reversed(lines.values())))
-    index_is_headed = False
+    heading = ""
     for number, fields in list(lines.items()):
         if not _is_heading(rules, fields, has_sets):
             break
         text = texts[number - 1]
         if not _HEADING_WORD.search(text) or re.search(r"\d\d", text):
             warnings.warn(f"{path}, line {number}: {text!r} is skipped as a title", stacklevel=1)
-        index_is_headed = bool(_INDEX_HEADING.match(text))
+        heading = text
         del lines[number]
     if not lines:
         raise InputError(f"{path} has no positions: write one a line, such as 4453")
-    if _has_index(rules, list(lines.values()), index_is_headed):
+    if _has_index(rules, list(lines.values()), heading):
         return {number: fields[1:] for number, fields in lines.items()}
     return lines
 
@@ -123,7 +124,7 @@ def _is_heading(rules: Rules, fields: Fields, has_sets: bool) -> bool:
     return True
 
 
-def _has_index(rules: Rules, lines: list[Fields], is_headed: bool) -> bool:
+def _has_index(rules: Rules, lines: list[Fields], heading: str) -> bool:
     """Whether the first column numbers the rows, as pandas writes them."""
     if not all(len(fields) > 1 and fields[0].isdecimal() for fields in lines):
         return False
@@ -131,7 +132,14 @@ def _has_index(rules: Rules, lines: list[Fields], is_headed: bool) -> bool:
     counts_up = numbers[0] < 2 and numbers == list(range(numbers[0], numbers[0] + len(lines)))
     # `1 -1`, `2 0`... are first moves with their scores, and `1 4`, `2 4`... are two moves each.
     then_moves = any(len(fields[1]) > 1 and not _is_score(rules, fields[1]) for fields in lines)
-    return is_headed or (counts_up and then_moves)
+    return _names_an_index(heading, len(lines[0])) or (counts_up and then_moves)
+
+
+def _names_an_index(heading: str, columns: int) -> bool:
+    """`,moves` does. `Index of positions` is a title, and in `,score` the moves are the index."""
+    names = _fields(re.sub(r'^ *("")?(?=[\t,;])', "index", heading))
+    is_index = _INDEX_HEADING.match(heading) and len(names) == columns
+    return bool(is_index) and not _SCORE_HEADING.search(names[1])
 
 
 def _readings(rules: Rules, fields: Fields) -> dict[_Layout, Row]:

@@ -6,8 +6,8 @@ It searches with Numba if that can be imported and compiles in time, and otherwi
 import base64
 import io
 import json
+import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from threading import Event, Thread
 from time import perf_counter
@@ -18,7 +18,7 @@ import numpy as np
 from c4ppo.export.numpy_graph import run_graph
 from c4ppo.rules.bitboard import Board, column_cells, legal
 from c4ppo.rules.rules import Rules
-from c4ppo.search.engine import Engine, think_together
+from c4ppo.search.engine import MOST_SIMULATIONS_A_SECOND, Engine, think_together
 from c4ppo.search.evaluator import Evaluator, evaluate_board, new_evaluator
 from c4ppo.search.simulation import Tuning
 from c4ppo.search.tree import LEAVES_AT_ONCE
@@ -61,15 +61,18 @@ def _places() -> np.ndarray:
 
 @cache
 def _engine() -> Engine:
-    return Engine(RULES, model if isinstance(model := _model(), Evaluator) else None)
+    evaluator = model if isinstance(model := _model(), Evaluator) else None
+    return Engine(RULES, evaluator, int(SECONDS * MOST_SIMULATIONS_A_SECOND))
 
 
 @cache
 def _compiler() -> Thread:
     def compile_search() -> None:
-        with suppress(Exception):  # whatever Numba lacks, NumPy still plays
+        try:
             Engine(RULES, simulations=1).compile()
             _is_compiled.set()
+        except Exception as error:  # whatever Numba lacks, NumPy still plays
+            print(f"Searching without Numba: {error!r}", file=sys.stderr)
 
     (thread := Thread(target=compile_search, daemon=True)).start()
     return thread

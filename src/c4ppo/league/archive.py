@@ -79,7 +79,8 @@ class Archive:
         entry = policy.frozen() if isinstance(policy, Agent) else as_player(policy)
         if agent := grammar.agent_of(as_player(entry)):
             agent.check_plays(self.game)
-        self.rating.add_policy(name, mu)
+        if not isinstance(self._policies.get(name), AbsentPlayer):  # which keeps its results
+            self.rating.add_policy(name, mu)
         self._policies[name] = entry
 
     def remove(self, name: str, *, keep_evidence: bool = True) -> None:
@@ -191,15 +192,20 @@ class Archive:
     ) -> "Archive":
         game = game or Game.from_tree(tree["game"])
         archive = cls(game, OpenSkillRating.from_tree(tree["rating"]))
+        given = {name: as_player(player) for name, player in (players or {}).items()}
+        lenders = {name: agent for name in given if (agent := grammar.agent_of(given[name]))}
         for name, stored in tree["players"].items():
+            # An agent that is passed again lends only its network. The stored weights stay.
+            own = lenders[name].network if name in lenders else network
             if name in tree["snapshots"]:
-                archive._policies[name] = Agent.from_tree(stored["agent"], network).frozen()
+                archive._policies[name] = Agent.from_tree(stored["agent"], own).frozen()
             else:
-                archive._policies[name] = grammar.player_from_tree(stored, network)
-        for name, player in (players or {}).items():
-            if not isinstance(archive[name], AbsentPlayer):
+                archive._policies[name] = grammar.player_from_tree(stored, own)
+        for name, player in given.items():
+            if isinstance(archive[name], AbsentPlayer):
+                archive._policies[name] = player
+            elif name not in lenders:
                 raise InputError(f"{name!r} is stored in the archive, so it can't be replaced")
-            archive._policies[name] = as_player(player)
         return archive
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -173,7 +173,7 @@ class League:
         others = self.settings.rating_opponents - 1
         rivals = [
             newest,
-            *most_informative_opponents(archive, newest, list(archive), others, generator),
+            *most_informative_opponents(archive, newest, archive.playable, others, generator),
         ]
         pairings = [*((name, rival) for rival in rivals), uncertain_pairing(archive, generator)]
         archive.add(name, agent)

@@ -22,7 +22,7 @@ def most_informative_opponents(
 
 def uncertain_pairing(archive: Archive, generator: torch.Generator) -> Pairing:
     """A match between two archived policies, most likely for one whose rating is unsure."""
-    ratings, names = archive.rating.ratings, list(archive)
+    ratings, names = archive.rating.ratings, archive.playable
     doubts = torch.tensor([ratings[name].sigma ** 2 for name in names], dtype=torch.float64)
     name = names[int(torch.multinomial(doubts, 1, generator=generator))]
     return name, most_informative_opponents(archive, name, names, 1, generator)[0]

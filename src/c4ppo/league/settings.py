@@ -1,6 +1,6 @@
 """The league's settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Annotated, Any, Literal
 
@@ -16,6 +16,7 @@ PlayerName = Annotated[
     str, BeforeValidator(lambda v: player_name(v) if isinstance(v, PathLike) else v)
 ]
 Players = Several[PlayerName | Callable[..., Any]]
+PLAYER_SETTINGS = ("opponents", "reference_players")
 Rating = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 _WITH_ARCHIVE_GAMES = UsedIf(
@@ -87,5 +88,8 @@ class LeagueSettings(Settings):
 
     @property
     def opponent_names(self) -> list[str]:
+        return self.archived_names(self.opponents)
+
+    def archived_names(self, players: Iterable[Any]) -> list[str]:
         fixed = self.fixed_players.items()
-        return [name for opponent in self.opponents for name, p in fixed if p == opponent]
+        return [name for player in players for name, known in fixed if known == player]

@@ -15,7 +15,14 @@ from c4ppo.players.player import Turn
 from c4ppo.rules import batches
 from c4ppo.rules.bitboard import Board
 from c4ppo.rules.rules import Rules
-from c4ppo.search.engine import MAX_NODES, Engine, Network, SearchResult, think_together
+from c4ppo.search.engine import (
+    MAX_NODES,
+    MOST_SIMULATIONS_A_SECOND,
+    Engine,
+    Network,
+    SearchResult,
+    think_together,
+)
 from c4ppo.search.evaluator import Evaluator, new_evaluator
 
 MAX_SIMULATIONS, MAX_SECONDS = 100_000_000, 3600
@@ -57,10 +64,10 @@ class SearchPlayer:
         require_rules(self.agent.game, "search")
         self.agent.check_plays(turn.game)
         boards = [Board(*parts) for parts in torch.stack(turn.bitboards(), 1).tolist()]
-        weights, network = lines_weights(self.agent), partial(ask_network, self.agent, rules)
-        evaluator = None if weights is None else new_evaluator(rules, weights)
+        network = partial(ask_network, self.agent, rules)
         if self.simulations is None:
-            return self._by_time(rules, boards, evaluator, network)
+            return self._by_time(rules, boards, network)
+        evaluator = self._evaluator(rules)
         # A compiled network takes one position at a time. Any other is faster on many at once.
         count = 1 if evaluator else max(1, min(_TREES_AT_ONCE, MAX_NODES // self.simulations))
         engines = [Engine(rules, evaluator, self.simulations) for _ in boards[:count]]
@@ -73,13 +80,16 @@ class SearchPlayer:
             results += think_together(engines[: len(pairs)], searches, network)
         return results
 
-    def _by_time(
-        self, rules: Rules, boards: list[Board], evaluator: Evaluator | None, network: Network
-    ) -> list[SearchResult]:
+    def _evaluator(self, rules: Rules) -> Evaluator | None:
+        weights = lines_weights(self.agent)
+        return None if weights is None else new_evaluator(rules, weights)
+
+    def _by_time(self, rules: Rules, boards: list[Board], network: Network) -> list[SearchResult]:
         weights = torch.cat([torch.zeros(1), *(w.flatten().cpu() for w in self.agent.parameters())])
         known, engine = self._idle.pop() if self._idle else (None, None)
         if engine is None or known is None or not known.equal(weights):
-            engine = Engine(rules, evaluator)
+            size = int((self.seconds or 0) * MOST_SIMULATIONS_A_SECOND)
+            engine = Engine(rules, self._evaluator(rules), size)
             engine.compile()  # which must not count as thinking
         results = [
             think_together([engine], [engine.think(board, None, self.seconds)], network)[0]

@@ -14,9 +14,9 @@ from c4ppo.envs.game import DOMINANT, Game
 from c4ppo.envs.make import Backend, choose_backend, find_game, typed_game
 from c4ppo.errors import InputError
 from c4ppo.files import user_path
-from c4ppo.league.settings import LeagueSettings, PlayerName
+from c4ppo.league.settings import PLAYER_SETTINGS, LeagueSettings, PlayerName
 from c4ppo.own_code import Code, is_reference, reference_to
-from c4ppo.players.grammar import label_of, load_network
+from c4ppo.players.grammar import load_network
 from c4ppo.ppo.settings import PpoSettings, TrainShare
 from c4ppo.rules.notation import read_moves, write_moves
 from c4ppo.rules.rules import STANDARD
@@ -214,6 +214,7 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
         plain = dict(self) | {
             name: Config.model_fields[name].default for name in self.names_with(PLACE)
         }
+        plain |= {name: self.archived_names(plain[name]) for name in PLAYER_SETTINGS}
         return {name: _plain(name, value) for name, value in plain.items()}
 
     def _chosen_network(self, game: Game) -> Any:
@@ -252,7 +253,7 @@ def is_code(value: object) -> bool:
 
 def _plain(name: str, value: Any) -> Any:
     if isinstance(value, tuple):
-        return [label_of(part) for part in value]
+        return list(value)
     if not callable(value):
         return value
     return reference_to(value) if name in Config.names_with(OWN_CODE) else OWN_FUNCTION

@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class Interrupted(KeyboardInterrupt):
@@ -14,21 +15,32 @@ class Interrupted(KeyboardInterrupt):
         self.signal_number = signal_number
 
 
+_listeners: dict[object, list[int]] = {}
+"""One for each open run. They share the handler, since they may close in any order."""
+_earlier_handlers: dict[int, Any] = {}
+
+
+def _note(number: int, _frame: object) -> None:
+    if any(_listeners.values()):
+        raise Interrupted(number)
+    for received in _listeners.values():
+        received.append(number)
+
+
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
     """A list to which the first signal is added. A second one interrupts at once."""
-    received: list[int] = []
-
-    def note(number: int, _frame: object) -> None:
-        if received:
-            raise Interrupted(number)
-        received.append(number)
-
-    may_handle = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if may_handle else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield []
+        return
+    if not _listeners:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            _earlier_handlers[number] = signal.signal(number, _note)
+    _listeners[key := object()] = []
     try:
-        yield received
+        yield _listeners[key]
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler or signal.SIG_DFL)
+        del _listeners[key]
+        while _earlier_handlers and not _listeners:
+            earlier_number, handler = _earlier_handlers.popitem()
+            signal.signal(earlier_number, handler or signal.SIG_DFL)

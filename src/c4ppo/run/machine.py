@@ -15,6 +15,9 @@ from c4ppo.run.config import Config
 from c4ppo.run.memory import check_memory
 from c4ppo.run.tracking import check_trackers
 
+_before_open_runs: list[tuple[int, bool]] = []
+"""Torch's settings from before the first of them, once for each. They may close in any order."""
+
 
 @contextmanager
 def in_force(asked: Config) -> Iterator[Config]:
@@ -32,15 +35,18 @@ def in_force(asked: Config) -> Iterator[Config]:
         notes.append("cuda has no effect: there is no GPU, so this run uses the CPU")
     for note in notes:
         warnings.warn(note, stacklevel=1)
-    before = torch.get_num_threads(), torch.backends.cudnn.deterministic
+    now = torch.get_num_threads(), torch.backends.cudnn.deterministic
+    _before_open_runs.append(before := _before_open_runs[0] if _before_open_runs else now)
     threads = config.threads or before[0]
     torch.set_num_threads(max(1, threads // 2) if config.overlap else threads)
     torch.backends.cudnn.deterministic = config.torch_deterministic
     try:
         yield config
     finally:
-        torch.set_num_threads(before[0])
-        torch.backends.cudnn.deterministic = before[1]
+        _before_open_runs.pop()
+        if not _before_open_runs:
+            torch.set_num_threads(before[0])
+            torch.backends.cudnn.deterministic = before[1]
 
 
 def _claim_gpu(config: Config) -> None:

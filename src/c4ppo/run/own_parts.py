@@ -29,7 +29,7 @@ class OwnParts:
     extra_loss: Any
     reward_bonus: Any
     players: Mapping[str, Player]
-    """The user's functions among the fixed players."""
+    """The fixed players that need the user's code."""
     has_warned: bool = False
 
     @classmethod

@@ -6,6 +6,7 @@ from typing import Any
 
 from c4ppo.envs.make import game_of
 from c4ppo.errors import InputError
+from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.own_code import is_reference, name_of
 from c4ppo.run.config import OWN_FUNCTION, Config
 from c4ppo.settings import ADJUSTABLE, AUTOMATIC, OWN_CODE, PLACE
@@ -42,13 +43,18 @@ def resumed_config(checkpoint: Tree, asked: Config) -> Config:
 def _require_own_code(checkpoint: Tree, given: dict[str, Any]) -> None:
     """A stored name never runs code, so the user has to give each part of their own again."""
     stored, players = checkpoint["config"], checkpoint["league"]["archive"]["players"]
-    for name in ("matchmaking", "admission"):
-        if stored[name] == OWN_FUNCTION and name not in given:
-            raise InputError(f"this run's {name} is your own function: pass it again, from Python")
     code = {n: [stored[n]] for n in Config.names_with(OWN_CODE) if is_reference(stored.get(n))}
-    for name in ("opponents", "reference_players"):
-        if stored[name] and any(player.get("is_own_code") for player in players.values()):
+    objects = [name for name in ("matchmaking", "admission") if stored[name] == OWN_FUNCTION]
+    for name in PLAYER_SETTINGS:
+        own = [player for player in stored[name] if players.get(player, {}).get("is_own_code")]
+        if not all(map(is_reference, own)):
+            objects.append(name)
+        elif own:
             code[name] = stored[name]
+    if lacking := [name for name in objects if name not in given]:
+        raise InputError(
+            f"this run's {lacking[0]} is your own function: pass it again, from Python"
+        )
     if missing := sorted(code.keys() - given.keys()):
         flags = (shlex.join([f"--{name.replace('_', '-')}", *code[name]]) for name in missing)
         raise InputError(

@@ -11,7 +11,7 @@ import torch
 from c4ppo.agent.agent import Agent
 from c4ppo.agent.layer_roles import roles_in
 from c4ppo.agent.networks import initialize
-from c4ppo.agent.own_networks import build_network
+from c4ppo.agent.own_networks import OWN_NETWORK, MissingNetworkError, build_network
 from c4ppo.collect.seating import seating_of
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env
@@ -73,7 +73,7 @@ class TrainingState:
         with globally_seeded(derive_seed(config.seed, "weights")):
             agent = _new_agent(config, env)
             fixed = {name: _fixed_player(config, p) for name, p in config.fixed_players.items()}
-            own_players = {name: p for name, p in fixed.items() if not is_built_in(p)}
+            own_players = {name: p for name, p in fixed.items() if _needs_own_code(p)}
             parts = OwnParts.load(config, own_players, env.device)
             league = League.found(agent, config, config.seed, fixed)
         return cls(config, ranks, env, _as_learner(agent, parts), league, parts)
@@ -201,16 +201,40 @@ def _as_learner(agent: Agent, parts: OwnParts) -> Learner:
 
 def _fixed_player(config: Config, given: str | Player) -> Player:
     if isinstance(given, str):
-        return load_player(given, config.own_network)
+        with _naming_opponents_networks():
+            return load_player(given, config.own_network)
     return own_player(given.frozen() if isinstance(given, Agent) else given)
 
 
+def _needs_own_code(player: Player) -> bool:
+    agent = agent_of(player)
+    return not is_built_in(player) or (agent is not None and agent.network_name == OWN_NETWORK)
+
+
 def _own_players(checkpoint: Tree, config: Config) -> dict[str, Player]:
-    """The user's functions among the fixed players. The checkpoint holds the others itself."""
-    stored, given = checkpoint["league"]["archive"]["players"], config.fixed_players
-    return {n: own_player(p) for n, p in given.items() if stored[n].get("is_own_code")}
+    """The fixed players that bring code: a user's functions, and agents that were passed again."""
+    stored = checkpoint["league"]["archive"]["players"]
+    passed = {
+        name: own_player(player)
+        for name, player in config.fixed_players.items()
+        if stored[name].get("is_own_code") or not isinstance(player, str)
+    }
+    return {name: player for name, player in passed.items() if _needs_own_code(player)}
 
 
 def _load_league(tree: Tree, env: Env, parts: OwnParts) -> League:
-    config = parts.config
-    return League.from_tree(tree, config, config.seed, env.game, config.own_network, parts.players)
+    config, network = parts.config, parts.config.own_network
+    with _naming_opponents_networks():
+        return League.from_tree(tree, config, config.seed, env.game, network, parts.players)
+
+
+@contextmanager
+def _naming_opponents_networks() -> Iterator[None]:
+    """The usual advice, to add `--network`, would change the learner's network here."""
+    try:
+        yield
+    except MissingNetworkError:
+        raise InputError(
+            "an opponent has a network of your own that is not the learner's: pass it from "
+            "Python, as in opponents=[Agent.load(path, network)]"
+        ) from None

@@ -47,10 +47,10 @@ class Trainer:
         self._asked = config
         self._run: Run | None = None
         self._resources: ExitStack | None = None
-        self._has_failed = False
+        self._has_failed = self._is_in_with_block = False
         self._early: Metrics = {}
         """What was logged before the first update."""
-        self._own_names: set[str] = set()
+        self._taken_names = set(_RESERVED_NAMES)
 
     @property
     def agent(self) -> Agent:
@@ -85,9 +85,8 @@ class Trainer:
         """Add your own numbers or strings to this update's metrics, wherever those are logged."""
         run = self.run
         own = {name: _plain_value(name, value) for name, value in dict(metrics).items()}
-        if taken := own.keys() & (_RESERVED_NAMES | (run.held or {}).keys()) - self._own_names:
+        if taken := own.keys() & self._taken_names:
             raise InputError(f"{min(taken)} is a name of c4ppo's: log yours as mine/{min(taken)}")
-        self._own_names |= own.keys()
         if run.held is not None:
             run.held |= own
         elif not run.state.clock.updates:
@@ -100,33 +99,37 @@ class Trainer:
     def __enter__(self) -> Self:
         if not self._resources:
             self._open()
+        self._is_in_with_block = True
         return self
 
     def __exit__(self, *error: Any) -> None:
-        resources, self._resources = self._resources, None
+        resources, self._resources, self._is_in_with_block = self._resources, None, False
         if resources:
             with as_input_errors():
                 resources.__exit__(*error)
 
     def __next__(self) -> Metrics:
-        run = self.__enter__().run
+        run = self.run if self._resources else self._open()
         if self._has_failed:
             raise InputError("an update of this trainer has failed: leave it, and resume the run")
         try:
             with as_input_errors():
                 metrics = next(self._updates)
         except StopIteration:
+            if not self._is_in_with_block:
+                self.__exit__(None, None, None)
             raise
         except BaseException:
             self._has_failed = True  # it stopped halfway, so only the checkpoint is whole
             raise
+        self._taken_names |= metrics.keys()
         if self._early and run.held is not None:
             run.held, self._early = self._early | run.held, {}
         return metrics
 
     def __iter__(self) -> Iterator[Metrics]:
         with ExitStack() as own_block:
-            if not self._resources:
+            if not self._is_in_with_block:
                 own_block.enter_context(self)
             try:
                 while (metrics := next(self, None)) is not None:

@@ -28,8 +28,12 @@ from c4ppo.search.tree import (
 
 MAX_NODES, MAX_SOLVER_SLOTS = 2**19, 2**21
 """On the standard board, 100 MB and 32 MB."""
+MOST_SIMULATIONS_A_SECOND = 100_000
+"""Sizes the tree of a timed search. Clearing a larger one would take too much of its time."""
 _ENOUGH_FOR_ONE_MOVE = 1000
-_FIRST_PART, _LONGEST_PART = 16, 10_000  # simulations; Ctrl-C is noticed only between parts
+"""Visits after which the only move that does not lose is played. They give it a value."""
+_FIRST_PART, _LONGEST_PART = 16, 10_000
+"""A part is the simulations between two looks at the clock, and at Ctrl-C."""
 _OUTCOMES = {1: "win", 0: "draw", -1: "loss"}
 
 Network = Callable[[np.ndarray], Sequence[np.ndarray]]
@@ -183,13 +187,13 @@ class Engine:
 
         def merit(column: int) -> tuple[float, ...]:
             _, visits, prior, value, lower, upper = edges[column].item()
-            cautious = max(
-                value - self.tuning.caution * (visits + 0.1) ** -0.5, -9 if lower < 0 else 0
-            )
-            if lower > 0 or upper < 0:
-                is_block = bool(blocks & column_cells(rules, column))
-                return 2 * np.sign(lower), lower, is_block, upper, visits + prior
-            return 0, min(cautious, np.sign(upper)) + 1e-3 * prior, upper
+            if lower > 0:
+                return 1, lower, upper, visits + prior
+            if upper < 0:
+                return -1, lower, bool(blocks & column_cells(rules, column)), upper, visits + prior
+            cautious = min(value, np.sign(upper)) - self.tuning.caution / max(visits, 0.1) ** 0.5
+            # A move that is sure of a draw is worth at least that.
+            return 0, max(cautious, 0) if lower == 0 else cautious, upper, prior
 
         return max(np.flatnonzero(edges["lower"] != FULL_COLUMN).tolist(), key=merit)
 
@@ -213,7 +217,7 @@ def think_together(
         logits, values = network(
             np.stack([nodes["mover"], nodes["opponent"], nodes["stones"] & 1], 1)
         )
-        values, start = np.nan_to_num(values).clip(-1, 1), 0
+        start = 0
         for tree, leaves in zip(trees, waiting, strict=True):
             rows, start = slice(start, start + len(leaves)), start + len(leaves)
             tree.logits[: len(leaves)], tree.values[: len(leaves)] = logits[rows], values[rows]

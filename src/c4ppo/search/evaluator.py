@@ -17,8 +17,10 @@ from c4ppo.rules.rules import Rules
 from c4ppo.search.multiply import BLOCK, aligned, multiply, packed
 
 FLAG_GAIN = 10
-"""Scales the weights of a column's first few features. They have far to go, at Adam's one pace."""
+"""Scales the weights from a column's flags, such as "wins at once", to its outputs. Those need to
+grow large, and Adam moves all weights at about the same speed."""
 _EPSILON = 1e-5  # torch's, in layer_norm
+_INPUTS, _OUTPUTS, _COLUMNS, _TRUNK, _CONTEXT = range(5)
 
 
 class Evaluator(NamedTuple):
@@ -41,6 +43,7 @@ class Evaluator(NamedTuple):
     mirror: np.ndarray
     features: np.ndarray
     buffers: np.ndarray
+    """Two rows each for `_INPUTS`, `_OUTPUTS`, `_COLUMNS`, `_TRUNK` and `_CONTEXT`."""
     rows: np.ndarray
 
 
@@ -96,8 +99,9 @@ def evaluate_board(rules: Rules, network: Evaluator, board: Board, logits: np.nd
 
 @inlined
 def _encode_columns(rules: Rules, network: Evaluator) -> None:
-    """Fill buffer 2 with all the columns' units: from left to right, and from right to left."""
-    inputs, outputs, columns = network.buffers[0], network.buffers[1], network.buffers[2]
+    """Fill `_COLUMNS` with all the columns' units: from left to right, and from right to left."""
+    inputs, outputs = network.buffers[_INPUTS], network.buffers[_OUTPUTS]
+    columns = network.buffers[_COLUMNS]
     size, width = network.layout.column_size, network.mix_column.shape[1] - 1
     for left in range((rules.columns + 1) // 2):
         pair = (left, rules.columns - 1 - left)
@@ -114,9 +118,9 @@ def _encode_columns(rules: Rules, network: Evaluator) -> None:
 
 @inlined
 def _run_trunk(network: Evaluator) -> None:
-    """Fill buffer 3 with the two halves of the trunk, before its last normalization."""
-    inputs, outputs = network.buffers[0], network.buffers[1]
-    columns, trunk = network.buffers[2], network.buffers[3]
+    """Fill `_TRUNK` with the two halves of the trunk, before its last normalization."""
+    inputs, outputs = network.buffers[_INPUTS], network.buffers[_OUTPUTS]
+    columns, trunk = network.buffers[_COLUMNS], network.buffers[_TRUNK]
     half, features, mirror = len(network.value_head) - 1, network.features, network.mirror
     for index in range(len(mirror)):
         inputs[0, index], inputs[1, index] = features[index], features[mirror[index]]
@@ -133,8 +137,9 @@ def _run_trunk(network: Evaluator) -> None:
 
 @inlined
 def _score_columns(rules: Rules, network: Evaluator, logits: np.ndarray) -> float:
-    inputs, outputs, columns = network.buffers[0], network.buffers[1], network.buffers[2]
-    trunk, context, head = network.buffers[3], network.buffers[4], network.column_head
+    inputs, outputs = network.buffers[_INPUTS], network.buffers[_OUTPUTS]
+    columns, trunk = network.buffers[_COLUMNS], network.buffers[_TRUNK]
+    context, head = network.buffers[_CONTEXT], network.column_head
     half, width = len(network.value_head) - 1, network.mix_column.shape[1] - 1
     _normalize(trunk, half, inputs)
     value, zero = network.value_head[half], np.float32(0)

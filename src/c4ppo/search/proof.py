@@ -9,7 +9,10 @@ from c4ppo.search.tree import Tree, board_of, update_bounds
 
 @kernel
 def prove(given: Rules | None, tree: Tree, solver: Solver, number: int) -> None:
-    """Narrow a node's bounds while the solver's budget lasts: its outcome first, then its score."""
+    """Narrow a node's bounds while the solver's budget lasts: its outcome first, then its score.
+
+    Each round asks of the most promising move whether its score is above a `threshold`.
+    """
     rules = or_standard(given)
     node, edges = tree.nodes[number], tree.edges[number]
     while node["lower"] < node["upper"]:

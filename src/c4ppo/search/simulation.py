@@ -28,6 +28,8 @@ from c4ppo.search.tree import (
     update_bounds,
 )
 
+_LOGIT_LIMIT = 1e9
+
 
 class Tuning(NamedTuple):
     """The search's constants. `benchmarks/search_tuning.py` measures what each is worth."""
@@ -36,7 +38,7 @@ class Tuning(NamedTuple):
     temperature: float = 2.5
     """Of the prior. A PPO policy is sharper than a search wants."""
     caution: float = 1.5
-    """The move played has the best value less this over the root of its visits."""
+    """The move played is the one with the best `value - caution / sqrt(visits)`."""
     solver_rate: int = 400
     """The exact solver's positions for each simulation. They take about as long as it does."""
     cost_slope: float = 0.65
@@ -177,6 +179,7 @@ def _take_answer(tree: Tree, tuning: Tuning, leaf: int) -> None:
     node, edges = tree.nodes[number], tree.edges[number]
     highest, total = -np.inf, 0.0
     for column in range(len(edges)):
+        logits[column] = _sanitized(logits[column], _LOGIT_LIMIT)
         highest = max(highest, logits[column] if is_open(node, edges[column]) else -np.inf)
     for column in range(len(edges)):
         if is_open(node, edges[column]):
@@ -184,7 +187,13 @@ def _take_answer(tree: Tree, tuning: Tuning, leaf: int) -> None:
             total += edges[column]["prior"]
     for edge in edges:
         edge["prior"] /= total
-    node["network_value"] = node["value"] = tree.values[leaf]
+    node["network_value"] = node["value"] = _sanitized(tree.values[leaf], 1.0)
+
+
+@inlined
+def _sanitized(output: float, limit: float) -> float:
+    """A diverged network gives NaN, with which no move would ever compare as the best."""
+    return 0.0 if np.isnan(output) else min(max(output, -limit), limit)
 
 
 @jitable

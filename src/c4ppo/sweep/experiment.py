@@ -30,7 +30,9 @@ class Experiment(Settings):
     measures: Several[str] = ()
     """The table's columns: metrics, `exploitability` or `moves_to_stop`."""
     stop_at: dict[str, float] = Field(default_factory=dict)
-    """A run ends early once one of these metrics reaches its value."""
+    """A run ends early once one of these metrics rises to its value."""
+    stop_below: dict[str, float] = Field(default_factory=dict)
+    """The same for metrics that fall."""
     exploiter: Table = Field(default_factory=dict)
     """Settings of the runs that measure `exploitability`."""
     curve: str | None = None
@@ -65,23 +67,24 @@ def read_experiment(path: Path, out: Path) -> tuple[Experiment, list[Trial]]:
     combinations = list(product(dict.fromkeys(seeds), experiment.panels, experiment.variants))
     if len(combinations) > MAX_RUNS:
         raise InputError(f"{path} asks for {len(combinations):,} runs: the limit is {MAX_RUNS}")
+    _check(path, "[exploiter]", normalize_keys(experiment.exploiter))
     trials = []
     for seed, panel, variant in combinations:
         tables = experiment.settings, experiment.panels[panel], experiment.variants[variant]
         settings = {key: v for table in tables for key, v in normalize_keys(table).items()}
         folder = out / re.sub(r"[^\w.=+-]+", "-", f"{panel} {variant} {seed}").strip("-.")[-120:]
         trials.append(Trial(panel, variant, seed, folder, with_code_beside(settings, path)))
-        _check(path, trials[-1])
+        _check(path, f"variant {trials[-1].label!r}", trials[-1].settings)
     [(name, count)] = Counter(trial.folder.name.lower() for trial in trials).most_common(1)
     if count > 1:
         raise InputError(f"{path}: two variants would share the folder {name}: rename one")
     return experiment, trials
 
 
-def _check(path: Path, trial: Trial) -> None:
+def _check(path: Path, place: str, settings: Table) -> None:
     try:
-        if fixed := trial.settings.keys() & {"seed", *Config.names_with(PLACE)}:
+        if fixed := settings.keys() & {"seed", *Config.names_with(PLACE)}:
             raise InputError(f"the sweep sets {min(fixed)} itself")
-        Config(**trial.settings)
+        Config(**settings)
     except InputError as error:
-        raise InputError(f"{path}, variant {trial.label!r}: {error}") from None
+        raise InputError(f"{path}, {place}: {error}") from None

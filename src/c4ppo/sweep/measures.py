@@ -18,7 +18,17 @@ def names_of_measures(experiment: Experiment) -> Sequence[str]:
 
 
 def has_reached_stop(experiment: Experiment, metrics: Metrics) -> bool:
-    return any((metrics.get(key) or 0) >= value for key, value in experiment.stop_at.items())
+    def logged(name: str) -> float:
+        value = metrics.get(_METRIC_OF.get(name, name))
+        return value if isinstance(value, int | float) else math.nan
+
+    has_risen = any(logged(name) >= limit for name, limit in experiment.stop_at.items())
+    return has_risen or any(logged(name) <= limit for name, limit in experiment.stop_below.items())
+
+
+def named_metrics(experiment: Experiment) -> set[str]:
+    names = {*experiment.measures, *experiment.stop_at, *experiment.stop_below, experiment.curve}
+    return {_METRIC_OF.get(name, name) for name in names - {EXPLOITABILITY, MOVES_TO_STOP} if name}
 
 
 def measure(experiment: Experiment, name: str, rows: list[Metrics]) -> float | None:

@@ -17,10 +17,13 @@ from c4ppo.errors import DivergedError, InputError
 from c4ppo.evaluation.matches import match
 from c4ppo.progress import progress_of
 from c4ppo.run.config import Config
+from c4ppo.run.config_file import read_settings
 from c4ppo.run.exploit import exploiter_config
+from c4ppo.run.folder import CONFIG_FILE
 from c4ppo.run.interrupts import Interrupted, deferred_signals
 from c4ppo.run.metrics_file import read_metrics
 from c4ppo.run.trainer import Trainer
+from c4ppo.settings import normalize_keys
 from c4ppo.sweep.experiment import Experiment, Trial
 from c4ppo.sweep.measures import EXPLOITABILITY, has_reached_stop, measure, names_of_measures
 
@@ -95,7 +98,7 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> dict[str, float 
     rows, names = read_metrics(trial.folder), names_of_measures(experiment)
     measures = {name: measure(experiment, name, rows) for name in names}
     if EXPLOITABILITY in names:
-        settings: dict[str, Any] = experiment.exploiter | {"seed": trial.seed}
+        settings: dict[str, Any] = normalize_keys(experiment.exploiter) | {"seed": trial.seed}
         against = exploiter_config(
             str(trial.folder), None, str(config.env_id), config.own_network, **settings
         )
@@ -104,9 +107,21 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> dict[str, float 
     return measures
 
 
+def _check_same_length(config: Config, folder: Path) -> None:
+    """A resume may extend a run, but its schedule would then differ from a new run's."""
+    if (folder / CONFIG_FILE).exists():
+        stored = Config(**read_settings(folder / CONFIG_FILE) | {"run_dir": folder, "resume": True})
+        if (stored.total_timesteps, stored.max_seconds) != (
+            config.total_timesteps,
+            config.max_seconds,
+        ):
+            raise InputError("this run was started with another length: use a new --out folder")
+
+
 def _train(config: Config, folder: Path, experiment: Experiment) -> Trainer:
     if _stop.is_set():
         raise Interrupted(signal.SIGTERM)
+    _check_same_length(config, folder)
     # With every setting given, a folder whose run had other settings is refused.
     settings: dict[str, Any] = dict(config.resolved()) | {"run_dir": folder, "resume": True}
     with Trainer(Config(**settings)) as trainer:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from c4ppo.errors import InputError
 from c4ppo.evaluation.opinions import choose_move, consult
-from c4ppo.players.grammar import agent_of
+from c4ppo.players.grammar import agent_of, with_search
 from c4ppo.players.player import Player
 from c4ppo.players.simple import NetworkPlayer
 from c4ppo.rules.notation import pad_moves, read_moves
@@ -41,8 +41,8 @@ def make_app(
     app = FastAPI(openapi_url=None)  # its pages of documentation would fetch scripts from outside
     players = list(opponents.values())
     # Loading the search takes a while, and the first time compiling it does. No move should wait.
-    if agent_of(players[0]):
-        choose_move(at_strength(players[0], Strength.STRONG), Position(rules), torch.Generator())
+    if agent := agent_of(players[0]):
+        choose_move(with_search(agent, seconds=0.001), Position(rules), torch.Generator())
     if host in _LOOPBACK:  # or a foreign site could point its own name at this port
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
 
