@@ -1,6 +1,6 @@
 """Play an exported agent in Kaggle's own environment, against `negamax` or another file.
 
-Usage: python benchmarks/kaggle_match.py submission.py [OPPONENT] [--pairs N]
+Usage: python benchmarks/kaggle_match.py submission.py [OPPONENT] [--pairs N] [--opening-moves N]
 
 Each pair of games starts with the same random moves, and the seats are swapped.
 kaggle-environments pins other versions of our dependencies, so give it an environment of its own.
@@ -16,7 +16,6 @@ from typing import Any
 from kaggle_environments import make
 from kaggle_environments.agent import get_last_callable
 
-OPENING_MOVES = 4
 ENDINGS = {1: "won", 0: "drawn", -1: "lost", None: "forfeited"}
 
 
@@ -42,10 +41,11 @@ def main() -> None:
     parser.add_argument("file")
     parser.add_argument("opponent", nargs="?", default="negamax")
     parser.add_argument("--pairs", type=int, default=10)
+    parser.add_argument("--opening-moves", type=int, default=4, choices=range(7))
     args = parser.parse_args()
     agents, endings, durations = [load(args.file), load(args.opponent)], Counter(), []
     for pair in range(args.pairs):
-        opening = random.Random(pair).choices(range(7), k=OPENING_MOVES)
+        opening = random.Random(pair).choices(range(7), k=args.opening_moves)
         for seat in range(2):
             env = play(agents[:: 1 - 2 * seat], opening)
             endings[ENDINGS[env.state[seat].reward]] += 1

@@ -12,6 +12,7 @@ from c4ppo.evaluation.position_files import read_rows
 from c4ppo.evaluation.positions import read_positions, with_scores
 from c4ppo.players.simple import NetworkPlayer
 from c4ppo.rules.notation import write_moves
+from c4ppo.rules.rules import STANDARD
 from tests.helpers import DRAWN_GAME, leftmost, scripted_agent
 
 
