@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -18,6 +19,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "OMP_NUM_THREADS": "1"}
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    """The imports leave a million objects, which each full garbage collection would visit."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
 
 @pytest.fixture(autouse=True)

@@ -54,7 +54,7 @@ def test_ranks_play_their_own_games_keep_equal_weights_and_resume_exactly(c4ppo)
     for first, second in zip(torch.load("0"), torch.load("1"), strict=True):
         assert torch.equal(first[0], second[0]) and first[2] == second[2]
         assert not torch.equal(first[1], second[1])
-    assert torch.equal(weights(Agent.load("whole")), second[0])
+    assert torch.equal(weights(Agent.load("whole")), second[0][:-2])  # the loss has the last two
     assert [row["global_step"] for row in load_metrics("whole")] == [256, 512, 768]
     assert_same_run(Path("whole"), Path("resumed"))
 

@@ -47,7 +47,8 @@ def test_each_of_several_networks_goes_to_the_weights_that_name_it(c4ppo, run):
     Agent("c4", own.Other).save("other")
     networks = ["--network", f"{own.__file__}:Other", "--network", NETWORK]
     assert c4ppo("match", run, "other", "--games", 2, *networks).status == 0
-    assert "do not fit the network Other" in c4ppo("eval", run, *networks[:2]).refusal
+    wrong = c4ppo("eval", run, *networks[:2])
+    assert wrong.status == 2 and "do not fit the network Other" in wrong.err
 
 
 def test_report_needs_the_network_only_for_the_opening_move(c4ppo, run):

@@ -190,7 +190,7 @@ def test_own_game_decides_the_league_and_the_commands_take_it(c4ppo):
     run = train(tiny(env_id=own.misere, reference_players="greedy", n_eval_matches=10))
     ratings = Archive.load(run).rating.stats
     assert ratings["greedy"] < ratings["random"]
-    assert "--env-id FILE.py:NAME" in c4ppo("match", run, "greedy").refusal
+    assert "--env-id tests.own:misere or" in c4ppo("match", run, "greedy").refusal
     game = ["--env-id", f"{FILE}:misere", "--json"]
     assert c4ppo("match", "random", "greedy", "--games", 40, *game).json["score"] > 0.7
     assert c4ppo("league", run, "--rounds", 1, "--games", 2, *game).json["ratings"]
@@ -245,8 +245,3 @@ def test_weights_that_go_into_a_class_of_another_name_get_a_warning():
     Agent("c4", own.Other).save("weights")
     with pytest.warns(UserWarning, match="saved from Other are loaded into Broken"):
         Agent.load("weights", own.Broken)
-
-
-def test_stored_game_of_ones_own_names_its_flag(c4ppo):
-    Agent(own.misere).save("weights")
-    assert "--env-id tests.own:misere or" in c4ppo("match", "weights", "random").refusal

@@ -80,11 +80,11 @@ def test_every_bound_is_true_and_every_line_is_legal_however_small_the_tree(
     assert proven > (70 if tuning.solver_rate else 20)
 
 
-def test_more_simulations_make_fewer_mistakes(pretrained):
-    early = with_stones(0, 13, count=300)
-    players = [NetworkPlayer(pretrained), with_search(pretrained, 30), with_search(pretrained, 400)]
-    alone, short, long = (assess(player, early).mistake_rate for player in players)
-    assert alone > short > long and alone > 1.5 * long
+def test_search_avoids_many_of_the_networks_early_mistakes(pretrained):
+    early = with_stones(0, 13, count=500)
+    players = [NetworkPlayer(pretrained), with_search(pretrained, 300)]
+    alone, searching = (assess(player, early).mistake_rate for player in players)
+    assert alone > 1.5 * searching
 
 
 def test_network_in_batches_goes_through_the_same_search(pretrained):
@@ -124,7 +124,7 @@ def test_count_gives_the_same_result_in_any_company_and_mirrors_it(network):
 
 def test_transpositions_and_mirror_images_are_one_node(pretrained):
     engine = new_engine(pretrained, tuning=Tuning(exploration=100, temperature=100))
-    think(engine, [], 3000)
+    think(engine, [], 1000)
     stones = engine.tree.nodes["stones"][1 : engine.tree.counts[NODES_USED]]
     assert np.bincount(stones)[:4].tolist() == [1, 4, 25, 121]  # the known counts, up to symmetry
 

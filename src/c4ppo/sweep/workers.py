@@ -110,11 +110,9 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> dict[str, float 
 def _check_same_length(config: Config, folder: Path) -> None:
     """A resume may extend a run, but its schedule would then differ from a new run's."""
     if (folder / CONFIG_FILE).exists():
-        stored = Config(**read_settings(folder / CONFIG_FILE) | {"run_dir": folder, "resume": True})
-        if (stored.total_timesteps, stored.max_seconds) != (
-            config.total_timesteps,
-            config.max_seconds,
-        ):
+        stored = Config(**read_settings(folder / CONFIG_FILE))
+        lengths = {(run.total_timesteps, run.max_seconds) for run in (stored, config)}
+        if len(lengths) > 1:
             raise InputError("this run was started with another length: use a new --out folder")
 
 
