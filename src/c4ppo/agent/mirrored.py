@@ -1,6 +1,8 @@
 """Layers that treat a position and its mirror image alike, and so learn from both at once.
 
-Hidden units come in two halves, and mirroring the board swaps them.
+Hidden units come in two halves, and mirroring the board swaps them. One feature of the `lines`
+networks, the count of lines if the board fills up, can differ in the mirror image. So their answers
+for the two can differ slightly.
 """
 
 import torch
