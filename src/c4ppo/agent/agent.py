@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from c4ppo import devices
 from c4ppo.agent import distribution
-from c4ppo.agent.networks import NETWORKS, choose_network
+from c4ppo.agent.fused_lines import can_fuse, run_fused, runs_own_code
+from c4ppo.agent.networks import NETWORKS, LinesNetwork, choose_network
 from c4ppo.agent.own_networks import OWN_NETWORK, NetworkLike, Networks, build_network, network_for
 from c4ppo.agent.weights_files import WEIGHTS_FILE, read_weights
 from c4ppo.envs.env import Env
@@ -100,6 +101,19 @@ class Agent(nn.Module):
         parts = map(self._forward, features.split(_ROWS_AT_ONCE), action_mask.split(_ROWS_AT_ONCE))
         return Prediction(*map(torch.cat, zip(*parts, strict=True)))
 
+    def fusable_network(self) -> LinesNetwork | None:
+        """The network, if the kernels of `c4ppo.fused` compute the same as this agent does."""
+        is_ours = type(self).__module__.startswith("c4ppo.") and not runs_own_code(self)
+        return self.network if is_ours and can_fuse(self.network) else None
+
+    def forward_fused(self, features: Tensor, action_mask: Tensor) -> Prediction:
+        """`forward`, by the fused kernels where they can stand in for it."""
+        network = self.fusable_network()
+        if not (network and network.reads(features)):
+            return self(features, action_mask)
+        logits, values = run_fused(network, features)
+        return Prediction(distribution.masked_log_probs(logits, action_mask), values, logits)
+
     def _forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
         if features.is_floating_point():  # the network may be in float64
             features = features.to(next(self.network.parameters(), features).dtype)
@@ -134,7 +148,7 @@ class Agent(nn.Module):
     def infer(self, features: Tensor, action_mask: Tensor) -> Prediction:
         """The outputs for playing: in eval mode, with no dropout and no change to statistics."""
         with self.in_eval_mode():
-            return self(features.to(self.device), action_mask.to(self.device))
+            return self.forward_fused(features.to(self.device), action_mask.to(self.device))
 
     @contextmanager
     def in_eval_mode(self) -> Iterator[None]:

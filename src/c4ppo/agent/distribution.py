@@ -25,10 +25,15 @@ def entropy(log_probs: Tensor) -> Tensor:
 
 def sample(probabilities: Tensor, generator: torch.Generator | None = None) -> Tensor:
     """One draw for each row. Unlike `torch.multinomial`, it takes one random number a row."""
-    totals = probabilities.cumsum(1)
-    draws = torch.rand(len(totals), 1, generator=generator, device=totals.device)
+    draws = torch.rand(len(probabilities), generator=generator, device=probabilities.device)
+    return sample_by(draws, probabilities)
+
+
+def sample_by(draws: Tensor, probabilities: Tensor) -> Tensor:
+    """The actions that these uniform numbers choose."""
+    totals = probabilities.cumsum(-1)
     # A draw in (0, total] can't land on an action whose probability is 0.
-    return (totals < (1 - draws) * totals[:, -1:]).sum(1)
+    return (totals < (1 - draws[..., None]) * totals[..., -1:]).sum(-1)
 
 
 def pick(table: Tensor, actions: Tensor) -> Tensor:

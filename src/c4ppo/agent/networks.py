@@ -18,7 +18,7 @@ from c4ppo.agent.distribution import MASKED
 from c4ppo.agent.mirrored import FromPairs, IntoPairs, swapped_halves
 from c4ppo.envs.game import Game, require_board
 from c4ppo.errors import InputError
-from c4ppo.features.layout import board_mirror, column_features, layout_of
+from c4ppo.features.layout import board_mirror, column_features, feature_count, layout_of
 from c4ppo.features.line_features import LineFeatures
 from c4ppo.search.evaluator import FLAG_GAIN
 
@@ -73,6 +73,15 @@ class LinesNetwork(nn.Module):
         self.column_bias = (
             nn.Parameter(torch.zeros(column_units)) if game.dominant_sequence else None
         )
+        self.built_as = self.structure()
+
+    def structure(self) -> list[object]:
+        """It differs from `built_as` once a user has exchanged a layer or changed the type."""
+        return [*map(type, self.modules()), *((w.shape, w.dtype) for w in self.parameters())]
+
+    def reads(self, features: Tensor) -> bool:
+        """Whether these have the type and the size of its own `features`."""
+        return features.dtype == torch.uint8 and features.shape[1:] == (feature_count(self.rules),)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         dtype = self.column_scales.dtype

@@ -9,6 +9,7 @@ from torch import Tensor
 from c4ppo import devices
 from c4ppo.agent import distribution
 from c4ppo.agent.agent import Agent, require_agent
+from c4ppo.collect.compiled import can_play_compiled, play_compiled
 from c4ppo.collect.data import NO_ROW, RolloutData
 from c4ppo.collect.seating import SELF_PLAY, Seating, seating_of
 from c4ppo.collect.stepping import Table, play_games
@@ -56,12 +57,15 @@ def rollout(
 
     if num_steps is None:
         env.reset()
-    record = play_games(env, decide, num_steps)
+    if num_steps and can_play_compiled(env, agent, seating):
+        record = play_compiled(env, agent, seating, ids, weights[0], num_steps)
+    else:
+        record = play_games(env, decide, num_steps)
     if num_steps is None:
         cut_values = torch.zeros(env.num_envs, device=env.device)
     else:
         turn = Turn.of(env)
-        cut_values = agent(turn.features(agent), turn.action_mask).values
+        cut_values = agent.forward_fused(turn.features(agent), turn.action_mask).values
     if env.game.dominant_sequence:
         _count_sequence_wins(env, record)
 
@@ -79,7 +83,7 @@ def _choose_moves(env: Env, seating: Seating, agent: Agent, turn: Turn) -> Table
     if env.illegal_moves != "mask":
         mask = mask | is_learner[:, None]
     features = turn.features(agent)
-    logits, values, _ = agent(features, mask)
+    logits, values, _ = agent.forward_fused(features, mask)
     probabilities = logits.exp()
     if seating.opponents:
         answers = ~env.over & ~is_learner

@@ -13,7 +13,7 @@ from c4ppo.storage import Tree
 SELF_PLAY = -1
 """The `opponent_id` of a game in which the learner has both seats."""
 _NOT_SEATED = -1
-_TENSORS = ("episode", "learner_seat", "opponent_id", "_episodes")
+_TENSORS = ("episode", "learner_seat", "opponent_id")
 
 
 class Seating:
@@ -27,8 +27,8 @@ class Seating:
         """The players by `opponent_id`. Ids count up from 0, and are never used again."""
         self.token = object()
         """Tells these episode numbers from another batch's."""
-        self._episodes, self._next_id = self.episode.new_zeros(()), 0
-        self._resets = torch.full_like(env.resets, _NOT_SEATED)
+        self.episodes, self._next_id = self.episode.new_zeros(()), 0
+        self.seated_at = torch.full_like(env.resets, _NOT_SEATED)
         """`env.resets` when each game was seated. Where that has moved on, a new game has begun."""
 
     def ids_of(self, players: Sequence[Player | None]) -> Tensor:
@@ -46,15 +46,16 @@ class Seating:
 
     def seat_new_games(self, env: Env, drawn_ids: Tensor) -> None:
         """Give every new game its number, its drawn opponent and the learner's other seat."""
-        new, self._resets = env.resets != self._resets, env.resets
-        self.episode = torch.where(new, self._episodes + new.cumsum(0) - 1, self.episode)
+        new, self.seated_at = env.resets != self.seated_at, env.resets
+        self.episode = torch.where(new, self.episodes + new.cumsum(0) - 1, self.episode)
         self.learner_seat = self.learner_seat ^ new
         self.opponent_id = drawn_ids.where(new, self.opponent_id)
-        self._episodes = self._episodes + new.sum()
+        self.episodes = self.episodes + new.sum()
 
     def state_dict(self, env: Env, pack: Callable[[Player], Tree]) -> Tree:
         return {name: getattr(self, name) for name in _TENSORS} | {
-            "episode": self.episode.masked_fill(env.resets != self._resets, _NOT_SEATED),
+            "episode": self.episode.masked_fill(env.resets != self.seated_at, _NOT_SEATED),
+            "_episodes": self.episodes,
             "opponents": [(key, pack(player)) for key, player in self.opponents.items()],
             "enrolled": self._next_id,
         }
@@ -63,7 +64,8 @@ class Seating:
         """Call it after `env` has loaded its own state."""
         for name in _TENSORS:
             setattr(self, name, state[name].to(env.device))
-        self._resets = env.resets.masked_fill(self.episode == _NOT_SEATED, _NOT_SEATED)
+        self.episodes = state["_episodes"].to(env.device)
+        self.seated_at = env.resets.masked_fill(self.episode == _NOT_SEATED, _NOT_SEATED)
         self.opponents = {key: unpack(packed) for key, packed in state["opponents"]}
         self._next_id = state["enrolled"]
 

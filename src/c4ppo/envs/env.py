@@ -43,7 +43,7 @@ class Env:
     ) -> None:
         self.game, self.num_envs, self.illegal_moves = game, num_envs, illegal_moves
         self.generator, self.device = generator, device
-        self.boards, self._openings = boards, openings
+        self.boards, self.openings = boards, openings
         self.opening_moves = openings.longest
         self.moves = torch.full((num_envs, game.max_moves + 1), NO_MOVE, device=self.device)
         self.length = torch.zeros(num_envs, dtype=torch.long, device=self.device)
@@ -67,7 +67,7 @@ class Env:
 
     def reseed(self, seed: int) -> None:
         self.generator.set_state(seeded(seed, self.device).get_state())
-        self._openings.discard()
+        self.openings.discard()
 
     def reset(self, which: Tensor | None = None, openings: Tensor | None = None) -> None:
         """Start new games.
@@ -78,7 +78,7 @@ class Env:
         """
         fresh = torch.ones_like(self.over) if which is None else which
         if openings is None:
-            openings = self._openings.deal(fresh, to_all=which is None)
+            openings = self.openings.deal(fresh, to_all=which is None)
         openings = openings.to(self.device)
         self.boards.restart(fresh, openings)
         padded = F.pad(openings, (0, self.moves.shape[1] - openings.shape[1]), value=NO_MOVE)
@@ -115,7 +115,7 @@ class Env:
             "moves": self.moves,
             "over": self.over,
             "counts": self.counts,
-            "openings": self._openings.state_dict(),
+            "openings": self.openings.state_dict(),
             "generator": self.generator.get_state(),
         }
 
@@ -123,7 +123,7 @@ class Env:
         self.reset(openings=state["moves"])
         self.over = state["over"].to(self.device)
         self.counts = {name: count.to(self.device) for name, count in state["counts"].items()}
-        self._openings.load_state_dict(state["openings"])
+        self.openings.load_state_dict(state["openings"])
         if state["generator"].shape == self.generator.get_state().shape:
             self.generator.set_state(state["generator"])
         else:  # it is from another kind of device

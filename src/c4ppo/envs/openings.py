@@ -51,15 +51,29 @@ class OpeningSupply:
 
     def deal(self, which: Tensor, *, to_all: bool) -> Tensor:
         """A row for every board. Those of the mask `which` each get an opening of their own."""
+        self._renew_if_due()
+        self._steps_left -= _STEPS_PER_POOL // _POOL_PER_BOARD if to_all else 1
+        turns = self._dealt + which.cumsum(0)
+        self._dealt = turns[-1]
+        return self._pool.index_select(0, turns % len(self._pool))
+
+    def lend(self, steps: int) -> tuple[Tensor, Tensor, int]:
+        """For a kernel that deals by itself, for up to so many steps.
+
+        Returns:
+            The pool, the count of its deals, to be raised in place, and the steps that it is for.
+        """
+        self._renew_if_due()
+        steps = min(steps, self._steps_left) if self.longest else steps
+        self._steps_left, self._dealt = self._steps_left - steps, self._dealt.clone()
+        return self._pool, self._dealt, steps
+
+    def _renew_if_due(self) -> None:
         (size, longest), device = self._pool.shape, self._pool.device
         if longest and self._steps_left <= 0:
             lengths = torch.randint(longest + 1, (size,), generator=self._generator, device=device)
             self._pool = random_openings(self._new_boards(size), lengths, longest, self._generator)
             self._dealt, self._steps_left = self._dealt * 0, _STEPS_PER_POOL
-        self._steps_left -= _STEPS_PER_POOL // _POOL_PER_BOARD if to_all else 1
-        turns = self._dealt + which.cumsum(0)
-        self._dealt = turns[-1]
-        return self._pool.index_select(0, turns % size)
 
     def discard(self) -> None:
         self._steps_left = 0

@@ -88,6 +88,11 @@ def layout_of(rules: Rules) -> Layout:
     )
 
 
+def feature_count(rules: Rules) -> int:
+    layout = layout_of(rules)
+    return layout.board_size + rules.columns * layout.column_size
+
+
 def _line_class(lacking: int, blockers: int, gaps_on_own_rows: int) -> int:
     if blockers or lacking < 1 or not 0 <= gaps_on_own_rows <= lacking:
         return CLOSED

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from c4ppo import devices
 from c4ppo.features.kernel import new_scratch, write_batch
-from c4ppo.features.layout import layout_of
+from c4ppo.features.layout import feature_count, layout_of
 from c4ppo.features.portable import LineTables, portable_features
 from c4ppo.rules.batches import from_observations
 from c4ppo.rules.bitboard import Board
@@ -35,7 +35,6 @@ class LineFeatures:
         if devices.on_accelerator(board.mover) or torch.compiler.is_compiling():
             return portable_features(board, rules, self.tables)
         layout, boards = layout_of(rules), torch.stack(board, 1).numpy()
-        size = layout.board_size + rules.columns * layout.column_size
-        features = np.zeros((len(boards), size), np.uint8)
+        features = np.zeros((len(boards), feature_count(rules)), np.uint8)
         write_batch(unless_standard(rules), layout, new_scratch(rules), boards, features)
         return torch.from_numpy(features)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from c4ppo.agent.agent import Agent
+from c4ppo.agent.networks import LinesNetwork
 from c4ppo.ppo.central_critic import CentralCritic
 from c4ppo.rules.bitboard import Board
 
@@ -53,6 +54,9 @@ class Learner(Agent):
         device = features.device.type
         with torch.autocast(device, torch.bfloat16) if self._in_bfloat16 else nullcontext():
             return (_compiled(_apply) if self._is_compiled else _apply)(self.network, features)
+
+    def fusable_network(self) -> LinesNetwork | None:
+        return None if self._is_compiled or self._in_bfloat16 else super().fusable_network()
 
     def frozen(self) -> Agent:
         plain = Agent(self.game, self.network)

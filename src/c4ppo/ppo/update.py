@@ -91,7 +91,9 @@ def update_model(
     undo = _undoer(agent, optimizer) if ppo.kle_rollback and limit else None
     for minibatch in minibatches:
         batch = {name: column.index_select(0, minibatch) for name, column in table.items()}
-        log_probs, values, raw_logits = agent(batch["features"], batch["action_masks"])
+        log_probs, values, raw_logits = agent.forward_fused(
+            batch["features"], batch["action_masks"]
+        )
         if critic := central_critic_of(agent):
             values = critic(values, batch["opponent_id"])
         terms = loss_terms(log_probs, values, batch, ppo)

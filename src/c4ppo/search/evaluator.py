@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from c4ppo.features.kernel import Scratch, new_scratch, write_features
-from c4ppo.features.layout import Layout, board_mirror, column_features, layout_of
+from c4ppo.features.layout import Layout, board_mirror, column_features, feature_count, layout_of
 from c4ppo.kernels import inlined, jitable
 from c4ppo.rules.bitboard import Board
 from c4ppo.rules.rules import Rules
@@ -59,7 +59,7 @@ def new_evaluator(rules: Rules, weights: Mapping[str, np.ndarray]) -> Evaluator:
     blocks = sum(name.endswith(".0.weight") for name in weights)
     column_head = [weights["column_head.weight"], FLAG_GAIN * weights["flags_head.weight"]]
     value_head = [weights["value_head.weight"][0], 2 * weights["value_head.bias"]]
-    size = layout.board_size + rules.columns * layout.column_size
+    size = feature_count(rules)
     longest = max(size, *(max(weight.shape) for weight in weights.values())) + 2 * BLOCK
     return Evaluator(
         layer("read_board"),

@@ -4,6 +4,7 @@ Nearly all of a simulation's time goes here. Numba's own loops keep their sums i
 half of the speed. So the inner loop is written as vector instructions, which sum in registers.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,15 @@ def packed(weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
     return aligned(matrix.reshape(len(matrix), -1, BLOCK).swapaxes(0, 1))
 
 
+def aligned_empty(*shape: int) -> np.ndarray:
+    """An array of float32 that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    memory = np.empty(size + _CACHE_LINE, np.float32)
+    return memory[-memory.ctypes.data // 4 % _CACHE_LINE :][:size].reshape(shape)
+
+
 def aligned(array: np.ndarray) -> np.ndarray:
-    """A copy in float32 that starts on a cache line, so that no vector straddles two."""
-    memory = np.empty(array.size + _CACHE_LINE, np.float32)
-    copy = memory[-memory.ctypes.data // 4 % _CACHE_LINE :][: array.size].reshape(array.shape)
+    copy = aligned_empty(*array.shape)
     copy[...] = array
     return copy
 

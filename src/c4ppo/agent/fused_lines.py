@@ -1,0 +1,83 @@
+"""The bridge from a `LinesNetwork` to its fused passes, which take about half of torch's time."""
+
+from typing import Any, TypeGuard
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from c4ppo import devices
+from c4ppo.agent.networks import LinesNetwork
+from c4ppo.fused.arrays import TILE, Layers, new_tape, new_workspace
+from c4ppo.fused.backward import Transposed, backward_pass
+from c4ppo.fused.forward import forward_pass
+from c4ppo.fused.tying import Weights, tied_gradients, untied
+from c4ppo.search.multiply import aligned
+
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+
+
+def runs_own_code(module: nn.Module) -> bool:
+    """Whether a user has attached code to it, which the kernels would pass over."""
+    return "forward" in vars(module) or any(getattr(module, hooks) for hooks in _HOOKS)
+
+
+def can_fuse(network: nn.Module) -> TypeGuard[LinesNetwork]:
+    return (
+        type(network) is LinesNetwork
+        and not devices.on_accelerator(network.column_scales)
+        and not torch.is_autocast_enabled("cpu")
+        and network.column_scales.dtype == torch.float32
+        and network.structure() == network.built_as
+        and not any(map(runs_own_code, network.modules()))
+    )
+
+
+def layers_of(network: LinesNetwork) -> Layers:
+    return untied(_weights_of(network), network.rules.columns)
+
+
+def run_fused(network: LinesNetwork, features: Tensor) -> tuple[Tensor, Tensor]:
+    """What `network(features)` returns."""
+    if torch.is_grad_enabled():
+        return _Fused.apply(network, features.contiguous(), *network.parameters())
+    layers = layers_of(network)
+    outputs = forward_pass(
+        layers, new_tape(layers, 1), new_workspace(layers), features.contiguous().numpy()
+    )
+    return torch.from_numpy(outputs[0]), torch.from_numpy(outputs[1])
+
+
+def _weights_of(network: LinesNetwork) -> Weights:
+    named = [*network.named_parameters(), *network.named_buffers(remove_duplicate=False)]
+    return {name: tensor.detach().numpy() for name, tensor in named}
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, network: LinesNetwork, features: Tensor, *_: Tensor
+    ) -> tuple[Tensor, ...]:
+        ctx.network, ctx.weights = network, _weights_of(network)
+        ctx.layers = layers = untied(ctx.weights, network.rules.columns)
+        ctx.tape, ctx.work = new_tape(layers, -(-len(features) // TILE)), new_workspace(layers)
+        logits, values = map(torch.from_numpy, forward_pass(layers, ctx.tape, ctx.work, features.numpy()))
+        ctx.save_for_backward(features, values)
+        return logits, values
+
+    @staticmethod
+    def backward(ctx: Any, d_logits: Tensor, d_values: Tensor) -> tuple[Tensor | None, ...]:
+        (features, values), named = ctx.saved_tensors, dict(ctx.network.named_parameters())
+        if torch.is_grad_enabled():  # a user's loss needs gradients of the gradients
+            wanted = {name: weight for name, weight in named.items() if weight.requires_grad}
+            outputs, d_outputs = ctx.network(features), (d_logits, d_values)
+            found = torch.autograd.grad(outputs, [*wanted.values()], d_outputs, create_graph=True)
+            return None, None, *map(dict(zip(wanted, found, strict=True)).get, named)
+        back = Transposed._make(
+            aligned(getattr(ctx.layers, name).swapaxes(-1, -2)) for name in Transposed._fields
+        )
+        gradients = Layers._make(aligned(np.zeros_like(part)) for part in ctx.layers)
+        before_tanh = d_logits.contiguous().numpy(), (d_values * (1 - values.square())).numpy()
+        backward_pass(back, ctx.tape, ctx.work, features.numpy(), *before_tanh, gradients)
+        tied = tied_gradients(gradients, ctx.weights)
+        return None, None, *(torch.from_numpy(np.ascontiguousarray(tied[name])) for name in named)

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from c4ppo import Agent, make_env, rollout, update_model
+from c4ppo.agent.fused_lines import run_fused
+from c4ppo.fused.product import add_product
+from c4ppo.kernels import kernel
+
+
+def agent_and_data(game="c4", network="lines"):
+    env = make_env(game, 15, opening_moves=0 if game == "c4-dominant" else 8)
+    agent = Agent(env, network)
+    for weight in agent.parameters():
+        weight.data += 0.03 * torch.randn_like(weight)
+    return agent, rollout(env, agent, num_steps=13)
+
+
+@pytest.mark.parametrize(
+    ("game", "network"),
+    [
+        ("c4", "lines"),
+        ("c4", "lines-large"),
+        ("c4-dominant", "lines"),
+        ("c5-6x9", "lines"),
+        ("c3-3x4", "lines"),
+    ],
+)
+@pytest.mark.parametrize("rows", [1, 64, 195])
+def test_the_outputs_and_every_gradient_are_torchs(game, network, rows):
+    agent, data = agent_and_data(game, network)
+    features, weights = data.features[-rows:], list(agent.parameters())
+    expected, found = agent.network(features), run_fused(agent.network, features)
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
+    directions = [torch.randn_like(output) for output in expected]
+    gradients = [torch.autograd.grad(outputs, weights, directions) for outputs in (found, expected)]
+    torch.testing.assert_close(*gradients, atol=2e-4, rtol=1e-3)
+
+
+def test_gradients_of_gradients_are_torchs():
+    agent, data = agent_and_data()
+    weights = list(agent.parameters())
+
+    def of_penalty(outputs):
+        first = torch.autograd.grad(
+            sum(o.square().mean() for o in outputs), weights, create_graph=True
+        )
+        return torch.autograd.grad(sum(g.square().sum() for g in first), weights)
+
+    found = of_penalty(run_fused(agent.network, data.features))
+    torch.testing.assert_close(
+        found, of_penalty(agent.network(data.features)), atol=1e-3, rtol=1e-3
+    )
+
+
+def test_a_users_hook_on_a_layer_is_called():
+    agent, data = agent_and_data()
+    calls = []
+    agent.network.value_head.register_forward_hook(lambda *_: calls.append(1))
+    update_model(agent, torch.optim.SGD(agent.parameters()), data, num_minibatches=3)
+    assert len(calls) == 3
+    rollout(make_env(num_envs=2), agent, num_steps=4)
+    assert len(calls) == 3 + 5
+
+
+def test_a_layer_that_a_user_put_in_is_used():
+    agent, data = agent_and_data()
+    agent.network.blocks[0][1] = nn.Tanh()
+    inputs = data.features, data.action_masks
+    assert agent.infer(*inputs).values.equal(agent(*inputs).values)
+
+
+def multiply_once(left, right, out):
+    add_product(left, right, out)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 16), (8, 32), (13, 48)])
+def test_a_product_writes_its_own_rows_only(rows, columns):
+    left, right, out = (
+        torch.randn(shape).numpy() for shape in [(rows, 5), (5, columns), (24, columns)]
+    )
+    expected = out + np.pad(left @ right, ((0, 24 - rows), (0, 0)))
+    kernel(multiply_once)(left, right, out[:rows])
+    np.testing.assert_allclose(out, expected, atol=1e-5)
