@@ -72,7 +72,7 @@ def kernel(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         with _lock:
             compiled = _dispatcher(function)
-        if not compiled.signatures:
+        if not compiled.overloads:
             _compile(compiled, arguments)
         return compiled(*arguments)
 

@@ -1,5 +1,7 @@
 """The bridge from a `LinesNetwork` to its fused passes, which take about half of torch's time."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -11,8 +13,7 @@ from c4ppo.agent.networks import LinesNetwork
 from c4ppo.fused.arrays import TILE, Layers, new_tape, new_workspace
 from c4ppo.fused.backward import Transposed, backward_pass
 from c4ppo.fused.forward import forward_pass
-from c4ppo.fused.tying import Weights, tied_gradients, untied
-from c4ppo.search.multiply import aligned
+from c4ppo.fused.packing import Weights, packed_layers, padded, unpacked_gradients
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
@@ -33,19 +34,23 @@ def can_fuse(network: nn.Module) -> TypeGuard[LinesNetwork]:
     )
 
 
-def layers_of(network: LinesNetwork) -> Layers:
-    return untied(_weights_of(network), network.rules.columns)
+ArrayNetwork = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def on_arrays(network: LinesNetwork) -> ArrayNetwork:
+    """From features to logits and values, by the weights as they are now, and without torch."""
+    weights = _weights_of(network)
+    layers = packed_layers(weights, network.rules.columns)
+    work = new_workspace(layers, weights["read_board.mirror"])
+    return partial(forward_pass, layers, new_tape(layers, 1), work)
 
 
 def run_fused(network: LinesNetwork, features: Tensor) -> tuple[Tensor, Tensor]:
     """What `network(features)` returns."""
     if torch.is_grad_enabled():
         return _Fused.apply(network, features.contiguous(), *network.parameters())
-    layers = layers_of(network)
-    outputs = forward_pass(
-        layers, new_tape(layers, 1), new_workspace(layers), features.contiguous().numpy()
-    )
-    return torch.from_numpy(outputs[0]), torch.from_numpy(outputs[1])
+    logits, values = on_arrays(network)(features.contiguous().numpy())
+    return torch.from_numpy(logits), torch.from_numpy(values)
 
 
 def _weights_of(network: LinesNetwork) -> Weights:
@@ -59,9 +64,12 @@ class _Fused(torch.autograd.Function):
         ctx: Any, network: LinesNetwork, features: Tensor, *_: Tensor
     ) -> tuple[Tensor, ...]:
         ctx.network, ctx.weights = network, _weights_of(network)
-        ctx.layers = layers = untied(ctx.weights, network.rules.columns)
-        ctx.tape, ctx.work = new_tape(layers, -(-len(features) // TILE)), new_workspace(layers)
-        logits, values = map(torch.from_numpy, forward_pass(layers, ctx.tape, ctx.work, features.numpy()))
+        ctx.layers = layers = packed_layers(ctx.weights, network.rules.columns)
+        ctx.tape = new_tape(layers, -(-len(features) // TILE))
+        ctx.work = new_workspace(layers, ctx.weights["read_board.mirror"])
+        logits, values = map(
+            torch.from_numpy, forward_pass(layers, ctx.tape, ctx.work, features.numpy())
+        )
         ctx.save_for_backward(features, values)
         return logits, values
 
@@ -71,13 +79,13 @@ class _Fused(torch.autograd.Function):
         if torch.is_grad_enabled():  # a user's loss needs gradients of the gradients
             wanted = {name: weight for name, weight in named.items() if weight.requires_grad}
             outputs, d_outputs = ctx.network(features), (d_logits, d_values)
-            found = torch.autograd.grad(outputs, [*wanted.values()], d_outputs, create_graph=True)
-            return None, None, *map(dict(zip(wanted, found, strict=True)).get, named)
+            again = torch.autograd.grad(outputs, [*wanted.values()], d_outputs, create_graph=True)
+            return None, None, *map(dict(zip(wanted, again, strict=True)).get, named)
         back = Transposed._make(
-            aligned(getattr(ctx.layers, name).swapaxes(-1, -2)) for name in Transposed._fields
+            padded(getattr(ctx.layers, name).swapaxes(-1, -2)) for name in Transposed._fields
         )
-        gradients = Layers._make(aligned(np.zeros_like(part)) for part in ctx.layers)
+        gradients = Layers._make(padded(np.zeros_like(part)) for part in ctx.layers)
         before_tanh = d_logits.contiguous().numpy(), (d_values * (1 - values.square())).numpy()
         backward_pass(back, ctx.tape, ctx.work, features.numpy(), *before_tanh, gradients)
-        tied = tied_gradients(gradients, ctx.weights)
-        return None, None, *(torch.from_numpy(np.ascontiguousarray(tied[name])) for name in named)
+        found = unpacked_gradients(gradients, ctx.weights)
+        return None, None, *(torch.from_numpy(np.ascontiguousarray(found[name])) for name in named)

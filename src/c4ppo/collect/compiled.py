@@ -1,6 +1,5 @@
 """The compiled actor: rollouts of `lines` networks on a CPU, with no torch call in their steps."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from torch import Tensor
 from c4ppo import devices
 from c4ppo.agent import distribution
 from c4ppo.agent.agent import Agent
-from c4ppo.agent.fused_lines import layers_of
+from c4ppo.agent.fused_lines import ArrayNetwork, on_arrays
 from c4ppo.collect.seating import Seating
 from c4ppo.collect.step_kernels import Games, Step, begin_step, finish_step
 from c4ppo.collect.stepping import Table
@@ -19,8 +18,6 @@ from c4ppo.envs.game import require_rules
 from c4ppo.envs.torch_backend import TorchBoards
 from c4ppo.features.kernel import new_scratch, write_batch
 from c4ppo.features.layout import feature_count, layout_of
-from c4ppo.fused.arrays import new_tape, new_workspace
-from c4ppo.fused.forward import forward_pass
 from c4ppo.players.player import Player
 from c4ppo.players.simple import NetworkPlayer
 from c4ppo.rules.bitboard import Board
@@ -84,11 +81,10 @@ def play_compiled(
     return record
 
 
-def _network_of(agent: Agent) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+def _network_of(agent: Agent) -> ArrayNetwork:
     network = agent.fusable_network()
     assert network
-    layers = layers_of(network)
-    return partial(forward_pass, layers, new_tape(layers, 1), new_workspace(layers))
+    return on_arrays(network)
 
 
 def _lend_games(env: Env, seating: Seating) -> Games:

@@ -1,6 +1,10 @@
 """The weights of the fused passes, and the memory that they work in.
 
 Positions go through the network a tile at a time, so that each layer finds its inputs in the cache.
+
+Values that the mirror swaps, `a` and `b`, are kept *folded*: as an even part, from `a + b`, and an
+odd part, from `a - b`. A tied layer never mixes the two parts, which halves its arithmetic. A folded
+array has the two parts first, and its units are padded with zeros to a multiple of `LANES`.
 """
 
 from typing import NamedTuple
@@ -14,9 +18,9 @@ TILE = 32
 
 
 class Layers(NamedTuple):
-    """A `LinesNetwork`'s weights, or their gradients, with the tied ones written out.
+    """A `LinesNetwork`'s weights, or their gradients. A matrix is (inputs, outputs).
 
-    A matrix is (inputs, outputs). The heads' outputs are padded to `LANES`.
+    Those of tied layers are folded. Their biases have no odd part.
     """
 
     read_column: np.ndarray
@@ -26,7 +30,7 @@ class Layers(NamedTuple):
     gather_columns: np.ndarray
     trunk_bias: np.ndarray
     blocks: np.ndarray
-    """The matrices of all the residual blocks, two for each."""
+    """The layers of all the residual blocks, two for each."""
     block_biases: np.ndarray
     column_context: np.ndarray
     context_bias: np.ndarray
@@ -36,6 +40,7 @@ class Layers(NamedTuple):
     flags_head: np.ndarray
     head_bias: np.ndarray
     value_head: np.ndarray
+    """It reads the even part only."""
     value_bias: np.ndarray
 
 
@@ -48,7 +53,7 @@ class Tape(NamedTuple):
     scales: np.ndarray
     """One over the deviation that each normalization found."""
     hidden: np.ndarray
-    """The units inside each block."""
+    """The units inside each block, before their ReLU."""
     in_context: np.ndarray
     policy: np.ndarray
 
@@ -56,35 +61,51 @@ class Tape(NamedTuple):
 class Workspace(NamedTuple):
     """Memory that each tile uses again."""
 
+    board_pairs: np.ndarray
+    """The indices of the board's features that the mirror swaps, (2, pairs)."""
     board: np.ndarray
     counts: np.ndarray
     """The columns' features, with one row for each column of each board."""
-    trunk: np.ndarray
+    trunks: np.ndarray
     """Three arrays of the trunk's shape."""
     columns: np.ndarray
     """Two arrays with a row for each column of each board."""
+    folded_columns: np.ndarray
     column_outputs: np.ndarray
     value_outputs: np.ndarray
 
 
+def mirror_pairs(mirror: np.ndarray) -> np.ndarray:
+    """Each pair of indices that the mirror swaps, once, (2, pairs). Some pair with themselves."""
+    first = np.flatnonzero(np.arange(len(mirror)) <= mirror)
+    return np.stack([first, mirror[first]])
+
+
 def new_tape(layers: Layers, tiles: int) -> Tape:
-    (units, width), blocks = layers.gather_columns.shape, len(layers.blocks) // 2
-    columns = units // len(layers.mix_column)
-    by_column = (TILE * columns, len(layers.mix_column))
-    shapes = [by_column, (blocks + 1, TILE, width), (blocks + 1, TILE), (blocks, TILE, width)]
-    return Tape._make(
-        aligned_empty(tiles, *shape) for shape in [*shapes, by_column, (TILE, columns)]
+    width, blocks = len(layers.mix_column), len(layers.blocks) // 2
+    columns, trunk = len(layers.column_bias) // width, (2, TILE, len(layers.trunk_bias))
+    return Tape(
+        aligned_empty(tiles, TILE * columns, width),
+        aligned_empty(tiles, blocks + 1, *trunk),
+        aligned_empty(tiles, blocks + 1, TILE),
+        aligned_empty(tiles, blocks, *trunk),
+        aligned_empty(tiles, TILE * columns, width),
+        aligned_empty(tiles, TILE, columns),
     )
 
 
-def new_workspace(layers: Layers) -> Workspace:
-    (units, width), column_width = layers.gather_columns.shape, len(layers.mix_column)
-    rows = TILE * units // column_width
+def new_workspace(layers: Layers, board_mirror: np.ndarray) -> Workspace:
+    width = len(layers.mix_column)
+    rows = TILE * len(layers.column_bias) // width
+    trunks = aligned_empty(3, 2, TILE, len(layers.trunk_bias))
+    trunks.fill(0)
     return Workspace(
-        aligned_empty(TILE, len(layers.read_board)),
+        mirror_pairs(board_mirror).astype(np.uint32),  # unsigned indices need no check in Numba
+        aligned_empty(2, TILE, layers.read_board.shape[1]),
         aligned_empty(rows, len(layers.read_column)),
-        aligned_empty(3, TILE, width),
-        aligned_empty(2, rows, column_width),
+        trunks,
+        aligned_empty(2, rows, width),
+        aligned_empty(2, TILE, len(layers.context_bias)),
         aligned_empty(rows, LANES),
         aligned_empty(TILE, LANES),
     )

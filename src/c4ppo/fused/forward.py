@@ -3,12 +3,21 @@
 import numpy as np
 
 from c4ppo.fused.arrays import TILE, Layers, Tape, Workspace
+from c4ppo.fused.operations import (
+    ZERO,
+    add_bias,
+    add_folded_product,
+    add_unfolded_columns,
+    clear,
+    fold_columns,
+    load_features,
+    rectify,
+    rectify_folded,
+)
 from c4ppo.fused.product import add_product
 from c4ppo.kernels import jitable, kernel
 
 _EPSILON = 1e-5  # torch's, in layer_norm
-_ZERO = np.float32(0)
-_BY_BOARD = (TILE, -1)
 
 
 def forward_pass(
@@ -34,88 +43,71 @@ def _run_tiles(
         tile, rows = start // TILE % len(tape.columns), slice(start, start + TILE)
         columns, in_context = tape.columns[tile], tape.in_context[tile]
         normalized, scales, hidden = tape.normalized[tile], tape.scales[tile], tape.hidden[tile]
-        trunk, rectified = work.trunk[0], work.trunk[1]
+        trunk, rectified, folded = work.trunks[0], work.trunks[1], work.folded_columns
+        half = len(layers.value_head)
         load_features(features[rows], work)
 
-        _fill(columns, layers.column_bias)
+        _start(columns, layers.column_bias)
         add_product(work.counts, layers.read_column, columns)
-        rectify(columns, columns)
-        _fill(trunk, layers.trunk_bias)
-        add_product(work.board, layers.read_board, trunk)
-        add_product(columns.reshape(_BY_BOARD), layers.gather_columns, trunk)
+        rectify(columns)
+        fold_columns(columns, folded)
+        _start_folded(trunk, layers.trunk_bias)
+        add_folded_product(work.board, layers.read_board, trunk)
+        add_folded_product(folded, layers.gather_columns, trunk)
         for block in range(len(hidden)):
-            _normalize(trunk, normalized[block], scales[block])
-            _fill(hidden[block], layers.block_biases[2 * block])
-            add_product(normalized[block], layers.blocks[2 * block], hidden[block])
-            rectify(hidden[block], hidden[block])
-            _add_bias(trunk, layers.block_biases[2 * block + 1])
-            add_product(hidden[block], layers.blocks[2 * block + 1], trunk)
-        _normalize(trunk, normalized[-1], scales[-1])
+            inner, outer = 2 * block, 2 * block + 1
+            _normalize(trunk, half, normalized[block], scales[block])
+            _start_folded(hidden[block], layers.block_biases[inner])
+            add_folded_product(normalized[block], layers.blocks[inner], hidden[block])
+            rectify_folded(hidden[block], rectified)
+            add_bias(layers.block_biases[outer], trunk[0])
+            add_folded_product(rectified, layers.blocks[outer], trunk)
+        _normalize(trunk, half, normalized[-1], scales[-1])
 
-        _fill(in_context, layers.context_bias)
-        add_product(normalized[-1], layers.column_context, in_context.reshape(_BY_BOARD))
+        _start_folded(folded, layers.context_bias)
+        add_folded_product(normalized[-1], layers.column_context, folded)
+        clear(in_context)
+        add_unfolded_columns(folded, in_context)
         add_product(columns, layers.mix_column, in_context)
-        rectify(in_context, in_context)
-        _fill(work.column_outputs, layers.head_bias)
+        rectify(in_context)
+        _start(work.column_outputs, layers.head_bias)
         add_product(in_context, layers.column_head, work.column_outputs)
-        add_product(
-            work.counts[:, : len(layers.flags_head)], layers.flags_head, work.column_outputs
-        )
-        rectify(normalized[-1], rectified)
-        _fill(work.value_outputs, layers.value_bias)
-        add_product(rectified, layers.value_head, work.value_outputs)
+        add_product(work.counts, layers.flags_head, work.column_outputs)  # the flags come first
+        rectify_folded(normalized[-1], rectified)
+        _start(work.value_outputs, layers.value_bias)
+        add_product(rectified[0], layers.value_head, work.value_outputs)
         _read_outputs(work, tape.policy[tile], logits[rows], values[rows])
 
 
 @jitable
-def load_features(features: np.ndarray, work: Workspace) -> None:
-    """A tile's features as floats. Where the batch ends, its last row is repeated."""
-    board, counts = work.board, work.counts.reshape(_BY_BOARD)
-    for row in range(TILE):
-        own = features[min(row, len(features) - 1)]
-        of_columns = own[board.shape[1] :]
-        for index in range(board.shape[1]):
-            board[row, index] = own[index]
-        for index in range(counts.shape[1]):
-            counts[row, index] = of_columns[index]
-
-
-@jitable
-def rectify(units: np.ndarray, out: np.ndarray) -> None:
-    """ReLU. As in torch, NaN stays NaN, so that a diverged network shows."""
-    inputs, outputs = units.reshape(units.size), out.reshape(out.size)
-    for index in range(len(inputs)):
-        outputs[index] = _ZERO if inputs[index] < 0 else inputs[index]
-
-
-@jitable
-def _fill(out: np.ndarray, bias: np.ndarray) -> None:
-    rows = out.reshape((out.size // len(bias), len(bias)))
+def _start(out: np.ndarray, bias: np.ndarray) -> None:
+    rows = out.reshape((-1, len(bias)))
     for row in range(len(rows)):
         for unit in range(len(bias)):
             rows[row, unit] = bias[unit]
 
 
 @jitable
-def _add_bias(out: np.ndarray, bias: np.ndarray) -> None:
-    for row in range(len(out)):
-        for unit in range(len(bias)):
-            out[row, unit] += bias[unit]
+def _start_folded(out: np.ndarray, bias: np.ndarray) -> None:
+    _start(out[0], bias)
+    clear(out[1])
 
 
 @jitable
-def _normalize(trunk: np.ndarray, out: np.ndarray, scales: np.ndarray) -> None:
-    width = trunk.shape[1]
+def _normalize(trunk: np.ndarray, half: int, out: np.ndarray, scales: np.ndarray) -> None:
+    """Layer normalization. The trunk's mean is that of its even part."""
     for row in range(TILE):
-        mean = variance = _ZERO
-        for unit in range(width):
-            mean += trunk[row, unit]
-        mean /= np.float32(width)
-        for unit in range(width):
-            variance += (trunk[row, unit] - mean) * (trunk[row, unit] - mean)
-        scales[row] = scale = np.float32(1 / np.sqrt(variance / width + _EPSILON))
-        for unit in range(width):
-            out[row, unit] = (trunk[row, unit] - mean) * scale
+        even, odd, mean, variance = trunk[0, row], trunk[1, row], ZERO, ZERO
+        for unit in range(len(even)):
+            mean += even[unit]
+        mean /= np.float32(half)
+        for unit in range(len(even)):
+            out[0, row, unit] = centred = even[unit] - mean * np.float32(unit < half)
+            variance += centred * centred + odd[unit] * odd[unit]
+        scales[row] = scale = np.float32(1 / np.sqrt(variance / half + _EPSILON))
+        for unit in range(len(even)):
+            out[0, row, unit] *= scale
+            out[1, row, unit] = odd[unit] * scale
 
 
 @jitable
@@ -126,7 +118,7 @@ def _read_outputs(
     columns = logits.shape[1]
     for row in range(len(logits)):
         outputs, counts = work.column_outputs[row * columns :], work.counts[row * columns :]
-        highest, total, expected = np.float32(-np.inf), _ZERO, _ZERO
+        highest, total, expected = np.float32(-np.inf), ZERO, ZERO
         for column in range(columns):
             logits[row, column] = outputs[column, 0]
             policy[row, column] = outputs[column, 0] if counts[column, 0] else -1e9  # it is full

@@ -21,7 +21,7 @@ def _emit_block(context: Any, builder: Any, types: Any, arguments: Any) -> None:
         (types[n], context.make_array(types[n])(context, builder, arguments[n])) for n in range(3)
     )
     first_row, first_column = arguments[3], arguments[4]
-    height, depth = cgutils.unpack_tuple(builder, left[1].shape)
+    height, depth = (builder.extract_value(array[1].shape, 0) for array in (out, right))
     last_row = builder.sub(height, integer(1))
 
     def address(array: Any, *index: Any) -> Any:
@@ -84,5 +84,5 @@ def _add_product_by_blocks(left: np.ndarray, right: np.ndarray, out: np.ndarray)
 
 @compiled_as(_add_product_by_blocks)
 def add_product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """`left` may have any strides. The rows of `right` and `out` must be contiguous."""
-    out += left @ right
+    """`left` may have any strides, and padding. The rows of the other two must be contiguous."""
+    out += left[: len(out), : len(right)] @ right

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from c4ppo import devices
 from c4ppo.collect.data import NO_ROW, RolloutData
 
 GAMMA, GAE_LAMBDA = 1.0, 0.7
@@ -12,13 +13,15 @@ def discounted_sums(terms: Tensor, next_row: Tensor, discount: float) -> Tensor:
     """Solve `x[i] = terms[i] + discount * x[next_row[i]]`, where a link of -1 adds nothing.
 
     Each pass doubles how far every link reaches, so the passes grow with the logarithm of the
-    number of rows, and need no look at the data.
+    number of rows. A CPU stops once all links have ended; a GPU would have to wait to see that.
     """
     weights = discount * (next_row != NO_ROW).to(terms.dtype)
     links = next_row.clamp(min=0)
     for _ in range(len(terms).bit_length()):
         terms = terms + torch.where(weights > 0, weights * terms[links], 0)
         weights, links = weights * weights[links], links[links]
+        if not devices.on_accelerator(weights) and not weights.any():
+            break
     return terms
 
 

@@ -6,11 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from c4ppo import devices
 from c4ppo.agent.agent import Agent
 from c4ppo.agent.layer_roles import roles_in
+from c4ppo.fused import newton_schulz
 
 _MOMENTUM = 0.95
-_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+_MOST_FOR_KERNEL = 100_000
+"""In larger matrices than this, torch's products are the faster."""
 _ADAM_RMS = 0.2
 """The usual size of Adam's steps. Muon's are scaled to it, so one learning rate serves both."""
 
@@ -22,8 +25,11 @@ def orthogonalize(matrix: Tensor, steps: int = 5) -> Tensor:
     """
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalize(matrix.T, steps).T
-    linear, cubic, quintic = _NEWTON_SCHULZ
+    linear, cubic, quintic = newton_schulz.COEFFICIENTS
     matrix = matrix / (matrix.norm() + 1e-7)
+    is_small = matrix.dtype == torch.float32 and matrix.numel() <= _MOST_FOR_KERNEL
+    if is_small and not devices.on_accelerator(matrix):
+        return torch.from_numpy(newton_schulz.iterate(matrix.numpy().T, steps)).T
     for _ in range(steps):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
