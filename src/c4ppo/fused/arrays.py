@@ -3,8 +3,8 @@
 Positions go through the network a tile at a time, so that each layer finds its inputs in the cache.
 
 Values that the mirror swaps, `a` and `b`, are kept *folded*: as an even part, from `a + b`, and an
-odd part, from `a - b`. A tied layer never mixes the two parts, which halves its arithmetic. A folded
-array has the two parts first, and its units are padded with zeros to a multiple of `LANES`.
+odd part, from `a - b`. A tied layer never mixes the two parts, which halves its arithmetic. Folded
+arrays have the two parts first, and their units are padded with zeros to a multiple of `LANES`.
 """
 
 from typing import NamedTuple
@@ -62,7 +62,8 @@ class Workspace(NamedTuple):
     """Memory that each tile uses again."""
 
     board_pairs: np.ndarray
-    """The indices of the board's features that the mirror swaps, (2, pairs)."""
+    """The indices of the board's features that the mirror swaps: all firsts, then all seconds."""
+    paired_features: np.ndarray
     board: np.ndarray
     counts: np.ndarray
     """The columns' features, with one row for each column of each board."""
@@ -97,13 +98,13 @@ def new_tape(layers: Layers, tiles: int) -> Tape:
 def new_workspace(layers: Layers, board_mirror: np.ndarray) -> Workspace:
     width = len(layers.mix_column)
     rows = TILE * len(layers.column_bias) // width
-    trunks = aligned_empty(3, 2, TILE, len(layers.trunk_bias))
-    trunks.fill(0)
+    pairs = mirror_pairs(board_mirror).flatten()
     return Workspace(
-        mirror_pairs(board_mirror).astype(np.uint32),  # unsigned indices need no check in Numba
+        pairs.astype(np.uint32),  # unsigned indices need no check in Numba
+        np.empty(len(pairs), np.uint8),
         aligned_empty(2, TILE, layers.read_board.shape[1]),
         aligned_empty(rows, len(layers.read_column)),
-        trunks,
+        aligned_empty(3, 2, TILE, len(layers.trunk_bias)),
         aligned_empty(2, rows, width),
         aligned_empty(2, TILE, len(layers.context_bias)),
         aligned_empty(rows, LANES),

@@ -12,11 +12,15 @@ ZERO, HALF = np.float32(0), np.float32(0.5)
 @jitable
 def load_features(features: np.ndarray, work: Workspace) -> None:
     """A tile's features as floats. Where the batch ends, its last row is repeated."""
-    board, counts, pairs = work.board, work.counts.reshape((TILE, -1)), work.board_pairs
+    board, counts = work.board, work.counts.reshape((TILE, -1))
+    pairs, paired = work.board_pairs, work.paired_features
     for row in range(TILE):
         own = features[min(row, len(features) - 1)]
-        for index in range(pairs.shape[1]):
-            first, second = np.float32(own[pairs[0, index]]), np.float32(own[pairs[1, index]])
+        for index in range(len(pairs)):  # apart from the arithmetic, which can then use vectors
+            paired[index] = own[pairs[index]]
+        firsts, seconds = paired[: board.shape[2]], paired[board.shape[2] :]
+        for index in range(board.shape[2]):
+            first, second = np.float32(firsts[index]), np.float32(seconds[index])
             board[0, row, index], board[1, row, index] = first + second, first - second
         of_columns = own[len(own) - counts.shape[1] :]
         for index in range(counts.shape[1]):
@@ -31,7 +35,7 @@ def add_folded_product(inputs: np.ndarray, layer: np.ndarray, out: np.ndarray) -
 
 @jitable
 def fold_columns(columns: np.ndarray, out: np.ndarray) -> None:
-    """The sum and the difference of each column and its mirror image, from the left edge inwards."""
+    """The sum and the difference of each column and its mirror image, from the edges inwards."""
     count, width = len(columns) // TILE, columns.shape[1]
     for row in range(TILE):
         for left in range((count + 1) // 2):

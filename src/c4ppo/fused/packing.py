@@ -13,7 +13,7 @@ from c4ppo.search.multiply import aligned_empty
 Weights = dict[str, np.ndarray]
 """A network's parameters and buffers, by name."""
 _OF_SUMS = np.float32(0.5)
-"""Features and columns fold to sums, but the trunk folds to means. Its first layers make up for it."""
+"""Features and columns fold to sums, but the trunk folds to means. These layers make up for it."""
 
 
 def packed_layers(weights: Weights, columns: int) -> Layers:

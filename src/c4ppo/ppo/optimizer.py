@@ -9,27 +9,23 @@ from torch import Tensor
 from c4ppo import devices
 from c4ppo.agent.agent import Agent
 from c4ppo.agent.layer_roles import roles_in
-from c4ppo.fused import newton_schulz
+from c4ppo.fused.muon import MOMENTUM, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, muon_step
 
-_MOMENTUM = 0.95
 _MOST_FOR_KERNEL = 100_000
-"""In larger matrices than this, torch's products are the faster."""
+"""A larger matrix goes to torch, which can share it between threads."""
 _ADAM_RMS = 0.2
 """The usual size of Adam's steps. Muon's are scaled to it, so one learning rate serves both."""
 
 
-def orthogonalize(matrix: Tensor, steps: int = 5) -> Tensor:
+def orthogonalize(matrix: Tensor, steps: int = NEWTON_SCHULZ_STEPS) -> Tensor:
     """Move every singular value to about 1, by Newton-Schulz iteration.
 
     It works in float32. `torch.optim.Muon` uses bfloat16, which many CPUs only emulate.
     """
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalize(matrix.T, steps).T
-    linear, cubic, quintic = newton_schulz.COEFFICIENTS
+    linear, cubic, quintic = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-7)
-    is_small = matrix.dtype == torch.float32 and matrix.numel() <= _MOST_FOR_KERNEL
-    if is_small and not devices.on_accelerator(matrix):
-        return torch.from_numpy(newton_schulz.iterate(matrix.numpy().T, steps)).T
     for _ in range(steps):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
@@ -82,8 +78,18 @@ class MuonAdam(torch.optim.Adam):
         state = self.state[weight]
         if not state:  # Adam expects a step count in every state that it loads
             state.update(momentum=torch.zeros_like(weight), step=weight.new_zeros(()))
+        momentum = state["momentum"]
         gradient = gradient.nan_to_num(0, 0, 0)  # or it would spoil even a step of size 0
-        state["momentum"].lerp_(gradient, go * (1 - _MOMENTUM))
-        direction = orthogonalize(gradient.lerp(state["momentum"], _MOMENTUM).flatten(1))
-        size = go * (lr * _ADAM_RMS * max(direction.shape) ** 0.5)
-        weight.sub_(size * direction.reshape_as(weight))
+        size = lr * _ADAM_RMS * max(len(weight), weight.numel() // len(weight)) ** 0.5
+        if _suits_kernel(weight, gradient, momentum) and go:
+            muon_step(weight.detach().numpy(), gradient.numpy(), momentum.numpy(), size)
+            return
+        momentum.lerp_(gradient, go * (1 - MOMENTUM))
+        direction = orthogonalize(gradient.lerp(momentum, MOMENTUM).flatten(1))
+        weight.sub_(go * size * direction.reshape_as(weight))
+
+
+def _suits_kernel(weight: Tensor, *others: Tensor) -> bool:
+    is_small = weight.ndim == 2 and weight.numel() <= _MOST_FOR_KERNEL
+    is_plain = weight.dtype == torch.float32 and not devices.on_accelerator(weight)
+    return is_small and is_plain and all(part.is_contiguous() for part in (weight, *others))
