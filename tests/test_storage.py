@@ -46,6 +46,7 @@ def test_stored_config_metrics_and_checkpoint_open_and_go_on(stored):
     shutil.copytree(stored / "run", "run")
     train(Config(run_dir="run", resume=True, total_timesteps=96))
     assert [row["global_step"] for row in load_metrics("run")] == [32, 64, 96]
+    assert read_settings("run/config.toml")["tactics_coef"] == 0  # as when it began
 
 
 def test_version_1_game_record_replays_to_its_results():

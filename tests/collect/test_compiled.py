@@ -5,6 +5,7 @@ from torch.overrides import TorchFunctionMode
 from c4ppo import Agent, Lineup, make_env, rollout
 from c4ppo.collect import rollout as collector
 from c4ppo.collect.seating import seating_of
+from c4ppo.errors import InputError
 
 
 def opinionated(env, network="lines"):
@@ -73,3 +74,19 @@ def test_tensors_that_were_taken_from_the_games_stay_as_they_were():
     copies = [tensor.clone() for tensor in held]
     rollout(env, Agent(env), num_steps=30)
     assert all(map(torch.equal, held, copies))
+
+
+@pytest.mark.parametrize("method", ["env.step", "agent.run_network", "network.features"])
+def test_a_method_that_a_user_has_wrapped_is_called(method):
+    env, calls = make_env(num_envs=4), []
+    agent, (owner, name) = Agent(env), method.split(".")
+    owner = {"env": env, "agent": agent, "network": agent.network}[owner]
+    original = getattr(owner, name)
+    setattr(owner, name, lambda argument: calls.append(1) or original(argument))
+    rollout(env, agent, num_steps=5)
+    assert len(calls) >= 5
+
+
+def test_the_state_of_another_number_of_games_is_refused():
+    with pytest.raises(InputError, match="has 1 games, not 64"):
+        make_env(num_envs=64).load_state_dict(make_env().state_dict())

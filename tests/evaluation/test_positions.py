@@ -107,6 +107,14 @@ def test_missed_wins_blocks_and_values_are_counted_where_they_are_tested():
     assert assess(leftmost, must_block).missed_blocks == 1
 
 
+def test_allowing_a_four_counts_in_a_lost_position_too_unless_nothing_could_stop_it():
+    # Block in column 4; block in column 1; two fours threaten; nothing threatens.
+    positions = with_scores(read("41414\n14141\n44553\n4"), lambda _: None)
+    positions.scores[:2] = [(-9, -9, -9, -5, -9, -9, -9), (-5, -9, -9, -9, -9, -9, -9)]
+    found = assess(leftmost, positions)
+    assert (found.allowed_wins, found.missed_blocks) == (0.5, None)
+
+
 @pytest.mark.parametrize("moves", ["n/a", ""])
 def test_broken_first_row_is_not_taken_for_a_heading(moves):
     with pytest.raises(InputError, match="line 1"):

@@ -1,12 +1,10 @@
-import numpy as np
 import pytest
 import torch
 from torch import nn
 
 from c4ppo import Agent, make_env, rollout, update_model
 from c4ppo.agent.fused_lines import run_fused
-from c4ppo.fused.product import add_product
-from c4ppo.kernels import kernel
+from c4ppo.agent.networks import LinesNetwork
 
 
 def agent_and_data(game="c4", network="lines"):
@@ -71,15 +69,17 @@ def test_a_layer_that_a_user_put_in_is_used():
     assert agent.infer(*inputs).values.equal(agent(*inputs).values)
 
 
-def multiply_once(left, right, out):
-    add_product(left, right, out)
+@pytest.mark.parametrize("size", [{"column_width": 24}, {"blocks": 0}, {"width": 100, "blocks": 3}])
+def test_other_sizes_give_torchs_values(size):
+    env = make_env("c4-7x8", 8, opening_moves=8)
+    agent = Agent(env, LinesNetwork(env.game, **size))
+    data = rollout(env, agent, num_steps=3)
+    torch.testing.assert_close(data.values, agent.predict(data.obs).values)
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(1, 16), (8, 32), (13, 48)])
-def test_a_product_writes_its_own_rows_only(rows, columns):
-    left, right, out = (
-        torch.randn(shape).numpy() for shape in [(rows, 5), (5, columns), (24, columns)]
-    )
-    expected = out + np.pad(left @ right, ((0, 24 - rows), (0, 0)))
-    kernel(multiply_once)(left, right, out[:rows])
-    np.testing.assert_allclose(out, expected, atol=1e-5)
+def test_a_global_hook_is_called():
+    agent, data = agent_and_data()
+    calls = []
+    with nn.modules.module.register_module_forward_hook(lambda *_: calls.append(1)):
+        agent.infer(data.features, data.action_masks)
+    assert calls

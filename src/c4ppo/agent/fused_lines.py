@@ -1,7 +1,7 @@
 """The bridge from a `LinesNetwork` to its fused passes, which take about half of torch's time."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -14,13 +14,22 @@ from c4ppo.fused.arrays import TILE, Layers, new_tape, new_workspace
 from c4ppo.fused.backward import Transposed, backward_pass
 from c4ppo.fused.forward import forward_pass
 from c4ppo.fused.packing import Weights, packed_layers, padded, unpacked_gradients
+from c4ppo.fused.product import LANES
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
 
-def runs_own_code(module: nn.Module) -> bool:
-    """Whether a user has attached code to it, which the kernels would pass over."""
-    return "forward" in vars(module) or any(getattr(module, hooks) for hooks in _HOOKS)
+def runs_own_code(thing: object) -> bool:
+    """Whether a user has hooked or replaced one of its methods, which kernels would pass over."""
+    own = vars(thing)
+    kind: type = type(thing)
+    is_hooked = any(own.get(name) for name in (*_HOOKS, "_compiled_call_impl"))
+    return is_hooked or not _methods_of(kind).isdisjoint(own)
+
+
+@cache
+def _methods_of(kind: type) -> set[str]:
+    return {name for name in dir(kind) if callable(getattr(kind, name, None))}
 
 
 def can_fuse(network: nn.Module) -> TypeGuard[LinesNetwork]:
@@ -30,6 +39,9 @@ def can_fuse(network: nn.Module) -> TypeGuard[LinesNetwork]:
         and not torch.is_autocast_enabled("cpu")
         and network.column_scales.dtype == torch.float32
         and network.structure() == network.built_as
+        and len(network.blocks) > 0
+        and network.mix_column.in_features % LANES == 0
+        and not any(getattr(nn.modules.module, f"_global{hooks}") for hooks in _HOOKS)
         and not any(map(runs_own_code, network.modules()))
     )
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from c4ppo import devices
 from c4ppo.agent import distribution
 from c4ppo.agent.agent import Agent
-from c4ppo.agent.fused_lines import ArrayNetwork, on_arrays
+from c4ppo.agent.fused_lines import ArrayNetwork, on_arrays, runs_own_code
 from c4ppo.collect.seating import Seating
 from c4ppo.collect.step_kernels import Games, Step, begin_step, finish_step
 from c4ppo.collect.stepping import Table
@@ -18,30 +18,33 @@ from c4ppo.envs.game import require_rules
 from c4ppo.envs.torch_backend import TorchBoards
 from c4ppo.features.kernel import new_scratch, write_batch
 from c4ppo.features.layout import feature_count, layout_of
+from c4ppo.features.line_features import LineFeatures
 from c4ppo.players.player import Player
 from c4ppo.players.simple import NetworkPlayer
 from c4ppo.rules.bitboard import Board
 from c4ppo.rules.rules import unless_standard
 
-_OF_ENV, _OF_SEATING = Games._fields[1:5], Games._fields[5:]
+_OF_ENV = ("moves", "length", "over", "resets")
+_OF_SEATING = ("episode", "learner_seat", "opponent_id", "seated_at", "episodes")
 
 
 def can_play_compiled(env: Env, agent: Agent, seating: Seating) -> bool:
     """Whether the games, the learner and all of its opponents are what the kernels know."""
-    is_plain = type(env) is Env and env.game.has_plain_rules and env.illegal_moves == "mask"
-    if not (is_plain and type(env.boards) is TorchBoards) or devices.on_accelerator(env.over):
+    is_plain = env.game.has_plain_rules and env.illegal_moves == "mask"
+    is_ours = type(env) is Env and type(env.boards) is TorchBoards
+    if not (is_plain and is_ours) or devices.on_accelerator(env.over):
         return False
     players: list[Player] = [NetworkPlayer(agent, sample=True), *seating.opponents.values()]
-    return all(_is_fused(player, env) for player in players)
+    is_patched = runs_own_code(env) or runs_own_code(env.boards)
+    return not is_patched and all(_is_fused(player, env) for player in players)
 
 
 def _is_fused(player: Player, env: Env) -> bool:
-    network = (
-        player.agent.fusable_network()
-        if isinstance(player, NetworkPlayer) and player.sample
-        else None
-    )
-    return network is not None and network.rules == env.game.rules
+    if type(player) is not NetworkPlayer or not player.sample:
+        return False
+    features = player.agent.features
+    has_our_features = type(features) is LineFeatures and features.rules == env.game.rules
+    return has_our_features and player.agent.fusable_network() is not None
 
 
 def play_compiled(
@@ -63,6 +66,7 @@ def play_compiled(
     while done < num_steps:
         openings, dealt, steps = env.openings.lend(num_steps - done)
         supply = openings.contiguous().numpy(), dealt.view(1).numpy()
+        # Each step draws an opponent and then a move for each board, as the general path does.
         draws = torch.rand(steps, 2, env.num_envs, generator=env.generator)
         drawn_ids = ids[distribution.sample_by(draws[:, 0], weights)].contiguous().numpy()
         for new_ids, move_draws in zip(drawn_ids, draws[:, 1].numpy(), strict=True):

@@ -92,7 +92,7 @@ def _board(games: Games, game: int) -> Board:
 def _play(rules: Rules, games: Games, game: int, board: Board, column: int) -> Board:
     board = play(rules, board, column)
     games.boards[game, 0], games.boards[game, 1], games.boards[game, 2] = board
-    games.moves[game, games.length[game]] = column
+    games.moves[game, min(games.length[game], rules.cells)] = column  # kernels check no bounds
     games.length[game] += 1
     return board
 
@@ -115,7 +115,7 @@ def _observe(rules: Rules, board: Board, obs: np.ndarray, mask: np.ndarray) -> N
         mask[column] = legal(rules, board) & column_cells(rules, column) != 0
         for row in range(rules.rows):
             bit = rules.stride * column + row
-            plane = (~first >> bit & 1) + (~taken >> bit & 1)
+            plane = (~first >> bit & 1) + (~taken >> bit & 1)  # first player, second, or empty
             obs[plane * rules.cells + row * rules.columns + column] = 1
     obs[3 * rules.cells + board.seat] = 1
 

@@ -1,4 +1,4 @@
-"""The one loop that steps a batch of games: for rollouts, matches and logged games alike."""
+"""The general loop that steps a batch of games: for rollouts, matches and logged games alike."""
 
 from collections.abc import Callable
 

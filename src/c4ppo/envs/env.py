@@ -120,6 +120,8 @@ class Env:
         }
 
     def load_state_dict(self, state: Tree) -> None:
+        if len(state["over"]) != self.num_envs:
+            raise InputError(f"this state has {len(state['over'])} games, not {self.num_envs}")
         self.reset(openings=state["moves"])
         self.over = state["over"].to(self.device)
         self.counts = {name: count.to(self.device) for name, count in state["counts"].items()}

@@ -38,6 +38,7 @@ class Evaluation(Assessment, Readable):
         tactics = [
             ("missed wins in one", percent(self.missed_wins)),
             ("missed blocks in one", percent(self.missed_blocks)),
+            ("allowed wins in one", percent(self.allowed_wins)),
             ("value accuracy", percent(self.value_accuracy)),
         ]
         heading = (f"{self.positions:,} positions", "mistakes", "95% interval")

@@ -31,6 +31,8 @@ class Assessment:
     """Where a move wins at once, how often it is not played."""
     missed_blocks: float | None
     """Where blocking such a move saves the game, how often it is not done."""
+    allowed_wins: float | None
+    """Where it can be avoided, how often the opponent is left such a move, in lost games too."""
     value_accuracy: float | None
     """How often the network's value names the outcome."""
     value_error: float | None
@@ -59,6 +61,8 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
     wins, blocks = batches.winning_moves(rules, board), batches.blocking_moves(rules, board)
     can_win = wins.any(1)
     must_block = blocks.any(1) & ~can_win & (best >= 0)
+    safe = batches.safe_moves(rules, board)
+    can_slip = ~can_win & safe.any(1) & (safe != batches.legal_moves(rules, board)).any(1)
     return Assessment(
         positions=len(positions),
         mistake_rate=sum(by_set.values()) / len(by_set),
@@ -69,6 +73,7 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
         },
         missed_wins=_mean((choices * ~wins).sum(1)[can_win]),
         missed_blocks=_mean((choices * ~blocks).sum(1)[must_block]),
+        allowed_wins=_mean((choices * ~safe).sum(1)[can_slip]),
         value_accuracy=None if values is None else _mean(_as_outcome(values) == best),
         value_error=None if values is None else _mean((values - best).square()),
     )

@@ -1,26 +1,24 @@
 """The features of one board at a time, for a CPU. `portable.py` defines what they must be."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from c4ppo.features.layout import (
     CLASSES,
+    COLUMN_STARTS,
     LACKS_ONE,
     LACKS_THREE,
     LACKS_TWO,
     OUTLOOK_SETS,
     Layout,
-    column_features,
 )
 from c4ppo.features.lookahead import MOST_COUNTED, OTHER_CHAINS, OWN_CHAINS, outlook, own_rows
 from c4ppo.kernels import inlined, kernel
 from c4ppo.rules.bitboard import Board, column_cells, count_cells, legal, only_one, safe_moves
 from c4ppo.rules.rules import Rules, or_standard
 
-# Where a column's features start. Those after `_ROW` come later by the number of rows.
-_STARTS = list(accumulate((size for size, _ in column_features(rows=0).values()), initial=0))
+_STARTS = list(COLUMN_STARTS.values())
 _HAS_ROOM, _TACTICS, _CHAINS, _THREATS, _ROW, _OWN_ROW, _HERE, _NEXT, _ANYWHERE = _STARTS[:9]
 _OUTLOOK, _NO_LINES, _FORCES, _ODD_SPARE = _STARTS[9:13]
 _THREAT_TOTALS, _SEAT = -10, -2  # from the end of the board's features

@@ -6,7 +6,7 @@ the other has no stone on it, and its class says how many stones it still lacks.
 """
 
 from functools import cache
-from itertools import product
+from itertools import accumulate, product
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,11 @@ def column_features(rows: int) -> dict[str, tuple[int, float]]:
         "forces_reply": (1, 1.0),
         "odd_spare_cells": (1, 1.0),
     }
+
+
+_SIZES = {name: size for name, (size, _) in column_features(rows=0).items()}
+COLUMN_STARTS = dict(zip(_SIZES, accumulate(_SIZES.values(), initial=0), strict=False))
+"""Where each starts. Those after `landing_row` come later by the number of rows."""
 
 
 class Layout(NamedTuple):

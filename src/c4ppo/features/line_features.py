@@ -8,7 +8,7 @@ from torch import Tensor
 
 from c4ppo import devices
 from c4ppo.features.kernel import new_scratch, write_batch
-from c4ppo.features.layout import feature_count, layout_of
+from c4ppo.features.layout import COLUMN_STARTS, feature_count, layout_of
 from c4ppo.features.portable import LineTables, portable_features
 from c4ppo.rules.batches import from_observations
 from c4ppo.rules.bitboard import Board
@@ -38,3 +38,11 @@ class LineFeatures:
         features = np.zeros((len(boards), feature_count(rules)), np.uint8)
         write_batch(unless_standard(rules), layout, new_scratch(rules), boards, features)
         return torch.from_numpy(features)
+
+    def winning_and_safe_moves(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Read off the features which columns win at once, and which allow no such win."""
+        columns = features[:, layout_of(self.rules).board_size :].unflatten(
+            1, (self.rules.columns, -1)
+        )
+        # The first of each group: "wins here now", and "is safe".
+        return columns[..., COLUMN_STARTS["tactics"]] > 0, columns[..., COLUMN_STARTS["chains"]] > 0

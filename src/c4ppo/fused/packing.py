@@ -23,23 +23,23 @@ def packed_layers(weights: Weights, columns: int) -> Layers:
         return _fold(array if name == "brief_columns" else array.T, mirror)
 
     blocks = _block_layers(weights)
-    layers = [
-        (weights["read_column.weight"] * weights["column_scales"]).T,
-        np.tile(weights["read_column.bias"], columns) + weights.get("column_bias", 0),
-        _OF_SUMS * folded("read_board"),
-        _OF_SUMS * folded("gather_columns"),
-        weights["read_board.bias"] + weights["gather_columns.bias"],
-        np.stack([folded(name) for name in blocks]),
-        np.stack([weights[f"{name}.bias"] for name in blocks]),
-        folded("brief_columns").swapaxes(1, 2),
-        folded("brief_columns", "bias")[0],
-        weights["mix_column.weight"].T,
-        weights["column_head.weight"].T,
-        FLAG_GAIN * weights["flags_head.weight"].T,
-        weights["column_head.bias"],
-        2 * weights["value_head.weight"].T,
-        2 * weights["value_head.bias"],
-    ]
+    layers = Layers(
+        read_column=(weights["read_column.weight"] * weights["column_scales"]).T,
+        column_bias=np.tile(weights["read_column.bias"], columns) + weights.get("column_bias", 0),
+        read_board=_OF_SUMS * folded("read_board"),
+        gather_columns=_OF_SUMS * folded("gather_columns"),
+        trunk_bias=weights["read_board.bias"] + weights["gather_columns.bias"],
+        blocks=np.stack([folded(name) for name in blocks]),
+        block_biases=np.stack([weights[f"{name}.bias"] for name in blocks]),
+        column_context=folded("brief_columns").swapaxes(1, 2),
+        context_bias=folded("brief_columns", "bias")[0],
+        mix_column=weights["mix_column.weight"].T,
+        column_head=weights["column_head.weight"].T,
+        flags_head=FLAG_GAIN * weights["flags_head.weight"].T,
+        head_bias=weights["column_head.bias"],
+        value_head=2 * weights["value_head.weight"].T,  # for the two halves of the trunk
+        value_bias=2 * weights["value_head.bias"],
+    )
     return Layers._make(map(padded, layers))
 
 

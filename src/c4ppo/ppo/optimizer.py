@@ -83,6 +83,7 @@ class MuonAdam(torch.optim.Adam):
         size = lr * _ADAM_RMS * max(len(weight), weight.numel() // len(weight)) ** 0.5
         if _suits_kernel(weight, gradient, momentum) and go:
             muon_step(weight.detach().numpy(), gradient.numpy(), momentum.numpy(), size)
+            torch.autograd.graph.increment_version(weight)
             return
         momentum.lerp_(gradient, go * (1 - MOMENTUM))
         direction = orthogonalize(gradient.lerp(momentum, MOMENTUM).flatten(1))
@@ -92,4 +93,5 @@ class MuonAdam(torch.optim.Adam):
 def _suits_kernel(weight: Tensor, *others: Tensor) -> bool:
     is_small = weight.ndim == 2 and weight.numel() <= _MOST_FOR_KERNEL
     is_plain = weight.dtype == torch.float32 and not devices.on_accelerator(weight)
-    return is_small and is_plain and all(part.is_contiguous() for part in (weight, *others))
+    alike = all((part.shape, part.dtype) == (weight.shape, weight.dtype) for part in others)
+    return is_small and is_plain and alike and all(t.is_contiguous() for t in (weight, *others))

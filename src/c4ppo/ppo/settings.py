@@ -36,6 +36,8 @@ class PpoSettings(Settings):
     """The weight of the value loss."""
     novelty_coef: NonNegative = 0.0
     """The weight of a bonus for differing from archived policies."""
+    tactics_coef: NonNegative = 0.0
+    """The weight of a loss for passing up a four, or allowing one. A run has its own default."""
     max_grad_norm: Positive = 0.5
     """Gradients are scaled down to this norm."""
     target_kl: Maybe[Positive] = None

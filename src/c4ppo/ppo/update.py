@@ -18,6 +18,7 @@ from c4ppo.ppo.gae import compute_gae
 from c4ppo.ppo.learner import central_critic_of
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.ppo.settings import PpoSettings
+from c4ppo.ppo.tactics import sensible_moves, tactics_loss
 from c4ppo.ranks import ALONE, Ranks
 
 Terms = dict[str, Tensor]
@@ -44,6 +45,7 @@ class UpdateStats:
     repaired_logits: int = 0
     rolled_back: int = 0
     """1 if `kle_rollback` undid the update."""
+    tactics_loss: float = 0.0
 
 
 @torch.enable_grad()
@@ -82,7 +84,7 @@ def update_model(
     table = _prepare(agent, data, ppo, references)
     explained = losses.explained_variance(table["values"][rows], table["targets"][rows])
     if ppo.train_share < 1:
-        rows = rows[table["advantages"][rows].abs().topk(kept, sorted=False).indices]
+        rows = rows[_surprise(table, data)[rows].topk(kept, sorted=False).indices]
 
     minibatches = _minibatches(
         rows, min(ppo.num_minibatches, fewest_rows), ppo.update_epochs, generator
@@ -126,7 +128,7 @@ def loss_terms(
     if ppo.novelty_coef:
         divergence = losses.bounded_divergence(log_probs, batch["references"])
     bonus = ppo.ent_coef * entropy + ppo.novelty_coef * divergence
-    return {
+    terms = {
         "loss": policy + ppo.vf_coef * value - bonus,
         "policy_loss": policy,
         "value_loss": value,
@@ -136,6 +138,10 @@ def loss_terms(
         "old_approx_kl": -log_ratio.mean(),
         "clipfrac": ((ratio - 1).abs() > ppo.clip_coef).float().mean(),
     }
+    if ppo.tactics_coef:
+        terms["tactics_loss"] = tactics_loss(log_probs, batch["sensible"])
+        terms["loss"] = terms["loss"] + ppo.tactics_coef * terms["tactics_loss"]
+    return terms
 
 
 def _as_one(data: RolloutData | Sequence[RolloutData]) -> RolloutData:
@@ -173,12 +179,22 @@ def _prepare(
     copied = ("action_masks", "actions", "logprobs", "values", "opponent_id")
     table = {name: getattr(data, name) for name in copied}
     table |= {"features": data.features_for(agent), "advantages": advantages, "targets": targets}
+    if ppo.tactics_coef:
+        table["sensible"] = sensible_moves(agent, data.obs, table["features"])
     if ppo.novelty_coef:
         policies = [
             other(data.features_for(other), data.action_masks).log_probs for other in references
         ]
         table["references"] = torch.stack(policies, 1)
     return table
+
+
+def _surprise(table: dict[str, Tensor], data: RolloutData) -> Tensor:
+    """How much each row has to teach, by which `train_share` ranks them."""
+    surprise = table["advantages"].abs()
+    if "sensible" in table:
+        surprise = surprise + (data.logits.exp() * ~table["sensible"]).sum(1)
+    return surprise
 
 
 def _minibatches(

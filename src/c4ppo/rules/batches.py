@@ -44,6 +44,12 @@ def blocking_moves(rules: Rules, board: Board) -> Tensor:
     return winning_moves(rules, Board(board.opponent, board.mover, 1 - board.seat))
 
 
+def safe_moves(rules: Rules, board: Board) -> Tensor:
+    """After which columns the other player can't win at once, (..., columns)."""
+    taken = board.mover | board.opponent
+    return by_column(rules, bitboard.safe_moves(rules, board.opponent, taken)) != 0
+
+
 def from_moves(rules: Rules, moves: Tensor) -> Board:
     """The boards after legal sequences of moves, (boards, length), padded with -1."""
     played, column_start = (moves >= 0).long(), rules.stride * moves.long().clamp(min=0)

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from c4ppo.agent.networks import NetworkName, WeightsInit, choose_network
 from c4ppo.envs.env import IllegalMoves
-from c4ppo.envs.game import DOMINANT, Game
+from c4ppo.envs.game import DOMINANT, Game, require_rules
 from c4ppo.envs.make import Backend, choose_backend, find_game, typed_game
 from c4ppo.errors import InputError
 from c4ppo.files import user_path
@@ -37,7 +37,7 @@ from c4ppo.settings import (
 
 OWN_FUNCTION = "own function"
 """What is stored in the place of a user's rule of matchmaking or admission."""
-FINE_TUNING_RATE = 5e-4
+FINE_TUNING_RATE, TACTICS_COEF = 5e-4, 0.1
 
 
 def _written_moves(value: Any) -> str:
@@ -142,7 +142,9 @@ class UpdateSettings(PpoSettings):
     """The update"""
 
     train_share: TrainShare = 0.7
-    """Train on this share of the learner's moves: those whose advantages are furthest from 0."""
+    """Train on this share of the learner's moves: those with the most to teach."""
+    tactics_coef: Annotated[Maybe[NonNegative], AUTOMATIC] = None  # type: ignore[assignment]
+    """The weight of a loss for passing up or allowing a four. By default 0.1 in plain games."""
     extra_loss: Annotated[Maybe[Code], OWN_CODE] = None
     """Your own term of the loss, as FILE.py:NAME: a function of (rows, logits, values)."""
     reward_bonus: Annotated[Maybe[Code], OWN_CODE] = None
@@ -205,6 +207,8 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
             "network": self._chosen_network(game),
             "opening_moves": opening_moves,
         }
+        if self.tactics_coef is None:  # with a bonus, the quickest win may not be the best move
+            chosen["tactics_coef"] = TACTICS_COEF * (game.has_plain_rules and not self.reward_bonus)
         if self.initial_weights and "learning_rate" not in self.model_fields_set:
             chosen["learning_rate"] = FINE_TUNING_RATE
         return Config(**dict(self) | chosen)
@@ -229,6 +233,8 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
         if self.resume:
             raise InputError("resume needs run_dir: the folder to go on from")
         choose_backend(self.game, self.backend)
+        if self.tactics_coef:
+            require_rules(self.game, "tactics_coef")
         if isinstance(self.network, str) and not self.own_network:
             choose_network(self.game, self.network)
         if self.num_minibatches > self.batch_size:
