@@ -13,19 +13,24 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
-from c4ppo import Agent, Config
-from c4ppo.envs.env import Env
+from c4ppo import Config
+from c4ppo.agent import fused_lines
+from c4ppo.collect import compiled
+from c4ppo.envs import openings
 from c4ppo.features.line_features import LineFeatures
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.run.loop import training_loop
 from c4ppo.run.open_run import open_run
 
 PHASES = {
-    "the rules": [(Env, "reset"), (Env, "step"), (Env, "observe")],
-    "features": [(LineFeatures, "__call__")],
-    "forward passes": [(Agent, "forward")],
+    "the games": [
+        (compiled, "begin_step"),
+        (compiled, "finish_step"),
+        (openings, "random_openings"),
+    ],
+    "features": [(compiled, "write_batch"), (LineFeatures, "__call__")],
+    "forward passes": [(fused_lines, "forward_pass")],
     "backward passes": [(torch.Tensor, "backward")],
     "the optimizer": [(MuonAdam, "step_if")],
 }
@@ -49,17 +54,6 @@ def seconds_per_call(work: Callable[[], object], seconds: float) -> float:
         work()
         calls += 1
     return elapsed / calls
-
-
-def matrix_multiply_rate(seconds: float, size: int = 2048) -> float:
-    matrix = torch.randn(size, size)
-    return 2 * size**3 / seconds_per_call(lambda: matrix @ matrix, seconds)
-
-
-def flops_per_move() -> float:
-    with warm_updates(threads=1) as updates, FlopCounterMode(display=False) as counter:
-        next(updates)
-    return counter.get_total_flops() / Config().batch_size
 
 
 def phases(seconds: float) -> dict[str, float]:

@@ -1,86 +1,98 @@
-"""Stable-Baselines3's MaskablePPO, with its defaults, in self-play on PettingZoo's Connect Four.
+"""Stable-Baselines3's MaskablePPO, in self-play on c4ppo's batched games and random openings.
 
 The opponent's reply is inside the environment. If one learner made both sides' moves in turn, its
 advantages would run from one player's move into the other's, and it would learn nothing.
 """
 
-import time
 from typing import Any
 
-import gymnasium
 import numpy as np
 import torch
-from pettingzoo.classic.connect_four import connect_four
+from gymnasium import spaces
+from peers import Result, planes, train_for
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import VecEnv
 
-from c4ppo.evaluation.mistakes import assess
-from c4ppo.evaluation.solved_positions import solved_positions
+from c4ppo import make_env
 from c4ppo.players.player import Turn
-from c4ppo.rules.rules import STANDARD
+
+SETTINGS = {
+    "n_envs": 512,
+    "n_steps": 8,
+    "batch_size": 512,
+    "n_epochs": 2,
+    "rate": 2e-3,
+    "width": 256,
+}
+"""The best of those that `tune_peers.py` tries."""
 
 
-class SelfPlay(gymnasium.Env):
-    """The learner changes seats each game, and meets its own current policy."""
+class SelfPlay(VecEnv):
+    """The learner moves first after each opening, and meets its own current policy."""
 
     model: MaskablePPO
+    render_mode = None
 
-    def __init__(self) -> None:
-        self.game, self.moves, self.games = connect_four.env(), 0, 0
-        self.observation_space = self.game.observation_space("player_0")["observation"]
-        self.action_space = self.game.action_space("player_0")
+    def __init__(self, count: int, seed: int) -> None:
+        self.games, self.moves = make_env(num_envs=count, opening_moves=20, seed=seed), 0
+        super().__init__(count, spaces.Box(0, 1, (6, 7, 2)), spaces.Discrete(7))
 
-    def reset(self, **_: Any) -> tuple[np.ndarray, dict]:
-        self.game.reset()
-        self.games += 1
-        if self.games % 2:
-            self._reply()
-        return self._view()["observation"], {}
+    def reset(self) -> np.ndarray:
+        self.games.reset()
+        return planes(self.games.observe())
 
-    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
-        learner = self.game.agent_selection
-        self._move(action)
-        if not self.game.terminations[learner]:
-            self._reply()
-        obs = self.game.observe(learner)["observation"]
-        return obs, self.game.rewards[learner], self.game.terminations[learner], False, {}
+    def step_async(self, actions: np.ndarray) -> None:
+        self.actions = actions
+
+    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict]]:
+        won = self._move(self.actions)
+        obs, masks = planes(self.games.observe()), self.action_masks()
+        lost = self._move(self.model.predict(obs, action_masks=masks)[0])
+        over = self.games.over
+        self.games.reset(over)
+        return planes(self.games.observe()), won - lost, over.numpy(), [{} for _ in won]
 
     def action_masks(self) -> np.ndarray:
-        return self._view()["action_mask"]
+        return self.games.legal().numpy()
 
-    def _view(self) -> dict[str, np.ndarray]:
-        return self.game.observe(self.game.agent_selection)
+    def _move(self, actions: np.ndarray) -> np.ndarray:
+        self.moves += int((~self.games.over).sum())
+        return self.games.step(torch.from_numpy(actions))[0].numpy()
 
-    def _reply(self) -> None:
-        view = self._view()
-        self._move(self.model.predict(view["observation"], action_masks=view["action_mask"])[0])
+    def env_method(self, method_name: str, *_: Any, **__: Any) -> Any:
+        return getattr(self, method_name)()
 
-    def _move(self, action: int) -> None:
-        self.game.step(int(action))
-        self.moves += 1
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self, attr_name)] * self.num_envs
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
+
+    def close(self) -> None:
+        """There is nothing to release."""
 
 
-def pettingzoo_observations(turn: Turn) -> np.ndarray:
-    """PettingZoo has the top row first, and the mover's stones in the first channel."""
-    stones = turn.obs[:, :84].view(-1, 2, 6, 7).flip(2)
-    stones = stones.where(turn.obs[:, -2, None, None, None] == 1, stones.flip(1))
-    return stones.permute(0, 2, 3, 1).numpy().astype(np.int8)
+def train(seconds: float, seed: int = 1, **changes: Any) -> Result:
+    settings = SETTINGS | changes
+    env, rate, width = (
+        SelfPlay(settings.pop("n_envs"), seed),
+        settings.pop("rate"),
+        settings.pop("width"),
+    )
+    network = {"net_arch": [width, width], "activation_fn": torch.nn.ReLU}
+    fixed = {"gamma": 1, "gae_lambda": 0.9, "ent_coef": 0.02, "seed": seed, "device": "cpu"}
+    model = env.model = MaskablePPO("MlpPolicy", env, policy_kwargs=network, **fixed | settings)
 
-
-def train(seconds: float) -> tuple[float, list[tuple[float, float]]]:
-    """Its moves a second, by either side, and its mistakes over time. Measuring is not timed."""
-    env = SelfPlay()
-    model = env.model = MaskablePPO("MlpPolicy", env, seed=1, device="cpu")
+    def update(progress: float) -> int:
+        before, model.lr_schedule = env.moves, lambda _: rate * (1 - progress)
+        model.learn(model.n_steps * env.num_envs, reset_num_timesteps=False)
+        return env.moves - before
 
     def player(turn: Turn) -> np.ndarray:
-        obs, masks = pettingzoo_observations(turn), turn.action_mask.numpy()
-        return model.predict(obs, action_masks=masks, deterministic=True)[0]
+        masks = turn.action_mask.numpy()
+        return model.predict(planes(turn.obs), action_masks=masks, deterministic=True)[0]
 
-    threads, elapsed, curve = torch.get_num_threads(), 0.0, []
-    torch.set_num_threads(1)  # its operations are too small to share
-    while elapsed < seconds:
-        start = time.perf_counter()
-        model.learn(model.n_steps, reset_num_timesteps=False)
-        elapsed += time.perf_counter() - start
-        curve.append((elapsed, assess(player, solved_positions(STANDARD)).mistake_rate))
-    torch.set_num_threads(threads)
-    return env.moves / elapsed, curve
+    return train_for(seconds, update, player)

@@ -3,7 +3,7 @@
 Usage: python benchmarks/run.py [--seconds 120] [--out runs/benchmark]
 
 It needs the benchmark extra, and a machine with nothing else running. It prints a table, and
-leaves a plot and c4ppo's run in the folder.
+leaves a plot and c4ppo's runs in the folder.
 """
 
 import argparse
@@ -11,33 +11,34 @@ from pathlib import Path
 
 import costs
 import environments
+import gumbel_alphazero
 import maskable_ppo
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from peers import Result
 
 from c4ppo import Config, load_metrics, train
 
-Curve = list[tuple[float, float]]
-"""Seconds of training, and the mistake rate by then."""
 
-
-def train_c4ppo(seconds: float, folder: Path) -> tuple[float, Curve]:
-    rows = load_metrics(train(Config(max_seconds=seconds, run_dir=folder)))
+def train_c4ppo(seconds: float, folder: Path, network: str) -> Result:
+    config = Config(max_seconds=seconds, run_dir=folder / network, network=network)
+    rows = load_metrics(train(config))
     rated = [row for row in rows if "eval/mistake_rate" in row]
-    return rows[-1]["charts/SPS"], [(r["charts/seconds"], r["eval/mistake_rate"]) for r in rated]
+    curve = [(row["charts/seconds"], row["eval/mistake_rate"]) for row in rated]
+    return Result(rows[-1]["charts/SPS"], curve)
 
 
-def draw(curves: dict[str, Curve], path: Path) -> None:
-    figure = Figure(figsize=(6.4, 3.4), layout="constrained")
+def draw(results: dict[str, Result], path: Path) -> None:
+    figure = Figure(figsize=(8, 3.6), layout="constrained")
     axes = figure.subplots()
-    for name, curve in curves.items():
+    for name, (_, curve) in results.items():
         axes.plot(*zip(*curve, strict=True), marker=".", label=name)
     axes.set(xlabel="seconds of training", ylabel="mistakes on the shipped positions")
     axes.set(xlim=0, ylim=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(alpha=0.3)
-    axes.legend(loc="center right")
+    figure.legend(loc="outside right center", frameon=False)
     figure.savefig(path, dpi=120)
 
 
@@ -57,22 +58,22 @@ def main() -> None:
     print("| Measure | Result |\n| --- | --- |")
     for name, play in environments.PLAYERS.items():
         show(f"Random play, {name}", f"{environments.speed(play, brief):,.0f} moves/s")
-    phases, flops_per_move = costs.phases(brief), costs.flops_per_move()
     results = {
-        "c4ppo": train_c4ppo(args.seconds, args.out / "run"),
+        "c4ppo": train_c4ppo(args.seconds, args.out / "run", "lines"),
+        "c4ppo, mlp": train_c4ppo(args.seconds, args.out / "run", "mlp"),
+        "c4ppo, resnet": train_c4ppo(args.seconds, args.out / "run", "resnet"),
         "MaskablePPO": maskable_ppo.train(args.seconds),
+        "Gumbel AlphaZero": gumbel_alphazero.train(args.seconds),
     }
     for name, (speed, curve) in results.items():
         show(f"Training, {name}", f"{speed:,.0f} moves/s, and {curve[-1][1]:.1%} mistakes")
-    draw({name: curve for name, (_, curve) in results.items()}, args.out / "benchmark.png")
+    draw(results, args.out / "benchmark.png")
 
-    used, peak = flops_per_move * results["c4ppo"][0], costs.matrix_multiply_rate(brief)
-    show("Matrix products", f"{used / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s, or {used / peak:.0%}")
-    for name, share in phases.items():
+    for name, share in costs.phases(brief).items():
         show(f"Time on {name}", f"{share:.0%}")
     sizes = Config().num_envs, 10 * Config().num_envs
     # They take turns, so that a machine whose speed drifts slows both alike.
-    turns = [[costs.in_new_process(boards, 2 * brief) for boards in sizes] for _ in range(4)]
+    turns = [[costs.in_new_process(boards, 2 * brief) for boards in sizes] for _ in range(2)]
     for boards, (seconds, memory) in zip(sizes, np.median(turns, axis=0), strict=True):
         show(f"{boards:,} boards", f"{seconds * 1e6:.1f} µs a move, and {memory / 2**30:.2f} GB")
 
