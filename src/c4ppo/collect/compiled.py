@@ -82,7 +82,9 @@ def play_compiled(
                 step.logits[rows] = opponent(features[rows])[0]
             finish_step(rules, games, move_draws, step)
             done += 1
-    return record
+    # By torch, so that an update gets the same bits from either path.
+    logits = record["logits"] = record["logits"].log_softmax(-1)
+    return record | {"logprobs": logits.gather(2, record["actions"][..., None])[..., 0]}
 
 
 def _network_of(agent: Agent) -> ArrayNetwork:
@@ -116,5 +118,5 @@ def _new_record(env: Env, num_steps: int) -> Table:
         "played": ~zeros(torch.bool),
         **{name: zeros(torch.bool) for name in ("is_learner", "ended")},
         **{name: zeros(torch.long) for name in ("episode", "opponent_id", "seat", "actions")},
-        **{name: zeros(torch.float32) for name in ("logprobs", "values", "results")},
+        **{name: zeros(torch.float32) for name in ("values", "results")},
     }

@@ -41,8 +41,8 @@ class Step(NamedTuple):
     seat: np.ndarray
     is_learner: np.ndarray
     logits: np.ndarray
+    """Not yet normalized."""
     actions: np.ndarray
-    logprobs: np.ndarray
     results: np.ndarray
     ended: np.ndarray
 
@@ -74,13 +74,12 @@ def begin_step(
 
 @kernel
 def finish_step(rules: Rules, games: Games, draws: np.ndarray, step: Step) -> None:
-    """Turn the raw `step.logits` into a policy, draw a move from it, and play that."""
+    """Draw a move by `step.logits` on each board, and play it."""
     for game in range(len(games.boards)):
         column = _sample(step.logits[game], step.action_masks[game], draws[game])
         board = _play(rules, games, game, _board(games, game), column)
         games.over[game] = step.ended[game] = wins(rules, board) or is_full(rules, board)
-        step.actions[game], step.logprobs[game] = column, step.logits[game, column]
-        step.results[game] = wins(rules, board)
+        step.actions[game], step.results[game] = column, wins(rules, board)
 
 
 @inlined
@@ -122,21 +121,19 @@ def _observe(rules: Rules, board: Board, obs: np.ndarray, mask: np.ndarray) -> N
 
 @inlined
 def _sample(logits: np.ndarray, mask: np.ndarray, draw: float) -> int:
-    """`distribution.masked_log_probs`, in place, and then `distribution.sample`."""
+    """Sanitize and mask `logits` in place, and draw from them, as `distribution` does."""
     highest = MASKED
     for column in range(len(logits)):
-        sane = (
-            0.0 if np.isnan(logits[column]) else min(max(logits[column], -LOGIT_LIMIT), LOGIT_LIMIT)
-        )
+        raw = logits[column]
+        sane = 0.0 if np.isnan(raw) else min(max(raw, -LOGIT_LIMIT), LOGIT_LIMIT)
         logits[column] = sane if mask[column] else MASKED
         highest = max(highest, logits[column])
     total = 0.0
     for logit in logits:
         total += np.exp(np.float32(logit - highest))
-    chosen, left, shift = 0, (1.0 - draw) * total, highest + np.log(total)
+    chosen, left = 0, (1.0 - draw) * total
     for column in range(len(logits)):
         weight = np.exp(np.float32(logits[column] - highest))
         if left > 0 and weight > 0:
             chosen, left = column, left - weight
-        logits[column] -= shift
     return chosen
