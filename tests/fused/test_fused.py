@@ -83,3 +83,10 @@ def test_a_global_hook_is_called():
     with nn.modules.module.register_module_forward_hook(lambda *_: calls.append(1)):
         agent.infer(data.features, data.action_masks)
     assert calls
+
+
+def test_an_edit_of_one_weight_is_noticed():
+    agent, data = agent_and_data()
+    agent.network.value_head.bias.data += 1
+    found = agent.infer(data.features, data.action_masks).values
+    torch.testing.assert_close(found, agent.predict(data.obs).values)

@@ -1,5 +1,6 @@
 """The bridge from a `LinesNetwork` to its fused passes, which take about half of torch's time."""
 
+from collections import deque
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, TypeGuard
@@ -15,8 +16,10 @@ from c4ppo.fused.backward import Transposed, backward_pass
 from c4ppo.fused.forward import forward_pass
 from c4ppo.fused.packing import Weights, packed_layers, padded, unpacked_gradients
 from c4ppo.fused.product import LANES
+from c4ppo.rules.rules import Rules
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_recently_packed: deque[tuple[Rules, np.ndarray, Layers]] = deque(maxlen=8)
 
 
 def runs_own_code(thing: object) -> bool:
@@ -52,7 +55,7 @@ ArrayNetwork = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 def on_arrays(network: LinesNetwork) -> ArrayNetwork:
     """From features to logits and values, by the weights as they are now, and without torch."""
     weights = _weights_of(network)
-    layers = packed_layers(weights, network.rules.columns)
+    layers = _recall_or_pack(weights, network.rules)
     work = new_workspace(layers, weights["read_board.mirror"])
     return partial(forward_pass, layers, new_tape(layers, 1), work)
 
@@ -68,6 +71,19 @@ def run_fused(network: LinesNetwork, features: Tensor) -> tuple[Tensor, Tensor]:
 def _weights_of(network: LinesNetwork) -> Weights:
     named = [*network.named_parameters(), *network.named_buffers(remove_duplicate=False)]
     return {name: tensor.detach().numpy() for name, tensor in named}
+
+
+def _recall_or_pack(weights: Weights, rules: Rules) -> Layers:
+    """A match asks the same few networks at every move, and packing takes longer than asking.
+
+    They are known by their weights' values, so that no change to those can go unnoticed.
+    """
+    values = np.concatenate([w.ravel() for w in weights.values() if w.dtype == np.float32])
+    for known_rules, known_values, layers in tuple(_recently_packed):
+        if known_rules == rules and np.array_equal(known_values, values):
+            return layers
+    _recently_packed.appendleft((rules, values, layers := packed_layers(weights, rules.columns)))
+    return layers
 
 
 class _Fused(torch.autograd.Function):
