@@ -20,8 +20,8 @@ from pgx.experimental import auto_reset
 from c4ppo import make_env
 from c4ppo.players.player import Turn
 
-SETTINGS = {"simulations": 8, "channels": 32, "rate": 3e-3, "reuse": 4}
-"""The best of those that `tune_peers.py` tries."""
+SETTINGS = {"simulations": 4, "channels": 64, "rate": 3e-3, "reuse": 4}
+"""With the two changes that did best in `tune_peers.py`."""
 BOARDS, STEPS, MINIBATCH, WINDOW, HIDDEN = 256, 8, 256, 40_000, 128
 GAME = pgx.make("connect_four")
 Weights = list[tuple[jax.Array, jax.Array]]

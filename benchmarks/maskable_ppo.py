@@ -20,11 +20,11 @@ SETTINGS = {
     "n_envs": 512,
     "n_steps": 8,
     "batch_size": 512,
-    "n_epochs": 2,
-    "rate": 2e-3,
+    "n_epochs": 1,
+    "rate": 7e-4,
     "width": 256,
 }
-"""The best of those that `tune_peers.py` tries."""
+"""With the two changes that did best in `tune_peers.py`."""
 
 
 class SelfPlay(VecEnv):
