@@ -11,8 +11,6 @@ from pathlib import Path
 
 import costs
 import environments
-import gumbel_alphazero
-import maskable_ppo
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -47,6 +45,10 @@ def show(measure: str, result: str) -> None:
 
 
 def main() -> None:
+    # Imported here, or they would count towards the memory of the processes that measure it.
+    import gumbel_alphazero
+    import maskable_ppo
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=120, help="of training, for each library")
     parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
