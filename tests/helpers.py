@@ -54,6 +54,14 @@ def tiny(**settings):
     return Config(**TINY | settings)
 
 
+def opinionated(env, network="lines"):
+    """An untrained agent with noise on its weights, so that none of them is 0."""
+    agent = Agent(env, network)
+    for weight in agent.parameters():
+        weight.data += 0.03 * torch.randn_like(weight)
+    return agent
+
+
 def turn_at(*positions):
     env = make_env(num_envs=len(positions), seed=0)
     env.reset(

@@ -6,13 +6,7 @@ from c4ppo import Agent, Lineup, make_env, rollout
 from c4ppo.collect import rollout as collector
 from c4ppo.collect.seating import seating_of
 from c4ppo.errors import InputError
-
-
-def opinionated(env, network="lines"):
-    agent = Agent(env, network)
-    for weight in agent.parameters():
-        weight.data += 0.03 * torch.randn_like(weight)
-    return agent
+from tests.helpers import opinionated
 
 
 @pytest.mark.parametrize(("game", "opening_moves"), [("c4", 20), ("c4", 0), ("c4-7x8", 9)])

@@ -5,13 +5,12 @@ from torch import nn
 from c4ppo import Agent, make_env, rollout, update_model
 from c4ppo.agent.fused_lines import run_fused
 from c4ppo.agent.networks import LinesNetwork
+from tests.helpers import opinionated
 
 
 def agent_and_data(game="c4", network="lines"):
     env = make_env(game, 15, opening_moves=0 if game == "c4-dominant" else 8)
-    agent = Agent(env, network)
-    for weight in agent.parameters():
-        weight.data += 0.03 * torch.randn_like(weight)
+    agent = opinionated(env, network)
     return agent, rollout(env, agent, num_steps=13)
 
 

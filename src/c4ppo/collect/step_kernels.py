@@ -13,6 +13,7 @@ from c4ppo.collect.seating import SELF_PLAY
 from c4ppo.kernels import inlined, kernel
 from c4ppo.rules.bitboard import Board, column_cells, is_full, legal, play, wins
 from c4ppo.rules.rules import NO_MOVE, Rules
+from c4ppo.search.simulation import sanitized
 
 
 class Games(NamedTuple):
@@ -124,9 +125,7 @@ def _sample(logits: np.ndarray, mask: np.ndarray, draw: float) -> int:
     """Sanitize and mask `logits` in place, and draw from them, as `distribution` does."""
     highest = MASKED
     for column in range(len(logits)):
-        raw = logits[column]
-        sane = 0.0 if np.isnan(raw) else min(max(raw, -LOGIT_LIMIT), LOGIT_LIMIT)
-        logits[column] = sane if mask[column] else MASKED
+        logits[column] = sanitized(logits[column], LOGIT_LIMIT) if mask[column] else MASKED
         highest = max(highest, logits[column])
     total = 0.0
     for logit in logits:

@@ -16,8 +16,7 @@ from c4ppo.fused.operations import (
 )
 from c4ppo.fused.product import add_product
 from c4ppo.kernels import jitable, kernel
-
-_EPSILON = 1e-5  # torch's, in layer_norm
+from c4ppo.search.evaluator import NORM_EPSILON
 
 
 def forward_pass(
@@ -104,7 +103,7 @@ def _normalize(trunk: np.ndarray, half: int, out: np.ndarray, scales: np.ndarray
         for unit in range(len(even)):
             out[0, row, unit] = centred = even[unit] - mean * np.float32(unit < half)
             variance += centred * centred + odd[unit] * odd[unit]
-        scales[row] = scale = np.float32(1 / np.sqrt(variance / half + _EPSILON))
+        scales[row] = scale = np.float32(1 / np.sqrt(variance / half + NORM_EPSILON))
         for unit in range(len(even)):
             out[0, row, unit] *= scale
             out[1, row, unit] = odd[unit] * scale

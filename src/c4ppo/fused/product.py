@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from c4ppo.kernels import compiled_as, instructions
+from c4ppo.search.multiply import in_all_lanes
 
 LANES = 16
 """A layer's outputs come in multiples of this."""
@@ -36,17 +37,11 @@ def _emit_block(context: Any, builder: Any, types: Any, arguments: Any) -> None:
         row = builder.add(first_row, integer(offset))
         return builder.select(builder.icmp_signed("<", row, last_row), row, last_row)
 
-    def in_all_lanes(value: Any) -> Any:
-        in_first = builder.insert_element(vector(None), value, integer(0))
-        return builder.shuffle_vector(
-            in_first, in_first, ir.VectorType(ir.IntType(32), LANES)(None)
-        )
-
     def accumulate(rows: list[Any], sums: list[list[Any]], parts: range) -> None:
         with cgutils.for_range(builder, depth) as loop:
             weights = [builder.load(vector_at(right, loop.index, part), align=4) for part in parts]
             for row, totals in zip(rows, sums, strict=True):
-                value = in_all_lanes(builder.load(address(left, row, loop.index)))
+                value = in_all_lanes(builder, vector, address(left, row, loop.index))
                 for part, weight in zip(parts, weights, strict=True):
                     term = builder.fmul(value, weight, flags=["contract"])
                     total = builder.fadd(builder.load(totals[part]), term, flags=["contract"])

@@ -19,7 +19,7 @@ from c4ppo.search.multiply import BLOCK, aligned, multiply, packed
 FLAG_GAIN = 10
 """Scales the weights from a column's flags, such as "wins at once", to its outputs. Those need to
 grow large, and Adam moves all weights at about the same speed."""
-_EPSILON = 1e-5  # torch's, in layer_norm
+NORM_EPSILON = 1e-5  # torch's, in layer_norm
 _INPUTS, _OUTPUTS, _COLUMNS, _TRUNK, _CONTEXT = range(5)
 
 
@@ -207,7 +207,7 @@ def _normalize(halves: np.ndarray, half: int, out: np.ndarray) -> None:
     mean /= np.float32(2 * half)
     for unit in range(half):
         variance += (halves[0, unit] - mean) ** 2 + (halves[1, unit] - mean) ** 2
-    scale = np.float32(1 / np.sqrt(variance / (2 * half) + _EPSILON))
+    scale = np.float32(1 / np.sqrt(variance / (2 * half) + NORM_EPSILON))
     for side in range(2):
         first, second = out[side], out[1 - side, half:]
         for unit in range(half):

@@ -36,6 +36,15 @@ def aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
+def in_all_lanes(builder: Any, vector: Any, address: Any) -> Any:
+    """Emit the load of one float into every lane of a `vector`."""
+    from llvmlite import ir
+
+    in_first = builder.insert_element(vector(None), builder.load(address), ir.IntType(64)(0))
+    first_lane = ir.VectorType(ir.IntType(32), vector.count)(None)
+    return builder.shuffle_vector(in_first, in_first, first_lane)
+
+
 @instructions
 def _sum_block(context: Any, builder: Any, types: Any, arguments: Any) -> None:
     """`out[:, block] = inputs[:, rows[:count]] @ layer[block, rows[:count]]`, in LLVM's terms."""
@@ -54,18 +63,15 @@ def _sum_block(context: Any, builder: Any, types: Any, arguments: Any) -> None:
         first = builder.bitcast(address(array, *index), vector.as_pointer())
         return [builder.gep(first, [zero.type(part)]) for part in range(_VECTORS)]
 
-    def in_all_lanes(at: Any) -> Any:
-        in_first = builder.insert_element(vector(None), builder.load(at), zero)
-        return builder.shuffle_vector(
-            in_first, in_first, ir.VectorType(ir.IntType(32), _LANES)(None)
-        )
-
     sums = [
         [cgutils.alloca_once_value(builder, vector(None)) for _ in range(_VECTORS)] for _ in "01"
     ]
     with cgutils.for_range(builder, arguments[count]) as loop:
         row = builder.load(address(rows, loop.index))
-        values = [in_all_lanes(address(inputs, zero.type(side), row)) for side in range(2)]
+        values = [
+            in_all_lanes(builder, vector, address(inputs, zero.type(side), row))
+            for side in range(2)
+        ]
         for part, at in enumerate(vectors_at(layer, arguments[block], row, zero)):
             weight = builder.load(at, align=4)
             for value, totals in zip(values, sums, strict=True):

@@ -179,7 +179,7 @@ def _take_answer(tree: Tree, tuning: Tuning, leaf: int) -> None:
     node, edges = tree.nodes[number], tree.edges[number]
     highest, total = -np.inf, 0.0
     for column in range(len(edges)):
-        logits[column] = _sanitized(logits[column], _LOGIT_LIMIT)
+        logits[column] = sanitized(logits[column], _LOGIT_LIMIT)
         highest = max(highest, logits[column] if is_open(node, edges[column]) else -np.inf)
     for column in range(len(edges)):
         if is_open(node, edges[column]):
@@ -187,11 +187,11 @@ def _take_answer(tree: Tree, tuning: Tuning, leaf: int) -> None:
             total += edges[column]["prior"]
     for edge in edges:
         edge["prior"] /= total
-    node["network_value"] = node["value"] = _sanitized(tree.values[leaf], 1.0)
+    node["network_value"] = node["value"] = sanitized(tree.values[leaf], 1.0)
 
 
 @inlined
-def _sanitized(output: float, limit: float) -> float:
+def sanitized(output: float, limit: float) -> float:
     """A diverged network gives NaN, with which no move would ever compare as the best."""
     return 0.0 if np.isnan(output) else min(max(output, -limit), limit)
 
