@@ -10,8 +10,9 @@ from c4ppo.cli.output import print_result
 from c4ppo.cli.parsing import Parser, checked, given_game
 from c4ppo.errors import InputError
 from c4ppo.evaluation.matches import check_games
-from c4ppo.league.archive import MAX_MATCH_GAMES, Archive
+from c4ppo.league.archive import Archive
 from c4ppo.league.crossplay import cross_play, merge
+from c4ppo.league.payoffs import MAX_MATCH_GAMES
 from c4ppo.league.ranking import Ranking
 from c4ppo.progress import progress_of
 from c4ppo.run.folder import check_distinct
@@ -30,6 +31,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--games", type=checked(Count), default=100, metavar="N", help="in a match; default: 100"
     )
+    parser.add_rating_method(default=None)
     parser.add_network()
     parser.add_game()
     parser.add_seed()
@@ -42,6 +44,7 @@ def run(args: argparse.Namespace) -> None:
     archive, origins = merge({str(run): Archive.load(run, args.network, env=game) for run in runs})
     if not len(archive):
         raise InputError("the archive is empty")
+    archive.rating.method = args.rating_method or archive.rating.method
     with progress_of(args.rounds, "rounds") as progress:
         cross_play(archive, origins, args.rounds, args.games, args.seed, progress)
     print_result(Ranking.of(archive), as_json=args.json)

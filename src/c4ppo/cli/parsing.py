@@ -61,6 +61,15 @@ class Parser(argparse.ArgumentParser):
             "--env-id", metavar="GAME", help="such as c4-7x8; default: the network's game, or c4"
         )
 
+    def add_rating_method(self, default: str | None) -> None:
+        self.add_argument(
+            "--rating-method",
+            default=default,
+            type=str.lower,
+            choices=("fit", "openskill"),
+            help=f"which of the two ratings ranks the players; default: {default or 'that of the run'}",
+        )
+
     def add_seed(self) -> None:
         self.add_argument("--seed", type=checked(Whole), default=0, metavar="N", help="default: 0")
 

@@ -15,6 +15,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--games", type=checked(Count), default=100, metavar="N", help="for each pair; default: 100"
     )
+    parser.add_rating_method(default="fit")
     parser.add_game()
     parser.add_seed()
 
@@ -23,5 +24,11 @@ def run(args: argparse.Namespace) -> None:
     if repeated := [name for name in args.player if args.player.count(name) > 1]:
         raise InputError(f"{repeated[0]} is given twice")
     players = {name: load_player(name, args.network) for name in args.player}
-    result = tournament(players, args.games, env_id=given_game(args), seed=args.seed)
+    result = tournament(
+        players,
+        args.games,
+        env_id=given_game(args),
+        seed=args.seed,
+        rating_method=args.rating_method,
+    )
     print_result(result, as_json=args.json)

@@ -24,7 +24,7 @@ from c4ppo.players.simple import NetworkPlayer
 from c4ppo.rules.bitboard import Board
 from c4ppo.rules.rules import unless_standard
 
-_OF_ENV = ("moves", "length", "over", "resets")
+_OF_ENV = ("moves", "length", "opening_length", "over", "resets")
 _OF_SEATING = ("episode", "learner_seat", "opponent_id", "seated_at", "episodes")
 
 
@@ -48,7 +48,13 @@ def _is_fused(player: Player, env: Env) -> bool:
 
 
 def play_compiled(
-    env: Env, agent: Agent, seating: Seating, ids: Tensor, weights: Tensor, num_steps: int
+    env: Env,
+    agent: Agent,
+    seating: Seating,
+    ids: Tensor,
+    weights: Tensor,
+    num_steps: int,
+    with_moves: bool,
 ) -> Table:
     """The record that `play_games` would return. New games draw from `ids` by their `weights`."""
     rules = require_rules(env.game, "the compiled actor")
@@ -62,6 +68,8 @@ def play_compiled(
         if isinstance(player, NetworkPlayer)
     }
     games, record, done = _lend_games(env, seating), _new_record(env, num_steps), 0
+    if with_moves:
+        record["moves"] = torch.zeros(num_steps, *env.moves.shape, dtype=torch.short)
     arrays = {name: column.numpy() for name, column in record.items()}
     while done < num_steps:
         openings, dealt, steps = env.openings.lend(num_steps - done)
@@ -75,6 +83,8 @@ def play_compiled(
                 arrays["features"][done],
             )
             begin_step(rules, games, *supply, new_ids, step)
+            if with_moves:
+                arrays["moves"][done] = games.moves
             write_features(games.boards, features)
             step.logits[:], arrays["values"][done] = learner(features)
             for key, opponent in opponents.items():

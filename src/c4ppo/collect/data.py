@@ -60,6 +60,8 @@ class RolloutData:
     """The rollout stopped right after this move of self-play: `bootstrap` is the other seat's."""
     obs_checksum: Tensor = field(default=None, repr=False)  # type: ignore[assignment]
     """Of the observation that `features` were computed from, so that an edit of it is noticed."""
+    moves: Tensor | None = None
+    """The game's earlier moves, padded with -1, if `rollout` was called `with_moves`."""
 
     def __post_init__(self) -> None:
         if self.bootstraps_from_reply is None:
@@ -121,8 +123,9 @@ class RolloutData:
         function = parts[0].feature_function
         if any(part.feature_function != function for part in parts):
             function, tables = None, [table | {"features": table["obs"]} for table in tables]
+        shared = [name for name in tables[0] if all(name in table for table in tables)]
         return RolloutData(
-            **{name: torch.cat([table[name] for table in tables]) for name in tables[0]},
+            **{name: torch.cat([table[name] for table in tables]) for name in shared},
             feature_function=function,
             source=parts[0].source if len(first_episodes) == 1 else object(),
         )

@@ -33,6 +33,7 @@ def rollout(
     opponent: PlayerLike | Lineup | None = None,
     *,
     num_steps: int | None = None,
+    with_moves: bool = False,
 ) -> RolloutData:
     """Play games to learn from.
 
@@ -42,6 +43,7 @@ def rollout(
         opponent: A player or a `Lineup`. By default the learner has both seats.
         num_steps: How many moves to make on each board, going on where the last call stopped.
             By default the boards are reset, and each plays one whole game.
+        with_moves: Also record, as `moves`, how each row's position came about.
     """
     env = as_env(env)
     require_agent(agent).check_plays(env.game)
@@ -53,12 +55,13 @@ def rollout(
 
     def decide(turn: Turn) -> Table:
         seating.seat_new_games(env, ids[distribution.sample(weights, env.generator)])
-        return _choose_moves(env, seating, agent, turn)
+        chosen = _choose_moves(env, seating, agent, turn)
+        return chosen | {"moves": turn.moves.short()} if with_moves else chosen
 
     if num_steps is None:
         env.reset()
     if num_steps and can_play_compiled(env, agent, seating):
-        record = play_compiled(env, agent, seating, ids, weights[0], num_steps)
+        record = play_compiled(env, agent, seating, ids, weights[0], num_steps, with_moves)
     else:
         record = play_games(env, decide, num_steps)
     if num_steps is None:
@@ -106,15 +109,19 @@ def _choose_moves(env: Env, seating: Seating, agent: Agent, turn: Turn) -> Table
     if sequence := env.game.dominant_sequence:
         moves = env.moves.scatter(1, env.length[:, None], actions[:, None])
         chosen["completes_sequence"] = completes_sequence(moves, env.length + 1, sequence)
+        chosen["began_empty"] = env.opening_length == 0
     return chosen
 
 
 def _count_sequence_wins(env: Env, record: Table) -> None:
-    """Count the games that the learner began, and those of them that it won by the sequence."""
+    """Count the games that the learner began, and those of them that it won by the sequence.
+
+    A game that was replayed from a position is left out, since that may hold part of the sequence.
+    """
     learner_began = (record["opponent_id"] == SELF_PLAY) | (
         record["is_learner"] == (record["seat"] == 0)
     )
-    ended, won = record["ended"] & learner_began, record["results"] > 0
+    ended, won = record["ended"] & learner_began & record.pop("began_empty"), record["results"] > 0
     env.count("first_seat_games", ended)
     env.count("sequence_wins", ended & won & record.pop("completes_sequence"))
 

@@ -23,6 +23,7 @@ class Games(NamedTuple):
     """A `Board` in each row."""
     moves: np.ndarray
     length: np.ndarray
+    opening_length: np.ndarray
     over: np.ndarray
     resets: np.ndarray
     episode: np.ndarray
@@ -106,6 +107,7 @@ def _restart(rules: Rules, games: Games, game: int, opening: np.ndarray) -> None
     for column in opening:
         if column != NO_MOVE:
             _play(rules, games, game, _board(games, game), column)
+    games.opening_length[game] = games.length[game]
 
 
 @inlined

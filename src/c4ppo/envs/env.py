@@ -25,6 +25,7 @@ class Env:
     Attributes:
         moves: Each game's moves so far, its opening included, padded with -1.
         length: How many moves each game has.
+        opening_length: How many of those it started with.
         over: Which games have ended.
         resets: How many games each board has started.
         counts: Running totals, such as of the `illegal_moves` that were skipped or forfeited.
@@ -47,6 +48,7 @@ class Env:
         self.opening_moves = openings.longest
         self.moves = torch.full((num_envs, game.max_moves + 1), NO_MOVE, device=self.device)
         self.length = torch.zeros(num_envs, dtype=torch.long, device=self.device)
+        self.opening_length = torch.zeros_like(self.length)
         self.over = torch.zeros(num_envs, dtype=torch.bool, device=self.device)
         self.counts = {"illegal_moves": self.length.new_zeros(())}
         self.resets = torch.zeros_like(self.length)
@@ -84,6 +86,7 @@ class Env:
         padded = F.pad(openings, (0, self.moves.shape[1] - openings.shape[1]), value=NO_MOVE)
         self.moves = padded.where(fresh[:, None], self.moves)
         self.length = (openings != NO_MOVE).sum(1).where(fresh, self.length)
+        self.opening_length = self.length.where(fresh, self.opening_length)
         self.over = self.over & ~fresh
         self.resets = self.resets + fresh
 
@@ -113,6 +116,7 @@ class Env:
         """The games' state. It holds moves, not boards, so it is the same on every backend."""
         return {
             "moves": self.moves,
+            "opening_length": self.opening_length,
             "over": self.over,
             "counts": self.counts,
             "openings": self.openings.state_dict(),
@@ -123,6 +127,7 @@ class Env:
         if len(state["over"]) != self.num_envs:
             raise InputError(f"this state has {len(state['over'])} games, not {self.num_envs}")
         self.reset(openings=state["moves"])
+        self.opening_length = state.get("opening_length", 0 * self.length).to(self.device)
         self.over = state["over"].to(self.device)
         self.counts = {name: count.to(self.device) for name, count in state["counts"].items()}
         self.openings.load_state_dict(state["openings"])

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.envs.game import Boards
@@ -31,7 +32,7 @@ def random_openings(
 
 
 class OpeningSupply:
-    """Deals openings of 0 to `longest` moves from a pool, in turn.
+    """Deals openings of 0 to `longest` moves from a pool, in turn, and any starts it is offered.
 
     The pool is renewed by the count of deals, and not when it runs out, since only the device
     knows how many games have ended. Games that last under 8 moves may meet an opening twice.
@@ -48,6 +49,12 @@ class OpeningSupply:
         self._new_boards, self._generator, self.longest = new_boards, generator, longest
         self._pool = torch.full((_POOL_PER_BOARD * num_envs, longest), NO_MOVE, device=device)
         self._dealt, self._steps_left = self._pool.new_zeros(()), 0
+        self.offer(self._pool[:0], 0)
+
+    def offer(self, starts: Tensor, share: float) -> None:
+        """Until the next offer, deal these unfinished games in place of a share of the openings."""
+        self._starts, self._share = starts.to(self._pool), share
+        self._mixed: Tensor | None = None
 
     def deal(self, which: Tensor, *, to_all: bool) -> Tensor:
         """A row for every board. Those of the mask `which` each get an opening of their own."""
@@ -55,7 +62,7 @@ class OpeningSupply:
         self._steps_left -= _STEPS_PER_POOL // _POOL_PER_BOARD if to_all else 1
         turns = self._dealt + which.cumsum(0)
         self._dealt = turns[-1]
-        return self._pool.index_select(0, turns % len(self._pool))
+        return self._pool_with_starts().index_select(0, turns % len(self._pool))
 
     def lend(self, steps: int) -> tuple[Tensor, Tensor, int]:
         """For a kernel that deals by itself, for up to so many steps.
@@ -66,14 +73,28 @@ class OpeningSupply:
         self._renew_if_due()
         steps = min(steps, self._steps_left) if self.longest else steps
         self._steps_left, self._dealt = self._steps_left - steps, self._dealt.clone()
-        return self._pool, self._dealt, steps
+        return self._pool_with_starts(), self._dealt, steps
+
+    def _pool_with_starts(self) -> Tensor:
+        if not len(self._starts):
+            return self._pool
+        if self._mixed is None:
+            width = max(self.longest, self._starts.shape[1])
+            pool, starts = (
+                F.pad(moves, (0, width - moves.shape[1]), value=NO_MOVE)
+                for moves in (self._pool, self._starts)
+            )
+            # Evenly spaced, so that any stretch of deals has its share.
+            due = (torch.arange(len(pool) + 1, device=pool.device) * self._share).long()
+            self._mixed = starts[due[1:] % len(starts)].where(due.diff()[:, None] > 0, pool)
+        return self._mixed
 
     def _renew_if_due(self) -> None:
         (size, longest), device = self._pool.shape, self._pool.device
         if longest and self._steps_left <= 0:
             lengths = torch.randint(longest + 1, (size,), generator=self._generator, device=device)
             self._pool = random_openings(self._new_boards(size), lengths, longest, self._generator)
-            self._dealt, self._steps_left = self._dealt * 0, _STEPS_PER_POOL
+            self._dealt, self._steps_left, self._mixed = self._dealt * 0, _STEPS_PER_POOL, None
 
     def discard(self) -> None:
         self._steps_left = 0
@@ -83,4 +104,4 @@ class OpeningSupply:
 
     def load_state_dict(self, state: Tree) -> None:
         self._pool, self._dealt = state["pool"].to(self._pool), state["dealt"].to(self._dealt)
-        self._steps_left = state["steps_left"]
+        self._steps_left, self._mixed = state["steps_left"], None

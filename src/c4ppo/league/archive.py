@@ -12,23 +12,23 @@ from c4ppo.agent.weights_files import ARCHIVE_FILE
 from c4ppo.envs.game import CONNECT_FOUR, Game
 from c4ppo.envs.make import GameLike, game_of
 from c4ppo.errors import InputError, suggestion
-from c4ppo.evaluation.matches import Tally, check_games, play_pairings
+from c4ppo.evaluation.matches import Games, Tally, check_games, play_pairings
 from c4ppo.files import locate
 from c4ppo.league.matchmaking import pfsp_weights
 from c4ppo.league.metagame import nash_mixture
-from c4ppo.league.payoffs import Payoffs
+from c4ppo.league.payoffs import MAX_MATCH_GAMES, Match, Payoffs, weight_of_paired_games
 from c4ppo.league.rating import OpenSkillRating
 from c4ppo.players import grammar
 from c4ppo.players.grammar import PlayerLike, as_player
 from c4ppo.players.lineup import Lineup
 from c4ppo.players.player import Player
 from c4ppo.players.simple import AbsentPlayer
+from c4ppo.progress import Progress
 from c4ppo.seeding import seeded
 from c4ppo.settings import whole
 from c4ppo.storage import Tree, load_tree, save_tree
 
 Pairing = tuple[str, str]
-MAX_MATCH_GAMES = 20_000
 _GAMES_AT_ONCE = 8192
 
 
@@ -150,6 +150,32 @@ class Archive:
         Snapshots play their top moves. In a game without openings they sample instead, or each
         match would be two games over and over.
         """
+        return [Tally.of(played.results) for played in self._games(pairings, games, seed)]
+
+    def play(
+        self,
+        pairings: Sequence[Pairing],
+        games: int = 100,
+        *,
+        seed: int | None = None,
+        progress: Progress | None = None,
+    ) -> list[Tally]:
+        """Play each pairing of names, and enter the results in the payoffs and ratings."""
+        each = self._games(pairings, games, seeded(seed).initial_seed(), progress)
+        matches = [
+            Match(a, b, Tally.of(played.results), weight_of_paired_games(played.results))
+            for (a, b), played in zip(pairings, each, strict=True)
+        ]
+        self.rating.record_matches(matches)
+        return [match.tally for match in matches]
+
+    def _games(
+        self,
+        pairings: Sequence[tuple[str | Agent | Player, str]],
+        games: int,
+        seed: int,
+        progress: Progress | None = None,
+    ) -> Iterator[Games]:
         games = check_games(games, MAX_MATCH_GAMES)
         sample, step = bool(self.game.dominant_sequence), max(1, _GAMES_AT_ONCE // games)
 
@@ -157,22 +183,9 @@ class Archive:
             return as_player(self[side] if isinstance(side, str) else side, sample=sample)
 
         sides = [(player(a), player(b)) for a, b in pairings]
-        return [
-            Tally.of(played.results)
-            for start in range(0, len(sides), step)
-            for played in play_pairings(
-                self.game, sides[start : start + step], games // 2, None, seed
-            )
-        ]
-
-    def play(
-        self, pairings: Sequence[Pairing], games: int = 100, *, seed: int | None = None
-    ) -> list[Tally]:
-        """Play each pairing of names, and enter the results in the payoffs and ratings."""
-        results = self.compare(pairings, games, seed=seeded(seed).initial_seed())
-        for (a, b), result in zip(pairings, results, strict=True):
-            self.rating.record(a, b, *result)
-        return results
+        for start in range(0, len(sides), step):
+            part = sides[start : start + step]
+            yield from play_pairings(self.game, part, games // 2, None, seed, progress)
 
     def to_tree(self) -> Tree:
         return {

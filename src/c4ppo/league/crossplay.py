@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from c4ppo.errors import InputError
 from c4ppo.league.archive import Archive
-from c4ppo.league.rating import MAX_SIGMA, OpenSkillRating
+from c4ppo.league.rating import MAX_SIGMA, MU, OpenSkillRating
 from c4ppo.league.scheduling import most_informative_opponents
 from c4ppo.players.grammar import agent_of, as_player
 from c4ppo.players.simple import AbsentPlayer
@@ -25,7 +25,8 @@ def merge(archives: Mapping[str, Archive]) -> tuple[Archive, dict[str, str]]:
     if len(archives) == 1:
         return first, {}
     # The runs bring their own priors, so this one's is as vague as it can be.
-    merged = Archive(first.game, OpenSkillRating(anchor_mu=first.rating.anchor_mu, sigma=MAX_SIGMA))
+    rating = OpenSkillRating(MU, first.rating.anchor_mu, MAX_SIGMA, first.rating.method)
+    merged = Archive(first.game, rating)
     origins = {}
     for run, archive in archives.items():
         if archive.game != first.game:
@@ -59,7 +60,7 @@ def cross_play(
             strangers = [
                 n for n in archive.playable if origins.get(n, n) != origins.get(name, name)
             ]
-            for rival in most_informative_opponents(archive, name, strangers, 1, generator):
+            for rival in most_informative_opponents(archive.rating, name, strangers, 1, generator):
                 pairings.add((min(name, rival), max(name, rival)))
         archive.play(sorted(pairings), games, seed=derive_seed(seed, "games", number))
         progress(1)

@@ -32,11 +32,7 @@ def evidence(counts: Tensor, mu: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def fit_ratings(counts: Tensor, prior: Prior) -> tuple[Tensor, Tensor]:
-    """The most probable ratings and their standard errors, by Newton's method.
-
-    Games tell only differences, so each error is that of a rating's distance from the mean of
-    all who have played.
-    """
+    """The most probable ratings and their covariance, by Newton's method."""
     mu = torch.linalg.solve(prior.precision, prior.information_vector)
     for _ in range(200):
         slope, curvature = evidence(counts, mu)
@@ -48,6 +44,21 @@ def fit_ratings(counts: Tensor, prior: Prior) -> tuple[Tensor, Tensor]:
         mu += step / max(1, longest / ELO_SCALE)  # a longer step could overshoot
         if longest < 1e-6:
             break
-    played = ((information != 0).sum(1) > 1).double()
-    centring = torch.eye(len(mu)) - played.outer(played) / played.sum().clamp(min=1)
-    return mu, (centring @ information.inverse() * centring).sum(1).sqrt()
+    return mu, information.inverse()
+
+
+def errors_against(covariance: Tensor, origin: Tensor) -> Tensor:
+    """The standard error of each rating's distance from an origin. Games tell only distances.
+
+    Args:
+        covariance: Of the ratings, (players, players).
+        origin: Each row's origin, as weights of the players, (players,) or (players, players).
+    """
+    distance = torch.eye(len(covariance)) - origin
+    return (distance @ covariance * distance).sum(1).clamp(min=0).sqrt()
+
+
+def errors_in_field(covariance: Tensor) -> Tensor:
+    """Against the mean of all who have played. The others keep the error of their prior."""
+    played = ((covariance != 0).sum(1) > 1).double()
+    return errors_against(covariance, played.outer(played) / played.sum().clamp(min=1))

@@ -63,7 +63,9 @@ class League:
         cls, agent: Agent, settings: LeagueSettings, seed: int, fixed: Mapping[str, Player]
     ) -> "League":
         """A league of the untrained agent and the settings' `fixed` players."""
-        rating = OpenSkillRating(settings.mu, settings.anchor_mu, settings.sigma)
+        rating = OpenSkillRating(
+            settings.mu, settings.anchor_mu, settings.sigma, settings.rating_method
+        )
         archive, initial = Archive(agent.game, rating), snapshot_name(0)
         anchor = initial if settings.anchor == "initial" else "random"
         founders: dict[str, Agent | Player] = {**fixed, initial: agent}
@@ -114,7 +116,7 @@ class League:
         name, archive = snapshot_name(global_step), self.archive
         results = self._play_rating_matches(name, agent)
         candidate = self._judge(name)
-        sigma = archive.rating.ratings[name].sigma
+        estimate = archive.rating.estimates[name]._asdict()
         if admitted := self._admits(candidate):
             self._make_room(name)
         else:
@@ -128,8 +130,8 @@ class League:
             "win_rate": total.wins / total.games,
             "draw_rate": total.draws / total.games,
             "loss_rate": total.losses / total.games,
-            "rating": candidate.rating,
-            "sigma": sigma,
+            "rating": estimate.pop("mu"),
+            **estimate,
             "score": candidate.score,
             "profile": candidate.profile,
             "novelty": candidate.novelty,
@@ -173,9 +175,14 @@ class League:
         others = self.settings.rating_opponents - 1
         rivals = [
             newest,
-            *most_informative_opponents(archive, newest, archive.playable, others, generator),
+            *most_informative_opponents(
+                archive.rating, newest, archive.playable, others, generator
+            ),
         ]
-        pairings = [*((name, rival) for rival in rivals), uncertain_pairing(archive, generator)]
+        pairings = [
+            *((name, rival) for rival in rivals),
+            uncertain_pairing(archive.rating, archive.playable, generator),
+        ]
         archive.add(name, agent)
         results = archive.play(pairings, 2 * self.settings.n_eval_matches, seed=seed)
         return dict(zip(rivals, results[:-1], strict=True))

@@ -1,6 +1,7 @@
 """The payoff table: wins, draws and losses for every pair that has met."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,10 +9,39 @@ from torch import Tensor
 from c4ppo.errors import InputError
 from c4ppo.evaluation.matches import Tally
 
+MAX_MATCH_GAMES = 20_000
+_MOST_WEIGHT, _PRIOR_VARIANCE = 3.0, 0.5
+
+
+class Match(NamedTuple):
+    a: str
+    b: str
+    tally: Tally
+    """From a's side."""
+    weight: float = 1.0
+    """How many independent games each of its games is worth."""
+
+
+def weight_of_paired_games(results: Tensor) -> float:
+    """The variance that independent games would have, over the variance between these pairs.
+
+    The two games of a pair share an opening. Where that decides both, they cancel, and the score
+    is surer than the count of games says. Where both go one way, it is less sure. Both variances
+    start from that of four even pairs, so that a short match has a weight near 1.
+
+    Args:
+        results: +1, 0 or -1, with the two games of each pair next to each other.
+    """
+    scores = (results.double().view(-1, 2).mean(1) + 1) / 2
+    mean = scores.mean()
+    independent, seen = (len(scores) - 1) * mean * (1 - mean) / 2, (scores - mean).square().sum()
+    return min(_MOST_WEIGHT, float((independent + _PRIOR_VARIANCE) / (seen + _PRIOR_VARIANCE)))
+
 
 class Payoffs:
     def __init__(self) -> None:
         self._rows: dict[str, dict[str, Tally]] = {}
+        self._weights: dict[frozenset[str], float] = {}
 
     def __getitem__(self, pair: tuple[str, str]) -> Tally:
         """`payoffs[a, b]`, from a's side."""
@@ -22,6 +52,10 @@ class Payoffs:
         pairs = ((a, b, tally) for a, row in self._rows.items() for b, tally in row.items())
         return iter(sorted(pair for pair in pairs if pair[0] < pair[1]))
 
+    def matches(self) -> list[Match]:
+        """All the games of each pair as one match."""
+        return [Match(a, b, tally, self._weight(a, b)) for a, b, tally in self]
+
     def row(self, name: str) -> dict[str, Tally]:
         """A policy's results against each one that it has met."""
         return self._rows.get(name, {})
@@ -29,25 +63,33 @@ class Payoffs:
     def games(self, name: str) -> int:
         return sum(tally.games for tally in self.row(name).values())
 
-    def add(self, a: str, b: str, result: Tally) -> None:
+    def add(self, a: str, b: str, result: Tally, weight: float = 1.0) -> None:
         if a == b or not all(count >= 0 and count % 1 == 0 for count in result):
             raise InputError("a match needs two different policies and whole counts of 0 or more")
         if result.games:
             total = Tally(*(old + int(new) for old, new in zip(self[a, b], result, strict=True)))
+            share = int(result.games) / total.games
+            self._weights[frozenset((a, b))] = (1 - share) * self._weight(a, b) + share * weight
             self._rows.setdefault(a, {})[b] = total
             self._rows.setdefault(b, {})[a] = Tally(*reversed(total))
 
     def remove(self, name: str) -> None:
         for other in self._rows.pop(name, {}):
-            del self._rows[other][name]
+            del self._rows[other][name], self._weights[frozenset((name, other))]
 
-    def counts(self, names: Sequence[str]) -> Tensor:
+    def counts(self, names: Sequence[str], *, weighted: bool = False) -> Tensor:
         """The wins, draws and losses of each row against each column, (3, names, names)."""
         place = {name: index for index, name in enumerate(names)}
         met = [
-            (place[a], place[b], *t) for a in names for b, t in self.row(a).items() if b in place
+            (place[a], place[b], self._weight(a, b) if weighted else 1, *tally)
+            for a in names
+            for b, tally in self.row(a).items()
+            if b in place
         ]
-        entries = torch.tensor(met, dtype=torch.long).view(-1, 5).T
-        counts = torch.zeros(3, len(names), len(names), dtype=torch.float64)
-        counts[:, entries[0], entries[1]] = entries[2:].double()
+        entries = torch.tensor(met, dtype=torch.float64).view(-1, 6).T
+        counts = entries.new_zeros(3, len(names), len(names))
+        counts[:, entries[0].long(), entries[1].long()] = entries[2] * entries[3:]
         return counts
+
+    def _weight(self, a: str, b: str) -> float:
+        return self._weights.get(frozenset((a, b)), 1.0)

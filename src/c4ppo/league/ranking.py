@@ -11,8 +11,10 @@ from c4ppo.envs.make import GameLike
 from c4ppo.errors import InputError
 from c4ppo.evaluation.intervals import Z_95
 from c4ppo.evaluation.matches import check_games, game_of_players
-from c4ppo.league.archive import MAX_MATCH_GAMES, Archive
+from c4ppo.league.archive import Archive
 from c4ppo.league.metagame import nash_mixture, supported_cycles
+from c4ppo.league.payoffs import MAX_MATCH_GAMES
+from c4ppo.league.rating import OpenSkillRating, RatingMethod
 from c4ppo.players.grammar import PlayerLike, agent_of, as_player, unique_labels
 from c4ppo.players.simple import NetworkPlayer, RandomPlayer
 from c4ppo.progress import progress_of
@@ -27,7 +29,7 @@ class Ranking(Readable):
     """Players rated together, best first."""
 
     ratings: list[dict[str, Any]]
-    """Each player's `name`, `mu` (on the Elo scale), `sigma` and `games`."""
+    """Each player's `name` and `games`, and the fields of `OpenSkillRating.estimates`."""
     payoffs: dict[str, Any]
     """`names`, and the matrices `scores`, `wins`, `draws`, `losses` and `predicted` (never met)."""
     nash: dict[str, float]
@@ -40,17 +42,9 @@ class Ranking(Readable):
         ratings, payoffs = archive.rating.ratings, archive.payoffs
         names = sorted(archive, key=lambda name: -ratings[name].mu)
         scores, games = archive.rating.score_matrix(names)
-        counts = payoffs.counts(names)
+        counts, estimates = payoffs.counts(names), archive.rating.estimates
         return cls(
-            [
-                {
-                    "name": n,
-                    "mu": ratings[n].mu,
-                    "sigma": ratings[n].sigma,
-                    "games": payoffs.games(n),
-                }
-                for n in names
-            ],
+            [{"name": n, **estimates[n]._asdict(), "games": payoffs.games(n)} for n in names],
             {"names": names, "scores": scores.tolist(), "predicted": (games == 0).tolist()}
             | dict(zip(("wins", "draws", "losses"), counts.long().tolist(), strict=True)),
             dict(zip(names, nash_mixture(scores).tolist(), strict=True)),
@@ -64,7 +58,8 @@ class Ranking(Readable):
         rings = [f"  {' beats '.join([*cycle, cycle[0]])}" for cycle in self.cycles[:_SHOWN]]
         lines = [
             self._ratings_table(),
-            "Margins are against the mean of the field. An anchor's is that of the scale's origin.",
+            "The rating is a fit of all the games. Its 95% margin is against the anchor, if any.",
+            "To compare two players, use the margins in the field, which are against its mean.",
             f"\nRow's score against column, in %, for the top {min(_SHOWN, len(self.nash))} "
             "(* is only predicted):",
             self._scores_table(),
@@ -73,13 +68,13 @@ class Ranking(Readable):
         return "\n".join(lines + rings)
 
     def _ratings_table(self) -> str:
-        rows = [("", "rating", "95%", "games", "Nash")]
+        rows = [("", "rating", "95%", "in field", "OpenSkill", "in field", "games", "Nash")]
         for rank, entry in enumerate(self.ratings, 1):
-            name, margin = entry["name"], f"+/-{Z_95 * entry['sigma']:.0f}"
-            share = f"{self.nash[name]:.0%}" if self.nash[name] >= 0.005 else ""
-            rows += [
-                (f"{rank:2} {name}", f"{entry['mu']:.0f}", margin, f"{entry['games']:,}", share)
-            ]
+            name, share = entry["name"], self.nash[entry["name"]]
+            fit = f"{entry['mu']:.0f}", _margin(entry["anchored_sigma"]), _margin(entry["sigma"])
+            openskill = f"{entry['openskill_mu']:.0f}", _margin(entry["openskill_sigma"])
+            nash = f"{share:.0%}" if share >= 0.005 else ""
+            rows.append((f"{rank:2} {name}", *fit, *openskill, f"{entry['games']:,}", nash))
         return table(rows)
 
     def _scores_table(self) -> str:
@@ -92,12 +87,17 @@ class Ranking(Readable):
         return table(rows)
 
 
+def _margin(sigma: float) -> str:
+    return f"+/-{Z_95 * sigma:.0f}" if sigma else "anchor"
+
+
 def tournament(
     players: Iterable[PlayerLike] | Mapping[str, PlayerLike],
     games: int = 100,
     *,
     env_id: "GameLike | None" = None,
     seed: int = 0,
+    rating_method: RatingMethod = "fit",
 ) -> Ranking:
     """Let every player meet every other, and rate them together. `random` is the anchor.
 
@@ -106,6 +106,7 @@ def tournament(
         games: How many each pair plays, from the same paired openings.
         env_id: By default the networks' game, or else `c4`.
         seed: Fixes the openings and the players' draws.
+        rating_method: `fit` or `openskill`: whose rating gives the order. Both are reported.
     """
     games = check_games(games, MAX_MATCH_GAMES)
     if isinstance(players, str | PathLike | Agent) or not isinstance(players, Iterable):
@@ -116,7 +117,9 @@ def tournament(
     if not 2 <= len(players) <= MAX_PLAYERS:
         raise InputError(f"a tournament takes 2 to {MAX_PLAYERS} players, not {len(players)}")
     loaded = {str(name): as_player(player) for name, player in players.items()}
-    archive = Archive(env_id or game_of_players(list(loaded.values())))
+    archive = Archive(
+        env_id or game_of_players(list(loaded.values())), OpenSkillRating(method=rating_method)
+    )
     for name, player in loaded.items():
         # As in a league, a bare network samples where the game has no openings to vary it.
         is_bare = isinstance(player, NetworkPlayer) and not player.sample
@@ -124,9 +127,6 @@ def tournament(
         if player == RandomPlayer():
             archive.rating.set_anchor(name)
     pairings = list(combinations(archive, 2))
-    with progress_of(len(pairings), "matches") as progress:
-        for name in archive:
-            own = [pairing for pairing in pairings if pairing[0] == name]
-            archive.play(own, games, seed=seed)
-            progress(len(own))
+    with progress_of(len(pairings) * games, "games") as progress:
+        archive.play(pairings, games, seed=seed, progress=progress)
     return Ranking.of(archive)

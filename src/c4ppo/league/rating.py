@@ -1,11 +1,12 @@
-"""`OpenSkillRating`: ratings on the Elo scale that follow from the payoff table.
+"""`OpenSkillRating`: two ratings on the Elo scale, from the same games.
 
-OpenSkill's own update takes one game at a time, so its result depends on their order, and early
-errors stay in. Here its model is fitted to all the results at once instead.
+One is OpenSkill's own, from `sequential.py`. The other, from `fit.py`, fits the same model to all
+the results at once. It is the more accurate, since no early error stays in.
 """
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, get_args
 
 import torch
 from openskill.models import PlackettLuce, PlackettLuceRating
@@ -13,15 +14,35 @@ from torch import Tensor
 
 from c4ppo.errors import InputError
 from c4ppo.evaluation.matches import Tally
-from c4ppo.league.fit import ELO_SCALE, evidence, expected_score, fit_ratings
-from c4ppo.league.payoffs import Payoffs
+from c4ppo.league.fit import errors_against, errors_in_field, evidence, expected_score, fit_ratings
+from c4ppo.league.payoffs import Match, Payoffs
 from c4ppo.league.prior import Prior
+from c4ppo.league.sequential import BETA, Game, SequentialRatings
 from c4ppo.storage import Tree
 
 MU, SIGMA, MAX_SIGMA = 1000.0, 500.0, 10_000.0
-# With this beta OpenSkill's odds are Elo's, and tau is 0 because frozen policies do not drift.
-_MODEL = PlackettLuce(mu=MU, sigma=SIGMA, beta=ELO_SCALE / math.sqrt(2), tau=0.0)
+RatingMethod = Literal["fit", "openskill"]
+_MODEL = PlackettLuce(mu=MU, sigma=SIGMA, beta=BETA, tau=0.0)
 _STORED_PRIOR = ("names", "precision", "pull")
+
+
+class Estimate(NamedTuple):
+    """Both ratings of one policy."""
+
+    mu: float
+    """The fit's."""
+    sigma: float
+    """Its standard error against the mean of the field."""
+    anchored_sigma: float
+    """Its standard error against the anchor, if there is one. That is the error of `mu` itself."""
+    openskill_mu: float
+    openskill_sigma: float
+
+
+class _Fit(NamedTuple):
+    mu: dict[str, float]
+    sigma: dict[str, float]
+    covariance: Tensor
 
 
 class OpenSkillRating:
@@ -31,22 +52,35 @@ class OpenSkillRating:
         mu: What a policy's rating is believed to be before it has played.
         anchor_mu: The anchor's rating. All the others shift with it.
         sigma: How unsure that first belief is.
+        method: Whose ratings `ratings` gives: `fit`, a Bradley-Terry fit of all the games at once,
+            or `openskill`, OpenSkill's update after each game. Both are kept.
     """
 
-    def __init__(self, mu: float = MU, anchor_mu: float = MU, sigma: float = SIGMA) -> None:
+    def __init__(
+        self,
+        mu: float = MU,
+        anchor_mu: float = MU,
+        sigma: float = SIGMA,
+        method: RatingMethod = "fit",
+    ) -> None:
+        if method not in get_args(RatingMethod):
+            raise InputError(f"method must be fit or openskill, not {method!r}")
         if not (math.isfinite(mu + anchor_mu) and 0 < sigma <= MAX_SIGMA):
             raise InputError(f"mu must be finite, and sigma above 0 and at most {MAX_SIGMA:,.0f}")
         self.mu, self.anchor_mu, self.sigma = float(mu), float(anchor_mu), float(sigma)
+        self.method = method
         self.anchor: str | None = None
         self.payoffs = Payoffs()
         self._prior = Prior()
-        self._fitted: dict[str, tuple[float, float]] | None = None
+        self._fitted: _Fit | None = None
+        self._openskill = SequentialRatings(self.anchor_mu)
 
     def add_policy(self, name: str, mu: float | None = None) -> None:
         if name in self._prior.names:
             raise InputError(f"there is already a policy named {name!r}")
         guess = self.mu if mu is None else mu
         self._prior.add_guess(name, self.sigma**-2, guess * self.sigma**-2)
+        self._openskill.add(name, float(guess), self.sigma)
         self._fitted = None
 
     def remove_policy(self, name: str, *, keep_evidence: bool = True) -> None:
@@ -58,17 +92,17 @@ class OpenSkillRating:
             self._move_games_into_prior(name)
         self.payoffs.remove(name)
         self._prior.remove(name)
+        self._openskill.remove(name)
         self._fitted = None
 
     def set_anchor(self, name: str) -> None:
         self._require(name)
         self.anchor = name
+        self._openskill.set_anchor(name)
 
     def record(self, a: str, b: str, wins: int, draws: int, losses: int) -> None:
-        """A match, from a's side."""
-        self._require(a, b)
-        self.payoffs.add(a, b, Tally(wins, draws, losses))
-        self._fitted = None
+        """A match of independent games, from a's side."""
+        self.record_matches([Match(a, b, Tally(wins, draws, losses))])
 
     def update(
         self,
@@ -90,7 +124,8 @@ class OpenSkillRating:
             return
         # A table of pairs can't hold a game of more players, so OpenSkill's update of their
         # ratings goes into the prior.
-        before = [self._fit()[name] for name in policy_ids]
+        self._openskill.record_game(Game(list(policy_ids), places))
+        before = [(self._fit().mu[name], self._fit().sigma[name]) for name in policy_ids]
         teams = _MODEL.rate([[_MODEL.rating(*r)] for r in before], ranks=list(map(float, places)))
         for name, (mu, sigma), [after] in zip(policy_ids, before, teams, strict=True):
             gained = after.sigma**-2 - sigma**-2
@@ -99,12 +134,24 @@ class OpenSkillRating:
 
     @property
     def ratings(self) -> dict[str, PlackettLuceRating]:
-        """OpenSkill's ratings, with `mu`, `sigma` and `ordinal()`."""
-        fitted = self._fit()
-        origin, shown = (0, 0) if self.anchor is None else (fitted[self.anchor][0], self.anchor_mu)
+        """The ratings of `method`, as OpenSkill's objects with `mu`, `sigma` and `ordinal()`."""
+        if self.method == "openskill":
+            beliefs = self._openskill.beliefs
+            return {name: _MODEL.rating(b.mu, b.sigma, name) for name, b in beliefs.items()}
+        sigma = self._fit().sigma
+        return {name: _MODEL.rating(mu, sigma[name], name) for name, mu in self._anchored().items()}
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        """Both methods' ratings, with the fields that `c4ppo league --json` gives."""
+        fit, beliefs, names = self._fit(), self._openskill.beliefs, self._prior.names
+        errors = list(fit.sigma.values())
+        if self.anchor is not None:
+            origin = fit.covariance.new_tensor([name == self.anchor for name in names])
+            errors = errors_against(fit.covariance, origin).tolist()
         return {
-            name: _MODEL.rating(mu - origin + shown, sigma, name)
-            for name, (mu, sigma) in fitted.items()
+            name: Estimate(mu, fit.sigma[name], error, beliefs[name].mu, beliefs[name].sigma)
+            for (name, mu), error in zip(self._anchored().items(), errors, strict=True)
         }
 
     @property
@@ -116,8 +163,8 @@ class OpenSkillRating:
 
         Where those are 0, the score is the ratings' prediction.
         """
-        counts, fitted = self.payoffs.counts(names), self._fit()
-        mu, games = counts.new_tensor([fitted[name][0] for name in names]), counts.sum(0)
+        counts, ratings = self.payoffs.counts(names), self.ratings
+        mu, games = counts.new_tensor([ratings[name].mu for name in names]), counts.sum(0)
         measured = (counts[0] + counts[1] / 2) / games
         return measured.where(games > 0, expected_score(mu[:, None] - mu)), games
 
@@ -135,9 +182,10 @@ class OpenSkillRating:
             [renamed[name] for name in prior.names], prior.precision, prior.information_vector
         )
         self._fitted = None
-        for a, b, tally in other.payoffs:
+        self._openskill.absorb(other._openskill, renamed)
+        for a, b, tally, weight in other.payoffs.matches():
             if renamed[a] != renamed[b]:
-                self.record(renamed[a], renamed[b], *tally)
+                self.payoffs.add(renamed[a], renamed[b], tally, weight)
 
     def to_tree(self) -> Tree:
         return {
@@ -145,31 +193,68 @@ class OpenSkillRating:
             "anchor": self.anchor,
             "prior": dict(zip(_STORED_PRIOR, vars(self._prior).values(), strict=True)),
             "payoffs": [(a, b, *tally) for a, b, tally in self.payoffs],
+            "weights": [match.weight for match in self.payoffs.matches()],
+            "method": self.method,
+            "openskill": self._openskill.to_tree(),
         }
 
     @classmethod
     def from_tree(cls, tree: Tree) -> "OpenSkillRating":
-        rating = cls(**tree["scale"])
+        rating = cls(**tree["scale"], method=tree.get("method", "fit"))
         rating.anchor = tree["anchor"]
         rating._prior = Prior(*(tree["prior"][key] for key in _STORED_PRIOR))
-        for result in tree["payoffs"]:
-            rating.record(*result)
+        weights = tree.get("weights", [1.0] * len(tree["payoffs"]))
+        for (a, b, *tally), weight in zip(tree["payoffs"], weights, strict=True):
+            rating._require(a, b)
+            rating.payoffs.add(a, b, Tally(*tally), weight)
+        if "openskill" in tree:
+            rating._openskill.load_tree(tree["openskill"], rating.anchor)
+        else:
+            rating._replay_payoffs()
         return rating
 
-    def _fit(self) -> dict[str, tuple[float, float]]:
-        if self._fitted is None and (names := self._prior.names):
-            table = torch.stack(fit_ratings(self.payoffs.counts(names), self._prior), 1).tolist()
-            self._fitted = {
-                name: (mu, sigma) for name, (mu, sigma) in zip(names, table, strict=True)
-            }
-        return self._fitted or {}
+    def record_matches(self, matches: Sequence[Match]) -> None:
+        """Matches that were played together, whose games OpenSkill interleaves."""
+        for match in matches:
+            self._require(match.a, match.b)
+            self.payoffs.add(*match)
+        self._openskill.record_matches(matches)
+        self._fitted = None
+
+    def _replay_payoffs(self) -> None:
+        """For a file without OpenSkill's ratings. Each policy in turn meets the earlier ones."""
+        names = self._prior.names
+        for name in names:
+            self._openskill.add(name, self.mu, self.sigma)
+        if self.anchor is not None:
+            self._openskill.set_anchor(self.anchor)
+        for index, name in enumerate(names):
+            row = self.payoffs.row(name)
+            self._openskill.record_matches(
+                Match(name, n, row[n]) for n in names[:index] if n in row
+            )
+
+    def _fit(self) -> _Fit:
+        if not (names := self._prior.names):
+            return _Fit({}, {}, self._prior.precision)
+        if self._fitted is None:
+            mu, covariance = fit_ratings(self.payoffs.counts(names, weighted=True), self._prior)
+            columns = mu.tolist(), errors_in_field(covariance).tolist()
+            by_name = [dict(zip(names, column, strict=True)) for column in columns]
+            self._fitted = _Fit(by_name[0], by_name[1], covariance)
+        return self._fitted
+
+    def _anchored(self) -> dict[str, float]:
+        fitted = self._fit().mu
+        origin, shown = (0, 0) if self.anchor is None else (fitted[self.anchor], self.anchor_mu)
+        return {name: mu - origin + shown for name, mu in fitted.items()}
 
     def _move_games_into_prior(self, name: str) -> None:
         """As the normal distribution that matches their likelihood at the present ratings."""
         names = [name, *sorted(self.payoffs.row(name))]
-        counts = self.payoffs.counts(names)
+        counts = self.payoffs.counts(names, weighted=True)
         counts[:, 1:, 1:] = 0
-        mu = counts.new_tensor([self._fit()[other][0] for other in names])
+        mu = counts.new_tensor([self._fit().mu[other] for other in names])
         slope, curvature = evidence(counts, mu)
         self._prior.add(names, curvature, slope + curvature @ mu)
 

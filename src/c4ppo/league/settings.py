@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from c4ppo.league.admission import Candidate
 from c4ppo.league.matchmaking import Matchmaker
-from c4ppo.league.rating import MAX_SIGMA, MU, SIGMA
+from c4ppo.league.rating import MAX_SIGMA, MU, SIGMA, RatingMethod
 from c4ppo.players.grammar import player_name, unique_labels
 from c4ppo.settings import Count, Settings, Several, Share, UsedIf
 
@@ -68,6 +68,8 @@ class LeagueSettings(Settings):
     """How many of the nearest profiles novelty averages over."""
     archive_size: Annotated[Count, Field(ge=2, le=1000)] = 32
     """The most snapshots to keep."""
+    rating_method: RatingMethod = "fit"
+    """Which rating matchmaking and retirement use: a fit of all games, or OpenSkill's update."""
     anchor: Literal["random", "initial"] = "random"
     """Whose rating is fixed: the random player's, or the untrained network's."""
     anchor_mu: Rating = MU

@@ -32,18 +32,21 @@ def compute_gae(
 
     With `'` for the same player's next move in the same game:
 
-        delta = reward + gamma * value' - value
         advantage = delta + gamma * gae_lambda * advantage'
 
     A move that awaits its reply has no advantage, and lends only its value to earlier moves.
     """
+    links = data.next_row.masked_fill(data.dones, NO_ROW)
+    advantages = discounted_sums(td_errors(data, gamma), links, gamma * gae_lambda)
+    return advantages, advantages + data.values
+
+
+def td_errors(data: RolloutData, gamma: float) -> Tensor:
+    """`delta = reward + gamma * value' - value` for each row, or 0 where it awaits its reply."""
     next_values = torch.where(data.next_row == NO_ROW, data.bootstrap, data.values[data.next_row])
     # A loss is paid on the loser's last move, which comes before the winner's. So the other
     # seat's value of a win already has every discount that this move's return has.
     is_discounted = data.bootstraps_from_reply & (next_values < 0)
     next_values = next_values.where(is_discounted, gamma * next_values)
     deltas = data.rewards + next_values.masked_fill(data.dones, 0) - data.values
-    deltas = deltas.masked_fill(data.awaits_reply, 0)
-    links = data.next_row.masked_fill(data.dones, NO_ROW)
-    advantages = discounted_sums(deltas, links, gamma * gae_lambda)
-    return advantages, advantages + data.values
+    return deltas.masked_fill(data.awaits_reply, 0)

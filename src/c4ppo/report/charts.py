@@ -130,7 +130,7 @@ def _check_logged(groups: Groups, metrics: Sequence[str]) -> None:
 def curve_of(run: RunData, key: str) -> Curve:
     """A long one is thinned, by taking the means of neighbouring updates."""
     if key == _RATING:
-        points = [(step, mu, Z_95 * sigma) for step, (mu, sigma) in run.ratings.items()]
+        points = [(step, r.mu, Z_95 * r.anchored_sigma) for step, r in run.ratings.items()]
     else:
         points = [
             (r["global_step"], r[key], np.nan)

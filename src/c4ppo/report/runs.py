@@ -16,7 +16,7 @@ from c4ppo.envs.make import make_env
 from c4ppo.errors import InputError, suggestion
 from c4ppo.files import printable
 from c4ppo.league.league import snapshot_step
-from c4ppo.league.rating import OpenSkillRating
+from c4ppo.league.rating import Estimate, OpenSkillRating
 from c4ppo.players.grammar import as_player
 from c4ppo.players.player import Turn, ask
 from c4ppo.run.config import Config
@@ -34,8 +34,8 @@ class RunData:
     name: str
     settings: dict[str, Any]
     metrics: list[Metrics]
-    ratings: dict[int, tuple[float, float]]
-    """Each snapshot's `mu` and `sigma`, by the moves that it has trained on."""
+    ratings: dict[int, Estimate]
+    """Each snapshot's, by the moves that it has trained on."""
     scores: Tensor
     """Between the snapshots."""
     games: Tensor
@@ -59,12 +59,12 @@ def load_run(folder: Path, network: Networks) -> RunData:
     settings, archive = stored_settings(folder), load_tree(folder / ARCHIVE_FILE, "archive")
     steps = {n: step for n in archive["snapshots"] if (step := snapshot_step(n)) is not None}
     rating = OpenSkillRating.from_tree(archive["rating"])
-    ratings = rating.ratings
+    ratings = rating.estimates
     return RunData(
         printable(folder if folder.name else folder.resolve().name),
         settings,
         read_metrics(folder),
-        {step: (ratings[name].mu, ratings[name].sigma) for name, step in steps.items()},
+        {step: ratings[name] for name, step in steps.items()},
         *rating.score_matrix(list(steps)),
         _first_moves(archive, list(steps), network),
     )

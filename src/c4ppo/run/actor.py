@@ -27,8 +27,11 @@ class Actor:
     share nothing, so their timing changes no result.
     """
 
-    def __init__(self, env: Env, num_steps: int, *, overlap: bool) -> None:
+    def __init__(
+        self, env: Env, num_steps: int, *, overlap: bool, with_moves: bool = False
+    ) -> None:
         self.env, self._num_steps, self._overlap = env, num_steps, overlap
+        self._with_moves = with_moves
         self._ahead: Batch | None = None
         self._running: Future[Batch] | None = None
         # A new thread would otherwise use all cores for its matrix products.
@@ -70,7 +73,9 @@ class Actor:
 
     def _play(self, agent: Agent, lineup: Lineup) -> Batch:
         before = self.env.counts
-        data = rollout(self.env, agent, lineup, num_steps=self._num_steps)
+        data = rollout(
+            self.env, agent, lineup, num_steps=self._num_steps, with_moves=self._with_moves
+        )
         return Batch(
             data, {name: int(now - before.get(name, 0)) for name, now in self.env.counts.items()}
         )

@@ -31,6 +31,7 @@ from c4ppo.settings import (
     Positive,
     Settings,
     Several,
+    Share,
     UsedIf,
     Whole,
 )
@@ -89,6 +90,17 @@ class GameSettings(Settings):
         write_moves(DOMINANT.dominant_sequence, STANDARD.columns)
     )
     """The first player's consecutive moves that win c4-dominant, in columns 1 to 7."""
+
+
+class ReplaySettings(Settings):
+    """Replay: the shares of the games that start from a chosen position"""
+
+    td_replay: Share = 0.0
+    """From the learner's recent positions, in proportion to the size of their TD error."""
+    surprise_replay: Share = 0.0
+    """From the games of wins that the winner did not expect."""
+    hole_replay: Share = 0.0
+    """From the lines that beat the learner's top moves, which a search finds as it trains."""
 
 
 class RunSettings(Settings):
@@ -170,10 +182,19 @@ class TrackingSettings(Settings):
     """At the end, save a game of the agent against itself as game.gif."""
 
 
-GROUPS = (RunSettings, GameSettings, UpdateSettings, LeagueSettings, TrackingSettings)
+GROUPS = (
+    RunSettings,
+    GameSettings,
+    ReplaySettings,
+    UpdateSettings,
+    LeagueSettings,
+    TrackingSettings,
+)
 
 
-class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, RunSettings):
+class Config(
+    TrackingSettings, LeagueSettings, UpdateSettings, ReplaySettings, GameSettings, RunSettings
+):
     """The settings of a whole run, named like the flags: `Config(max_seconds=60, seed=2)`."""
 
     @property
@@ -235,6 +256,10 @@ class Config(TrackingSettings, LeagueSettings, UpdateSettings, GameSettings, Run
         choose_backend(self.game, self.backend)
         if self.tactics_coef:
             require_rules(self.game, "tactics_coef")
+        if self.hole_replay:
+            require_rules(self.game, "hole_replay")
+        if self.td_replay + self.surprise_replay + self.hole_replay > 1 + 1e-9:
+            raise InputError("td_replay, surprise_replay and hole_replay add up to more than 1")
         if isinstance(self.network, str) and not self.own_network:
             choose_network(self.game, self.network)
         if self.num_minibatches > self.batch_size:

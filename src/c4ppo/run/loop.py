@@ -26,8 +26,10 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
 
         # A user's dropout, loss or bonus may draw from torch's global generator.
         with globally_seeded(derive_seed(config.seed, ranks.rank, clock.updates), agent.device):
+            state.replay.offer_starts(state.env, clock.updates)
             played, counts = state.actor.collect(agent, lineup)
             state.actor.start_next(agent, lineup)  # it runs during the update
+            state.replay.remember(played, agent, clock.updates)
             run.data = data = state.parts.with_bonus(played)
             ppo |= {"references": league.references(), "extra_loss": state.parts.loss_on(data)}
             with state.training():

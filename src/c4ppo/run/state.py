@@ -34,6 +34,7 @@ from c4ppo.run.actor import Actor
 from c4ppo.run.clock import Clock
 from c4ppo.run.config import Config
 from c4ppo.run.own_parts import OwnParts
+from c4ppo.run.replay import Replay
 from c4ppo.seeding import derive_seed, globally_seeded
 from c4ppo.storage import Tree, pack_tree, unpack_tree
 
@@ -65,7 +66,9 @@ class TrainingState:
         agent.network.eval()  # only the update runs in training mode
         muon = config.optimizer == "muon"
         self.optimizer = MuonAdam(agent, config.learning_rate, muon=muon, value_lr=config.value_lr)
-        self.actor = Actor(self.env, config.num_steps, overlap=bool(config.overlap))
+        self.replay = Replay(config, self.ranks.rank)
+        overlap, with_moves = bool(config.overlap), bool(self.replay.shares)
+        self.actor = Actor(self.env, config.num_steps, overlap=overlap, with_moves=with_moves)
 
     @classmethod
     def begin(cls, config: Config, ranks: Ranks) -> "TrainingState":
@@ -94,6 +97,7 @@ class TrainingState:
             "env": self.env.state_dict(),
             "seating": seating_of(self.env).state_dict(self.env, self.league.pack_opponent),
             "ahead": self.actor.state_dict(),
+            "replay": self.replay.state_dict(),
             "own_parts": self.parts.state_dict(),
         }
 
@@ -132,6 +136,7 @@ class TrainingState:
             seating_of(env).load_state_dict(env, games["seating"], unpack)
             state.actor.load_state_dict(games["ahead"], learner)
             state._place_opponents()
+        state.replay.load_state_dict(games.get("replay", {}))
         parts.load_state_dict(games.get("own_parts", {}))
         return state
 
