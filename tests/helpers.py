@@ -16,6 +16,7 @@ from c4ppo.evaluation.positions import Positions
 from c4ppo.evaluation.solved_positions import solved_positions
 from c4ppo.players.player import Turn
 from c4ppo.rules.notation import pad_moves, read_moves
+from c4ppo.rules.position import Position
 from c4ppo.rules.rules import STANDARD
 
 COMMAND = [sys.executable, "-m", "c4ppo"]
@@ -131,3 +132,13 @@ def with_stones(least, most=42, count=3000):
     assert len(rows) >= 50
     scores = [shipped.scores[row] for row in rows]
     return Positions(STANDARD, shipped.moves[rows], ["all"] * len(rows), scores)
+
+
+def episode(moves):
+    """A game as kaggle-environments saves it."""
+    position, steps = Position(STANDARD), [[{"action": 0}, {"action": 0}]]
+    for column in read_moves(STANDARD, moves):
+        steps.append([{"action": column * (seat == position.seat)} for seat in range(2)])
+        position = position.after(column)
+        steps[-1][0]["observation"] = {"board": position.marks}
+    return {"name": "connectx", "steps": steps}

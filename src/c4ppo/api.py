@@ -13,6 +13,7 @@ from c4ppo.league.profiles import novelty
 from c4ppo.league.ranking import tournament
 from c4ppo.league.rating import OpenSkillRating
 from c4ppo.players.grammar import load_player, with_search
+from c4ppo.players.kaggle import kaggle_player
 from c4ppo.players.lineup import Lineup
 from c4ppo.ppo.gae import compute_gae
 from c4ppo.ppo.update import update_model
@@ -33,6 +34,7 @@ __all__ = [
     "compute_gae",
     "evaluate",
     "export_agent",
+    "kaggle_player",
     "load_metrics",
     "load_player",
     "make_aec_env",

@@ -152,3 +152,33 @@ def test_retirement_keeps_the_anchor_the_newest_the_best_and_whoever_beats_the_n
         order.append(most_redundant(archive, names))
         names.remove(order[-1])
     assert order == ["low", "lone", "foil", "best"]
+
+
+@pytest.mark.parametrize("method", ["fit", "openskill"])
+def test_both_ratings_are_logged_and_the_rules_go_by_the_chosen_one(trained, method):
+    seen = []
+    league = found(rating_method=method, admission=lambda c: seen.append(c.rating) or True)
+    metrics = league.review(trained, 1)
+    both = {"fit": metrics["league/rating"], "openskill": metrics["league/openskill_mu"]}
+    assert seen == [both[method]] == [league.archive.rating.ratings["step-1"].mu]
+    assert both["fit"] != both["openskill"] > 1100
+
+
+def test_archive_weighs_its_games_as_pairs():
+    archive, agent = Archive(), untrained()
+    for name in "ab":
+        archive.add(name, agent)
+    archive.play([("a", "b")], 100)
+    assert archive.payoffs.matches()[0].weight == 3  # a clone splits every pair
+
+
+def test_commands_show_both_ratings(c4ppo, smoke_run):
+    for command in (["league", smoke_run], ["tournament", "random", "greedy", "minimax:2"]):
+        arguments = [*command, "--games", 10, "--rating-method", "openskill"]
+        ratings = c4ppo(*arguments, "--json").json["ratings"]
+        ranked = [entry["openskill_mu"] for entry in ratings]
+        assert ranked == sorted(ranked, reverse=True) != [entry["mu"] for entry in ratings]
+        [anchor] = (entry for entry in ratings if entry["name"] == "random")
+        assert (anchor["mu"], anchor["openskill_mu"], anchor["anchored_sigma"]) == (1000, 1000, 0)
+        assert all(0 < entry["openskill_sigma"] < 200 for entry in ratings)
+    assert "OpenSkill" in c4ppo(*arguments).out

@@ -1,13 +1,21 @@
 import itertools
 import random
+from collections import Counter
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from hypothesis import given
+import torch
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from c4ppo import OpenSkillRating
 from c4ppo.errors import InputError
+from c4ppo.evaluation.matches import Tally
+from c4ppo.league import sequential
+from c4ppo.league.fit import errors_against
+from c4ppo.league.payoffs import Match, weight_of_paired_games
+from c4ppo.league.scheduling import uncertain_pairing
 
 COUNT = st.integers(0, 200)
 MATCHES = st.lists(
@@ -120,27 +128,118 @@ def test_close_and_unsure_rivals_tell_the_most():
     assert unsure > close > far
 
 
-def test_simulated_players_are_rated_within_40_elo_and_intervals_cover_them():
+def simulated(method, choose_pair, games_a_match, seeds):
+    """The RMS error and the coverage on 20 players spread over 950 Elo, with 400 games each."""
     truth, errors, covered = np.linspace(0, 950, 20), [], []
-    for seed in range(10):
-        chance, rating = random.Random(seed), rated(names=map(str, range(20)))
-        for _ in range(4000):
-            a, b = chance.sample(range(20), 2)
-            won = chance.random() < 1 / (1 + 10 ** ((truth[b] - truth[a]) / 400))
-            rating.update([str(a), str(b)], scores=[won, not won])
+    for seed in range(seeds):
+        chance, generator = random.Random(seed), torch.Generator().manual_seed(seed)
+        rating = rated(names=map(str, range(20)), method=method)
+        for _ in range(4000 // games_a_match):
+            a, b = choose_pair(rating, chance, generator)
+            expected = 1 / (1 + 10 ** ((truth[int(b)] - truth[int(a)]) / 400))
+            wins = sum(chance.random() < expected for _ in range(games_a_match))
+            rating.record(a, b, wins, 0, games_a_match - wins)
         mu, sigma = np.array([(r.mu, r.sigma) for r in rating.ratings.values()]).T
         error = mu - truth - (mu - truth).mean()
         errors.append(np.sqrt(np.mean(error**2)))
         covered.extend(abs(error) < 1.96 * sigma)
-    print(f"RMS error {np.mean(errors):.1f} Elo, coverage {np.mean(covered):.1%}")
-    assert np.mean(errors) < 40
-    assert 0.85 <= np.mean(covered) < 0.995
+    print(f"{method}: RMS error {np.mean(errors):.1f} Elo, coverage {np.mean(covered):.1%}")
+    return np.mean(errors), np.mean(covered)
+
+
+def random_pair(rating, chance, generator):
+    return map(str, chance.sample(range(20), 2))
+
+
+def chosen_pair(rating, chance, generator):
+    return uncertain_pairing(rating, list(map(str, range(20))), generator)
+
+
+@pytest.mark.parametrize(
+    ("method", "choose_pair", "games_a_match", "most"),
+    [("openskill", random_pair, 1, 40), ("fit", random_pair, 1, 30), ("fit", chosen_pair, 20, 23)],
+)
+def test_simulated_players_are_rated_closely_and_intervals_cover_them(
+    method, choose_pair, games_a_match, most
+):
+    error, coverage = simulated(method, choose_pair, games_a_match, seeds=10)
+    assert error <= most and 0.9 <= coverage <= 0.98
+
+
+def test_openskill_rates_each_game_once(monkeypatch):
+    model = Mock(wraps=sequential._MODEL)
+    monkeypatch.setattr(sequential, "_MODEL", model)
+    rating = rated([("ab", 3, 1, 2)], method="openskill")
+    assert rating.stats["a"] != 1000 == rating.stats["c"]
+    ranks = Counter(tuple(call.kwargs["ranks"]) for call in model.rate.call_args_list)
+    assert ranks == {(0, 1): 3, (0, 0): 1, (1, 0): 2}
+
+
+def test_games_of_a_match_are_interleaved_in_a_repeatable_order():
+    first, second = (rated([("ab", 100, 0, 100)], method="openskill") for _ in range(2))
+    assert mus(first) == mus(second) and abs(first.stats["a"] - first.stats["b"]) < 15
+
+
+@given(MATCHES)
+@settings(max_examples=5)
+def test_openskill_goes_on_from_a_saved_state_as_if_nobody_had_looked(matches):
+    unseen, rating = rated(method="openskill"), rated(method="openskill")
+    for each in (unseen, rating):
+        each.set_anchor("a")
+    for (a, b), *result in matches:
+        unseen.record(a, b, *result)
+        rating.record(a, b, *result)
+        rating = OpenSkillRating.from_tree(rating.to_tree())
+    assert rating.method == "openskill" and rating.estimates == unseen.estimates
+
+
+@pytest.mark.parametrize("mu", [0, 1000, 3000, -1e6])
+def test_under_openskill_a_new_policy_starts_at_mu_and_the_anchor_stays(mu):
+    rating = rated(mu=mu, anchor_mu=500, method="openskill")
+    rating.set_anchor("a")
+    assert rating.stats == {"a": 500, "b": mu, "c": mu, "d": mu}
+    rating.update(["b", "a"])
+    assert mus(rating)["a"] == 500 and mus(rating)["c"] == mu
+    assert mu < mus(rating)["b"] < mu + 300
+
+
+def test_archive_without_openskills_ratings_has_its_payoffs_replayed():
+    rating = rated([("ab", 150, 0, 50), ("bc", 150, 0, 50)], "abc")
+    rating.set_anchor("c")
+    old = {key: rating.to_tree()[key] for key in ("scale", "anchor", "prior", "payoffs")}
+    a, b, c = OpenSkillRating.from_tree(old).estimates.values()
+    assert (a.mu, c.openskill_mu) == (rating.estimates["a"].mu, 1000)
+    assert a.openskill_mu > b.openskill_mu + 50 > c.openskill_mu + 100
+
+
+def test_error_against_the_anchor_adds_up_along_a_chain():
+    rating = rated([(pair, 200, 0, 200) for pair in ("ab", "bc", "cd")], sigma=10_000)
+    rating.set_anchor("a")
+    errors = [estimate.anchored_sigma for estimate in rating.estimates.values()]
+    one_link = 400 / np.log(10) / np.sqrt(400 / 4)
+    assert errors == pytest.approx(one_link * np.sqrt(range(4)), abs=0.01)
+
+
+@pytest.mark.parametrize("second_game", [-1, 1])
+def test_intervals_of_paired_games_have_the_width_of_their_spread(second_game):
+    """In half of the pairs the opening decides both games: for one seat, or for one player."""
+    leads, errors = [], []
+    for _ in range(300):
+        results = torch.randint(2, (100, 2)) * 2 - 1
+        results[:50, 1] = second_game * results[:50, 0]
+        rating, results = rated(names="ab"), results.flatten()
+        rating.set_anchor("b")
+        rating.record_matches([Match("a", "b", Tally.of(results), weight_of_paired_games(results))])
+        leads.append(rating.ratings["a"].mu)
+        errors.append(errors_against(rating._fit().covariance, torch.eye(2).double()[1])[0].item())
+    assert np.mean(errors) == pytest.approx(np.std(leads), rel=0.1)
 
 
 def test_mistakes_in_use_are_named():
     rating = rated()
     rating.set_anchor("a")
     for misuse, cause in [
+        (lambda: OpenSkillRating(method="elo"), "fit or openskill"),
         (lambda: rating.add_policy("a"), "already"),
         (lambda: rating.record("a", "z", 1, 0, 0), "no policy"),
         (lambda: rating.record("a", "b", -1, 0, 0), "whole counts"),

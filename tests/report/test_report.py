@@ -1,13 +1,16 @@
 import csv
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from c4ppo import load_metrics, train
-from c4ppo.report.charts import Curve, make_charts, mean_curve
-from c4ppo.report.runs import grouped_by, load_groups
+from c4ppo import Archive, evaluate, load_metrics, train
+from c4ppo.report import drawing
+from c4ppo.report.charts import Curve, Curves, curve_of, make_charts, mean_curve
+from c4ppo.report.references import KNOWN_MISTAKE_RATES
+from c4ppo.report.runs import MAX_RUNS, grouped_by, load_groups
 from c4ppo.run.open_run import open_run
 from tests.helpers import tiny
 
@@ -51,12 +54,52 @@ def test_runs_are_grouped_by_a_setting():
     )
 
 
-def test_mean_covers_the_common_stretch_and_has_students_interval():
+def test_mean_has_students_interval_and_goes_on_with_the_longer_run():
     short, long = (
         Curve(*np.array([[1, 2], [0, 0], [0, 0]])),
         Curve(*np.array([[0, 4], [0, 4], [0, 0]])),
     )
-    np.testing.assert_allclose(mean_curve([short, long]), [[1, 2], [0.5, 1], [6.353, 12.706]], 1e-4)
+    *mean, whole_until = mean_curve([short, long])
+    np.testing.assert_allclose(mean, [[1, 2, 4], [0.5, 1, 4], [6.353, 12.706, np.nan]], 1e-4)
+    assert whole_until == 2
+
+
+def test_runs_of_unequal_length_keep_every_chart_and_the_page_says_so(c4ppo, page, smoke_run):
+    short = train(tiny(total_timesteps=128))
+    assert c4ppo("report", short, smoke_run, "--group-by", "seed", "--figures", "paper").status == 0
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.goto(Path("report.html").resolve().as_uri())
+    text = page.inner_text("body")
+    assert page.locator("figure .legend").count() == page.content().count("on a log scale") == 6
+    for phrase in ("differ in length", "random player is 1000", "3,000 shipped", "minimax:4"):
+        assert phrase in text
+    assert page.evaluate("[...document.querySelectorAll('.card')].every(c => c.scrollWidth <= 308)")
+    rows = list(csv.DictReader(Path("paper/entropy.csv").read_text().splitlines()))
+    assert int(rows[-1]["global_step"]) == load_metrics(smoke_run)[-1]["global_step"]
+
+
+def test_bands_are_of_the_anchored_rating_and_stay_possible(smoke_run):
+    [run] = load_groups({"": [smoke_run]}, None)[""]
+    assert curve_of(run, "rating").margins[-1] == pytest.approx(
+        1.96 * [*Archive.load(smoke_run).rating.estimates.values()][-1].anchored_sigma, rel=1e-3
+    )
+    rows = [[{"global_step": 1, "eval/mistake_rate": rate}] for rate in (0.1, 0.4)]
+    chart = make_charts({"two": [replace(run, metrics=metrics) for metrics in rows]})[0]
+    assert list(chart.table())[1][2:] == (0.25, 0, 1)
+
+
+def test_known_players_score_what_the_report_marks():
+    measured = {name: evaluate(name).mistake_rate for name in KNOWN_MISTAKE_RATES}
+    assert measured == pytest.approx(KNOWN_MISTAKE_RATES, abs=0.0006)
+
+
+@pytest.mark.filterwarnings("error")
+def test_figures_have_whole_labels_distinct_colours_and_any_script():
+    curve = Curve(*np.array([[1, 2], [1e-7, 3e-7], [np.nan, np.nan]]))
+    chart = Curves("kl", "KL", "", {"実験": curve}, (0, 1), (), log_scale=False)
+    assert ">2e\N{MINUS SIGN}07<" in drawing.as_svg(chart)
+    assert drawing.as_pdf(chart).startswith(b"%PDF")
+    assert len({drawing.colour(index) for index in range(MAX_RUNS)}) == MAX_RUNS
 
 
 def test_run_that_has_only_just_begun_has_a_report(c4ppo):

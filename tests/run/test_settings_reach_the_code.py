@@ -59,6 +59,9 @@ CHANGES = {
     "archive_size": 2,
     "anchor": "initial",
     "anchor_mu": 0,
+    "td_replay": 0.5,
+    "imitation_coef": 1,
+    "surprise_replay": 0.5,
     "mu": 2000,
     "sigma": 50,
     "extra_loss": lambda rows, logits, values: values.mean(),
@@ -67,6 +70,8 @@ CHANGES = {
 CHANGES_GIVEN = {
     "clip_vloss": (True, {"clip_coef": 1e-3}),
     "tactics_coef": (0, {"env_id": "c4"}),
+    "hole_replay": (0.5, {"env_id": "c4"}),
+    "rating_method": ("openskill", UNLIKE_SNAPSHOTS),
     "target_kl": (1e-9, {"update_epochs": 2}),
     "kle_rollback": (True, {"target_kl": 1e-9}),
     "active_opponents": (64, UNLIKE_SNAPSHOTS),

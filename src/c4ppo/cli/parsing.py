@@ -67,7 +67,7 @@ class Parser(argparse.ArgumentParser):
             default=default,
             type=str.lower,
             choices=("fit", "openskill"),
-            help=f"which of the two ratings ranks the players; default: {default or 'that of the run'}",
+            help=f"which rating ranks the players; default: {default or 'that of the run'}",
         )
 
     def add_seed(self) -> None:

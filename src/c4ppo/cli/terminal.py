@@ -6,13 +6,10 @@ import sys
 import torch
 
 from c4ppo.errors import InputError
-from c4ppo.evaluation.opinions import choose_move
-from c4ppo.players.grammar import agent_of, load_player
-from c4ppo.players.minimax import MinimaxPlayer
+from c4ppo.evaluation.opinions import choose_move, hint
 from c4ppo.players.player import Player
-from c4ppo.players.search import SearchPlayer
 from c4ppo.rules.position import Position
-from c4ppo.rules.rules import STANDARD, Cell, Rules
+from c4ppo.rules.rules import Cell, Rules
 
 _RED, _YELLOW = "\x1b[1;31m", "\x1b[1;33m"
 _PLAIN = "\x1b[0m"
@@ -38,12 +35,6 @@ def play_game(rules: Rules, opponent: Player, seat: int, generator: torch.Genera
     return position
 
 
-def _adviser(rules: Rules, opponent: Player) -> Player:
-    """Who gives hints: a search with the best network at hand for this board."""
-    agent = agent_of(load_player("pretrained") if rules == STANDARD else opponent)
-    return SearchPlayer(agent, 5000) if agent else MinimaxPlayer(4)
-
-
 def _persons_turn(position: Position, opponent: Player, generator: torch.Generator) -> Position:
     rules = position.rules
     column_of_key = {str(column + 1): column for column in range(rules.columns)}
@@ -53,8 +44,7 @@ def _persons_turn(position: Position, opponent: Player, generator: torch.Generat
             case "q" | "quit":
                 raise EOFError
             case "h" | "hint":
-                hint = choose_move(_adviser(rules, opponent), position, generator)
-                print(f"Hint: play {hint + 1}.")
+                print(f"Hint: play {hint(position, opponent, generator) + 1}.")
             case "u" | "undo" if len(position.moves) >= 2:
                 return Position(rules, position.moves[:-2])
             case "u" | "undo":

@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
         anchor = f"the {config.anchor} player is {config.anchor_mu:.0f}"
         print(f"Its rating is {last['league/rating']:.0f}, where {anchor}.")
     if mistakes is not None:
-        print(f"It makes a mistake in {mistakes:.1%} of the solved test positions.")
+        print(f"It makes a mistake in {mistakes:.1%} of the positions of c4ppo eval.")
     print(f"Its report is {folder / REPORT_FILE}.\nNext:")
     player = player_name(folder)
     own = ["--network", config.own_network] if config.own_network else []

@@ -18,7 +18,7 @@ from c4ppo.envs.make import as_env
 from c4ppo.envs.wrappers import completes_sequence
 from c4ppo.players.grammar import PlayerLike
 from c4ppo.players.lineup import Lineup
-from c4ppo.players.player import Player, Turn, ask_each
+from c4ppo.players.player import Bot, Player, Turn, ask_each, uniform_over
 from c4ppo.players.simple import NetworkPlayer
 from c4ppo.settings import whole
 
@@ -87,10 +87,13 @@ def _choose_moves(env: Env, seating: Seating, agent: Agent, turn: Turn) -> Table
         mask = mask | is_learner[:, None]
     features = turn.features(agent)
     logits, values, _ = agent.forward_fused(features, mask)
-    probabilities = logits.exp()
+    probabilities, forfeits = logits.exp(), {}
     if seating.opponents:
         answers = ~env.over & ~is_learner
         theirs = _replies(seating.opponents, seating.opponent_id.where(answers, SELF_PLAY), turn)
+        if any(isinstance(player, Bot) for player in seating.opponents.values()):
+            forfeits["resigns"] = answers & ~theirs.any(1)
+            theirs = uniform_over(mask).where(forfeits["resigns"][:, None], theirs)
         probabilities = theirs.where(answers[:, None], probabilities)
         logits = theirs.log().clamp(min=distribution.MASKED).where(answers[:, None], logits)
     actions = distribution.sample(probabilities, env.generator)
@@ -110,7 +113,7 @@ def _choose_moves(env: Env, seating: Seating, agent: Agent, turn: Turn) -> Table
         moves = env.moves.scatter(1, env.length[:, None], actions[:, None])
         chosen["completes_sequence"] = completes_sequence(moves, env.length + 1, sequence)
         chosen["began_empty"] = env.opening_length == 0
-    return chosen
+    return chosen | forfeits
 
 
 def _count_sequence_wins(env: Env, record: Table) -> None:

@@ -24,7 +24,7 @@ def play_games(
     Args:
         env: The games.
         decide: Chooses the `actions` on all boards, and returns whatever else is to be recorded.
-            What it chooses for a finished game is ignored.
+            What it chooses for a finished game is ignored. It may add the mask `resigns`.
         num_steps: Take this many steps, and restart the games that end. By default, take steps
             until every game is over.
         progress: Called with the number of games that a step has ended.
@@ -36,7 +36,8 @@ def play_games(
 
     def step() -> Table:
         seat, played, decided = env.seat, ~env.over, decide(Turn.of(env))
-        results, ended = env.step(decided["actions"])
+        forfeits = [decided.pop("resigns")] if "resigns" in decided else []
+        results, ended = env.step(decided["actions"], *forfeits)
         if progress:
             progress(int(ended.sum()))
         return decided | {"seat": seat, "played": played, "results": results, "ended": ended}

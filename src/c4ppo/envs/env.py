@@ -90,13 +90,16 @@ class Env:
         self.over = self.over & ~fresh
         self.resets = self.resets + fresh
 
-    def step(self, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """Make one move in each unfinished game.
+    def step(self, actions: Tensor, resigns: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Make one move in each unfinished game, but lose those of the mask `resigns`.
 
         Returns:
             The mover's result (+1, 0 or -1), and whether this move ended the game.
         """
         actions, forfeited = self._referee(actions)
+        if resigns is not None:
+            resigns = resigns & ~self.over
+            actions, forfeited = actions.masked_fill(resigns, NO_MOVE), forfeited | resigns
         results, ended = self.boards.play(actions)
         self.moves.scatter_(1, self.length[:, None], actions[:, None])
         moved = actions != NO_MOVE

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from c4ppo.envs.make import GameLike
-from c4ppo.evaluation.opinions import consult, rules_for, turns_at
+from c4ppo.evaluation.opinions import consult, require_moves, rules_for, turns_at
 from c4ppo.evaluation.positions import Positions, listed_positions, with_scores
 from c4ppo.players.grammar import PlayerLike, as_player
 from c4ppo.players.player import Player
@@ -115,6 +115,7 @@ def analyze_all(player: Player, positions: Positions, *, solve: bool) -> list[An
                 progress(len(turn))
             player, progress = NetworkPlayer(player.agent), lambda done: None
         choices, policy, values = consult(player, rules, positions.moves, progress)
+    require_moves(player, choices)
     if solve:
         with progress_of(len(positions), "positions", "solving") as progress:
             positions = with_scores(positions, progress)

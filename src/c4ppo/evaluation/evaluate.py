@@ -36,6 +36,8 @@ class Evaluation(Assessment, Readable):
         ]
         mean = [("mean", percent(self.mistake_rate), span(self.interval))] if len(sets) > 1 else []
         tactics = [
+            ("good moves", percent(self.good_moves)),
+            ("perfect moves", percent(self.perfect_moves)),
             ("missed wins in one", percent(self.missed_wins)),
             ("missed blocks in one", percent(self.missed_blocks)),
             ("allowed wins in one", percent(self.allowed_wins)),

@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 
 from c4ppo.agent.agent import Agent
-from c4ppo.agent.weights_files import PRETRAINED
 from c4ppo.envs.make import GameLike
 from c4ppo.errors import InputError
-from c4ppo.evaluation.opinions import rules_for, turns_at
+from c4ppo.evaluation.opinions import best_network, require_moves, rules_for, turns_at
 from c4ppo.players.grammar import agent_of, label_of
 from c4ppo.players.mcts import MctsPlayer
 from c4ppo.players.player import Player, ask
@@ -24,7 +23,7 @@ from c4ppo.players.simple import NetworkPlayer
 from c4ppo.progress import Progress
 from c4ppo.rules import batches, bitboard
 from c4ppo.rules.notation import write_moves
-from c4ppo.rules.rules import NO_MOVE, STANDARD, Rules
+from c4ppo.rules.rules import NO_MOVE, Rules
 from c4ppo.tables import Readable
 
 BEAM, MAX_BEAM = 300, 100_000
@@ -115,7 +114,7 @@ def winning_lines(victim: Player, rules: Rules, seat: int, plans: Tensor, beam: 
         beam: How many games to keep for each plan.
     """
     lines = Lines(torch.full((len(plans), rules.cells), NO_MOVE), torch.arange(len(plans)))
-    guide, wins = _guide(victim, rules), []
+    guide, wins = agent_of(victim) or best_network(rules), []
     for ply in range(rules.cells):
         if ply % 2 == seat:
             lines = lines.select(_most_promising(guide, rules, lines, beam))
@@ -148,11 +147,6 @@ def replayed(victim: Player, rules: Rules, seat: int, lines: Lines) -> Lines:
     return lines.select(holds)
 
 
-def _guide(victim: Player, rules: Rules) -> Agent | None:
-    """Whose value ranks the positions. With none, the beam keeps an arbitrary choice of them."""
-    return agent_of(victim) or (Agent.load(PRETRAINED) if rules == STANDARD else None)
-
-
 def _each_move(rules: Rules, lines: Lines, ply: int, planned: Tensor) -> Lines:
     """Each game after each legal move, or only after the one that is `planned`, (games, 0 or 1)."""
     allowed = batches.legal_moves(rules, batches.from_moves(rules, lines.moves))
@@ -171,7 +165,7 @@ def _most_promising(guide: Agent | None, rules: Rules, lines: Lines, beam: int) 
     if guide:
         turns = turns_at(rules, lines.moves[rows], NetworkPlayer(guide))
         values = torch.cat([guide.infer(t.features(guide), t.action_mask).values for t in turns])
-    else:
+    else:  # an arbitrary choice
         values = torch.rand(len(rows), generator=torch.Generator().manual_seed(len(rows)))
     rows = rows[values.cpu().argsort(stable=True)]
     plans, by_plan = lines.plan[rows].sort(stable=True)
@@ -181,6 +175,7 @@ def _most_promising(guide: Agent | None, rules: Rules, lines: Lines, beam: int) 
 
 def _replies(victim: Player, rules: Rules, moves: Tensor) -> Tensor:
     choices = torch.cat([ask(victim, turn)[0].cpu() for turn in turns_at(rules, moves, victim)])
+    require_moves(victim, choices)
     certainty, columns = choices.max(1)
     if (certainty < 1).any():
         raise _not_deterministic(victim)

@@ -17,7 +17,7 @@ from c4ppo.envs.openings import random_openings
 from c4ppo.errors import InputError
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.players.grammar import PlayerLike, agent_of, as_player, label_of
-from c4ppo.players.player import Player, Turn, ask_each, uniform_over
+from c4ppo.players.player import BOT_GAMES_AT_ONCE, Bot, Player, Turn, ask_each, uniform_over
 from c4ppo.progress import Progress
 from c4ppo.rules.rules import NO_MOVE
 from c4ppo.seeding import derive_seed
@@ -196,32 +196,50 @@ def play_pairings(
             players.append(player)
     sides = torch.tensor([[players.index(player) for player in pairing] for pairing in pairings])
     seated = torch.stack([sides, sides.flip(1)], 1).repeat_interleave(pairs, 0).flatten(0, 1)
-    probabilities, results = _play_out(env, players, seated, openings, progress)
+    if any(isinstance(player, Bot) for player in players):
+        outcome = _play_out_in_parts(env, players, seated, openings, progress)
+    else:
+        outcome = _play_out(env, players, seated, openings, progress)
+    moves, probabilities, results = outcome
     results[1::2] *= -1
-    played = Games(env.moves.short(), probabilities, (openings != NO_MOVE).sum(1), results)
+    played = Games(moves, probabilities, (openings != NO_MOVE).sum(1), results)
     return [Games(*part) for part in zip(*(c.split(2 * pairs) for c in played), strict=True)]
+
+
+def _play_out_in_parts(
+    env: Env, players: list[Player], seated: Tensor, openings: Tensor, progress: Progress | None
+) -> tuple[Tensor, ...]:
+    parts = []
+    for rows in torch.arange(env.num_envs).split(BOT_GAMES_AT_ONCE):
+        seed = int(torch.randint(2**62, (), generator=env.generator))
+        few = make_env(env.game, len(rows), seed=seed)
+        parts.append(_play_out(few, players, seated[rows], openings[rows], progress))
+    return tuple(map(torch.cat, zip(*parts, strict=True)))
 
 
 def _play_out(
     env: Env, players: list[Player], seated: Tensor, openings: Tensor, progress: Progress | None
-) -> tuple[Tensor, Tensor]:
-    """Each move's probability, and the first player's results. `seated` indexes `players`."""
+) -> tuple[Tensor, ...]:
+    """The moves, their probabilities and the first player's results. `seated` indexes `players`."""
     planned = F.pad(openings, (0, env.moves.shape[1] - openings.shape[1]), value=NO_MOVE)
 
     def decide(turn: Turn) -> Table:
         actions = distribution.pick(planned, env.length)
         probabilities = uniform_over(turn.action_mask).amax(1).float()  # right for an opening
+        resigns = torch.zeros_like(env.over)
         if len(rows := (~env.over & (actions == NO_MOVE)).nonzero()[:, 0]):
             who = seated[rows, env.seat[rows]]
             policy, told = ask_each(dict(enumerate(players)), who, turn.select(rows))
+            resigns[rows] = ~policy.any(1)
+            policy += resigns[rows, None] * turn.action_mask[rows]  # a move that is never made
             actions[rows] = distribution.sample(policy, env.generator)
             if len(illegal := rows[~distribution.pick(turn.action_mask[rows], actions[rows])]):
                 culprit = label_of(players[seated[illegal[0], env.seat[illegal[0]]]])
                 raise InputError(f"{culprit} chose the illegal action {int(actions[illegal[0]])}")
             probabilities[rows] = distribution.pick(policy, actions[rows]).where(told, torch.nan)
-        return {"actions": actions, "probabilities": probabilities}
+        return {"actions": actions, "probabilities": probabilities, "resigns": resigns}
 
     record = play_games(env, decide, progress=progress)
     unplayed = env.moves.shape[1] - len(record["actions"])
     probabilities = F.pad(record["probabilities"].T, (0, unplayed), value=torch.nan)
-    return probabilities, first_players_results(record)
+    return env.moves.short(), probabilities, first_players_results(record)

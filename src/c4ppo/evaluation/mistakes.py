@@ -37,6 +37,10 @@ class Assessment:
     """How often the network's value names the outcome."""
     value_error: float | None
     """The value's mean squared error."""
+    good_moves: float
+    """The share of all the moves that keep the outcome."""
+    perfect_moves: float | None
+    """The share that have the best score, where the scores tell how soon a game ends."""
 
 
 def assess(player: Player, positions: Positions, progress: Progress | None = None) -> Assessment:
@@ -49,7 +53,12 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
     scores = torch.tensor(positions.scores)
     outcomes = scores.sign().masked_fill(scores == FULL_COLUMN, -2)
     best = outcomes.amax(1)
-    mistakes = (choices.double() * (outcomes < best[:, None])).sum(1)
+
+    def chance_of(faults: Tensor) -> Tensor:
+        return (choices.double() * faults).sum(1) + ~choices.any(1)  # a forfeit is every fault
+
+    mistakes = chance_of(outcomes < best[:, None])
+    slower = chance_of(scores < scores.amax(1, keepdim=True))
     members: dict[str, list[int]] = {}
     for index, name in enumerate(positions.sets):
         members.setdefault(name, []).append(index)
@@ -71,11 +80,13 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
         interval_by_set={
             name: mean_interval(group, distinct=distinct) for name, group in sets.items()
         },
-        missed_wins=_mean((choices * ~wins).sum(1)[can_win]),
-        missed_blocks=_mean((choices * ~blocks).sum(1)[must_block]),
-        allowed_wins=_mean((choices * ~safe).sum(1)[can_slip]),
+        missed_wins=_mean(chance_of(~wins)[can_win]),
+        missed_blocks=_mean(chance_of(~blocks)[must_block]),
+        allowed_wins=_mean(chance_of(~safe)[can_slip]),
         value_accuracy=None if values is None else _mean(_as_outcome(values) == best),
         value_error=None if values is None else _mean((values - best).square()),
+        good_moves=max(0.0, 1 - float(mistakes.mean())),
+        perfect_moves=None if positions.outcomes_only else max(0.0, 1 - float(slower.mean())),
     )
 
 

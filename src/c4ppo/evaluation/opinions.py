@@ -1,30 +1,35 @@
 """What a player makes of positions of Connect Four."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from c4ppo.agent import distribution
+from c4ppo.agent.agent import Agent
+from c4ppo.agent.weights_files import PRETRAINED
 from c4ppo.envs.game import game_for, require_rules
 from c4ppo.envs.make import GameLike, game_of, make_env
+from c4ppo.errors import InputError
 from c4ppo.evaluation.matches import game_of_players
 from c4ppo.players.grammar import agent_of
+from c4ppo.players.minimax import MinimaxPlayer
 from c4ppo.players.player import Player, Turn, ask
 from c4ppo.players.search import SearchPlayer
 from c4ppo.players.solver import PerfectPlayer, require_solver
 from c4ppo.progress import Progress
 from c4ppo.rules.notation import pad_moves
 from c4ppo.rules.position import Position
-from c4ppo.rules.rules import Rules
+from c4ppo.rules.rules import STANDARD, Rules
 
-_POSITIONS_AT_ONCE = 1024
+_POSITIONS_AT_ONCE, _HINT_SIMULATIONS = 1024, 5000
 
 
 class Opinions(NamedTuple):
     choices: Tensor
-    """The probability with which the player picks each column, (positions, columns)."""
+    """The probability with which the player picks each column, or all 0 where a bot forfeits."""
     policy: Tensor
     """Its network's policy, or `choices` again if it has no network."""
     values: Tensor | None
@@ -75,4 +80,29 @@ def choose_move(player: Player, position: Position, generator: torch.Generator) 
     rules = position.rules
     seed = int(torch.randint(2**62, (), generator=generator))
     choices = consult(player, rules, pad_moves(rules, [position.moves]), seed=seed).choices
+    require_moves(player, choices)
     return int(distribution.sample(choices, generator))
+
+
+def require_moves(player: Player, choices: Tensor) -> None:
+    if not choices.any(1).all():
+        raise InputError(f"{player} has forfeited")
+
+
+def best_network(rules: Rules, player: Player | None = None) -> Agent | None:
+    """The one to give hints and verdicts: on the standard board ours, and else the player's."""
+    if rules == STANDARD:
+        return _pretrained()
+    return agent_of(player) if player else None
+
+
+@cache
+def _pretrained() -> Agent:
+    return Agent.load(PRETRAINED).frozen()
+
+
+def hint(position: Position, opponent: Player, generator: torch.Generator) -> int:
+    """A strong player's move, however weak the opponent is."""
+    agent = best_network(position.rules, opponent)
+    adviser = SearchPlayer(agent, _HINT_SIMULATIONS) if agent else MinimaxPlayer(4)
+    return choose_move(adviser, position, generator)

@@ -8,11 +8,9 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from c4ppo.errors import InputError
-from c4ppo.files import read_text
 from c4ppo.rules.notation import read_moves
 from c4ppo.rules.position import Position
 from c4ppo.rules.rules import Rules
@@ -34,6 +32,7 @@ class Row(NamedTuple):
     moves: list[int]
     scores: tuple[int, ...]
     """None, the position's own, or one for each column."""
+    line: int = 0
 
 
 class _Layout(NamedTuple):
@@ -46,37 +45,47 @@ class _Layout(NamedTuple):
 
 
 @contextmanager
-def at_line(path: Path, number: int) -> Iterator[None]:
+def at_line(path: object, number: int) -> Iterator[None]:
     try:
         yield
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}, line {number}: {error}") from None
 
 
-def read_rows(rules: Rules, path: Path) -> dict[int, Row]:
-    """The positions of a file, by their line numbers. They are not checked against the rules."""
-    lines = _data_lines(rules, path)
+def rows_of_moves(rules: Rules, text: str, path: object) -> list[Row]:
+    """The positions of a file. They are not checked against the rules."""
+    lines = _data_lines(rules, text, path)
     readings = {}
     for number, fields in lines.items():
         with at_line(path, number):
             readings[number] = _readings(rules, fields)
     certain = {layout for found in readings.values() if len(found) == 1 for layout in found}
-    rows = {}
+    rows = []
     for number, found in readings.items():
         with at_line(path, number):
-            rows[number] = _choose(rules, found, certain, lines[number])
+            rows.append(_choose(rules, found, certain, lines[number])._replace(line=number))
     return rows
 
 
-def _data_lines(rules: Rules, path: Path) -> dict[int, Fields]:
-    """Each line's fields, without comments, blank lines, headings and a column of row numbers."""
-    texts, lines = read_text(path).split("\n"), {}
-    for number, text in enumerate(texts, 1):
+def numbered_fields(text: str, path: object) -> dict[int, Fields]:
+    """Each line's fields, without comments and blank lines."""
+    lines = {}
+    for number, line in enumerate(text.split("\n"), 1):
         with at_line(path, number):
-            if fields := _fields(text.partition("#")[0]):
+            if fields := _fields(line.partition("#")[0]):
                 lines[number] = fields
             if len(lines) > MAX_POSITIONS:
                 raise InputError(f"the limit is {MAX_POSITIONS:,} positions")
+    return lines
+
+
+def warn_of_title(path: object, number: int, title: str) -> None:
+    warnings.warn(f"{path}, line {number}: {title!r} is skipped as a title", stacklevel=1)
+
+
+def _data_lines(rules: Rules, content: str, path: object) -> dict[int, Fields]:
+    """The same, also without headings and a column of row numbers."""
+    texts, lines = content.split("\n"), numbered_fields(content, path)
     has_sets = bool(lines) and _starts_with_name(next(reversed(lines.values())))
     heading = ""
     for number, fields in list(lines.items()):
@@ -84,7 +93,7 @@ def _data_lines(rules: Rules, path: Path) -> dict[int, Fields]:
             break
         text = texts[number - 1]
         if not _HEADING_WORD.search(text) or re.search(r"\d\d", text):
-            warnings.warn(f"{path}, line {number}: {text!r} is skipped as a title", stacklevel=1)
+            warn_of_title(path, number, text)
         heading = text
         del lines[number]
     if not lines:
@@ -199,7 +208,7 @@ def _parse(rules: Rules, fields: Fields, layout: _Layout) -> Row:
     if layout.spaced:
         return Row(name, read_moves(rules, " ".join(values)), ())
     return Row(
-        name, read_moves(rules, values[0]), tuple(_score(rules, value) for value in values[1:])
+        name, read_moves(rules, values[0]), tuple(read_score(rules, value) for value in values[1:])
     )
 
 
@@ -210,7 +219,7 @@ def _is_score(rules: Rules, field: str) -> bool:
     )
 
 
-def _score(rules: Rules, field: str) -> int:
+def read_score(rules: Rules, field: str) -> int:
     if _FULL_COLUMN_MARK.fullmatch(field):
         return FULL_COLUMN
     if not _is_score(rules, field):

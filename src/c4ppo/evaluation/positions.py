@@ -8,7 +8,9 @@ from pathlib import Path
 from torch import Tensor
 
 from c4ppo.errors import InputError
-from c4ppo.evaluation.position_files import UNNAMED, Row, at_line, read_rows
+from c4ppo.evaluation.field_files import rows_of_boards_or_games
+from c4ppo.evaluation.position_files import UNNAMED, Row, at_line, rows_of_moves
+from c4ppo.files import read_text
 from c4ppo.players.solver import has_solver, require_solver, solve
 from c4ppo.progress import Progress
 from c4ppo.rules import batches
@@ -29,6 +31,8 @@ class Positions:
     """Each column's exact score, as `solve` gives them, where they are known."""
     claims: dict[int, tuple[int, str]] = field(default_factory=dict)
     """Where a file gives only a position's own score: that, and the file and line."""
+    outcomes_only: bool = False
+    """The scores are 1, 0 and -1, and do not tell how soon a game ends."""
 
     def __len__(self) -> int:
         return len(self.moves)
@@ -59,8 +63,10 @@ def with_scores(
 
 
 def read_positions(path: Path, rules: Rules = STANDARD) -> Positions:
-    rows = read_rows(rules, path)
-    sets, moves, scores = zip(*rows.values(), strict=True)
+    text = read_text(path)
+    boards = rows_of_boards_or_games(rules, text, path)
+    rows = boards or rows_of_moves(rules, text, path)
+    sets, moves, scores, _ = zip(*rows, strict=True)
     spellings = {name.casefold(): name for name in reversed(sets)}
     positions = Positions(
         rules,
@@ -68,15 +74,16 @@ def read_positions(path: Path, rules: Rules = STANDARD) -> Positions:
         [spellings[name.casefold()] for name in sets],
         [given if len(given) == rules.columns else None for given in scores],
         {
-            index: (row.scores[0], f"{path}, line {number}")
-            for index, (number, row) in enumerate(rows.items())
+            index: (row.scores[0], f"{path}, line {row.line}")
+            for index, row in enumerate(rows)
             if len(row.scores) == 1
         },
     )
     if fault := first_fault(rules, positions.moves) or _first_misplaced_x(positions):
-        with at_line(path, list(rows)[fault[0]]):
+        with at_line(path, rows[fault[0]].line):
             raise InputError(fault[1])
-    _check_counts_from_one(rules, path, rows)
+    if not boards:
+        _check_counts_from_one(rules, path, {row.line: row for row in rows})
     return positions
 
 

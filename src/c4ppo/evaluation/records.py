@@ -29,7 +29,7 @@ class RecordedGame(BaseModel):
     pair: int = Field(ge=0, lt=2**31)
     players: tuple[str, str]
     seat_of_a: int = Field(ge=0, le=1)
-    moves: str = Field(pattern="^[0-9 ]+$")
+    moves: str = Field(pattern="^[0-9 ]*$")
     opening_length: int = Field(ge=0, lt=2**31)
     probabilities: list[Annotated[float, Field(gt=0, le=1.001)] | None]
     result: int = Field(ge=-1, le=1)
@@ -61,19 +61,21 @@ def read_record(path: Path) -> list[RecordedGame]:
     games = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
-            games.append(_read_game(line, f"{path}, line {number}"))
+            games.append(read_recorded_game(line, f"{path}, line {number}"))
     if not games:
         raise InputError(f"{path} has no games")
     return games
 
 
-def _read_game(line: str, source: str) -> RecordedGame:
+def read_recorded_game(line: str, source: str) -> RecordedGame:
     try:
         fields = dict(json.loads(line))
     except (ValueError, TypeError, RecursionError):
         raise InputError(
             f"{source}: this is not a game as `c4ppo match --record` writes it"
         ) from None
+    if "steps" in fields:
+        raise InputError(f"{source}: a Kaggle episode lacks the probabilities that a record has")
     check_version("games", fields.get("format_version"), source)
     try:
         return RecordedGame(**fields)

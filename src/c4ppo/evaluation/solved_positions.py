@@ -54,7 +54,9 @@ def solved_positions(rules: Rules) -> Positions:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, pack_tree("positions", tree))
     sets = _phases((tree["moves"] != NO_MOVE).sum(1).tolist())
-    return Positions(rules, tree["moves"], sets, list(map(tuple, tree["scores"].tolist())))
+    return Positions(
+        rules, tree["moves"], sets, list(map(tuple, tree["scores"].tolist())), outcomes_only=True
+    )
 
 
 def _solve_from_the_end(rules: Rules) -> dict[Moves, list[int]]:

@@ -16,12 +16,13 @@ from c4ppo.export.bundle import bundled_source
 from c4ppo.export.check import check_export
 from c4ppo.export.graph import graph_arrays
 from c4ppo.export.tracing import trace
+from c4ppo.players.kaggle import EXPORT_MARK
 from c4ppo.players.search import lines_weights
 from c4ppo.rules.batches import from_observations
 from c4ppo.rules.rules import STANDARD
 from c4ppo.search.tree import LEAVES_AT_ONCE
 
-MARK = b"A ConnectX agent, exported by c4ppo"
+MARK = EXPORT_MARK.encode()
 
 
 def kaggle_file(agent: Agent, seconds: float) -> bytes:
@@ -29,7 +30,7 @@ def kaggle_file(agent: Agent, seconds: float) -> bytes:
     arrays: dict[str, Any] = lines_weights(agent) or graph_arrays(trace(agent, LEAVES_AT_ONCE))
     np.savez_compressed(packed := io.BytesIO(), **arrays)
     model = base64.b64encode(packed.getvalue()).decode()
-    source = f"# {MARK.decode()}\n" + bundled_source(connectx.__name__)
+    source = f"# {EXPORT_MARK}\n" + bundled_source(connectx.__name__)
     source = source.replace(f"\nRULES = {STANDARD}", f"\nRULES = {rules}", 1)
     source = source.replace(f"\nSECONDS = {connectx.SECONDS}", f"\nSECONDS = {seconds}", 1)
     source = source.replace('\nMODEL = ""', f'\nMODEL = "{model}"', 1)

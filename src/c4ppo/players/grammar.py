@@ -9,9 +9,10 @@ from c4ppo.agent.own_networks import Networks
 from c4ppo.agent.weights_files import PRETRAINED, archived_player, read_weights, warn_if_passed_over
 from c4ppo.errors import InputError, suggestion
 from c4ppo.files import user_path
-from c4ppo.own_code import is_reference, load_code, name_of, reference_to, running
+from c4ppo.own_code import is_reference, load_code, name_of, running
 from c4ppo.players import mcts, minimax, search
-from c4ppo.players.player import Player
+from c4ppo.players.kaggle import load_bot, names_bot
+from c4ppo.players.player import Bot, Player
 from c4ppo.players.simple import AbsentPlayer, GreedyPlayer, NetworkPlayer, RandomPlayer
 from c4ppo.players.solver import PerfectPlayer
 from c4ppo.settings import whole
@@ -19,8 +20,8 @@ from c4ppo.storage import Tree
 
 GRAMMAR = (
     "random, greedy, minimax:DEPTH, mcts:SIMULATIONS, perfect, pretrained, a run folder, "
-    "RUN@NAME, a weights file, sample:PLAYER, search:SIMULATIONS:PLAYER, search:0.5s:PLAYER "
-    "or FILE.py:NAME"
+    "RUN@NAME, a weights file, sample:PLAYER, search:SIMULATIONS:PLAYER, search:0.5s:PLAYER, "
+    "kaggle:FILE.py or FILE.py:NAME"
 )
 PlayerLike = Player | Agent | str | PathLike[str]
 _NAMED: dict[str, Player] = {
@@ -80,7 +81,9 @@ def with_search(
 
 
 def own_player(code: str | Player) -> Player:
-    """A user's function, or a new instance of their class."""
+    """A user's function, a new instance of their class, or their Kaggle bot."""
+    if isinstance(code, str) and names_bot(code):
+        return load_bot(code)
     player = load_code(code)
     with running(f"the player {name_of(code)}"):
         return as_player(player() if isinstance(player, type) else player, sample=True)
@@ -98,7 +101,7 @@ def label_of(player: PlayerLike) -> str:
         return player_name(player)
     if isinstance(player, Agent):
         return "agent"
-    return str(player) if is_built_in(player) else name_of(player)
+    return str(player) if is_built_in(player) or isinstance(player, Bot) else name_of(player)
 
 
 def unique_labels(players: Iterable[PlayerLike]) -> list[str]:
@@ -127,11 +130,16 @@ def is_built_in(player: object) -> bool:
     return isinstance(player, _BUILT_IN)
 
 
+def may_name_code(name: object) -> bool:
+    """Whether a `PLAYER` has the form of a user's function or bot, which loading would run."""
+    return is_reference(name) or names_bot(name)
+
+
 def player_to_tree(player: Player) -> Tree:
     """A player as data. Of a user's function, only its name is kept."""
     if not is_built_in(player):
-        reference = player.reference if isinstance(player, AbsentPlayer) else reference_to(player)
-        return {"player": name_of(reference), "agent": None, "is_own_code": True}
+        reference = player.reference if isinstance(player, AbsentPlayer) else label_of(player)
+        return {"player": reference, "agent": None, "is_own_code": True}
     agent = agent_of(player)
     return {"player": str(player), "agent": agent.to_tree() if agent else None}
 
@@ -149,7 +157,7 @@ def _is_reserved(text: str) -> bool:
 
 
 def _names_code(text: str) -> bool:
-    if not is_reference(text) or _is_reserved(text) or user_path(text).exists():
+    if not may_name_code(text) or _is_reserved(text) or user_path(text).exists():
         return False
     return not archived_player(text)
 

@@ -68,6 +68,16 @@ Player = Callable[[Turn], Tensor]
 """Returns each action's probability, (games, actions), or just its moves, (games,)."""
 
 
+BOT_GAMES_AT_ONCE = 16
+
+
+class Bot:
+    """A player that is a program of its own. It forfeits a game by returning `NO_MOVE`.
+
+    It keeps state for each game, so a match gives it only `BOT_GAMES_AT_ONCE` at a time.
+    """
+
+
 def uniform_over(chosen: Tensor) -> Tensor:
     return chosen / chosen.sum(1, keepdim=True)
 
@@ -79,10 +89,15 @@ def top_move(scores: Tensor) -> Tensor:
 
 @torch.no_grad()
 def ask(player: Player, turn: Turn) -> tuple[Tensor, bool]:
-    """A player's probabilities, and whether it told them, as opposed to only its moves."""
+    """A player's probabilities, and whether it told them, as opposed to only its moves.
+
+    Where a bot forfeits, the row is all 0.
+    """
     shape, is_ours = turn.action_mask.shape, type(player).__module__.startswith("c4ppo.")
     with nullcontext() if is_ours else running(f"the player {name_of(player)}"):
         answer = torch.as_tensor(player(turn), device=turn.obs.device)
+    if isinstance(player, Bot):
+        return (answer[:, None] == torch.arange(shape[1], device=answer.device)).float(), False
     if answer.shape == shape:
         totals = answer.sum(1, keepdim=True)
         if answer.min() >= 0 and totals.min() > 0 and totals.max() < torch.inf:

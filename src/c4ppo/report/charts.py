@@ -12,9 +12,17 @@ from scipy import special
 
 from c4ppo.errors import InputError, suggestion
 from c4ppo.evaluation.intervals import Z_95
+from c4ppo.report.references import Reference, for_mistakes, for_ratings
 from c4ppo.report.runs import Groups, RunData
 
 MAX_POINTS, MAX_RUNS_IN_DETAIL = 250, 6
+_LOG_SCALE_FROM = 8
+"""How many times longer one run must be than another for the moves to get a log scale."""
+_NEVER_NEGATIVE = re.compile(
+    r"(charts|policy|env|eval)/.*|.*(entropy|value_loss|tactics_loss|_std|_steps|sigma|/approx_kl)"
+)
+_SHARES = re.compile(r"(policy/.*|.*(?<!learning)_rate|losses/clipfrac|league/(novelty|score))")
+_REFERENCES = {"eval/mistake_rate": for_mistakes, "rating": for_ratings}
 _RATING = "rating"
 _CURVES = {
     "eval/mistake_rate": (
@@ -36,6 +44,8 @@ class Curve(NamedTuple):
     values: np.ndarray
     margins: np.ndarray
     """Half of each 95% interval, or NaN where there is none."""
+    whole_until: float = np.inf
+    """Of a mean: the moves up to which all of its runs go."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +67,22 @@ class Chart:
 class Curves(Chart):
     curves: dict[str, Curve]
     """One for each group, in their order. It is empty where a group lacks the measure."""
+    limits: tuple[float, float]
+    """The values that are possible."""
+    levels: Sequence[tuple[str, float]]
+    log_scale: bool
+
+    def band(self, curve: Curve) -> np.ndarray:
+        """The lower and the upper ends of its intervals."""
+        return np.clip([curve.values - curve.margins, curve.values + curve.margins], *self.limits)
 
     def table(self) -> Iterator[Sequence[object]]:
         yield "series", "global_step", self.name, "low", "high"
         for label, curve in self.curves.items():
-            for moves, value, margin in zip(*curve, strict=True):
-                interval = ("", "") if np.isnan(margin) else (value - margin, value + margin)
+            for moves, value, low, high in zip(
+                curve.moves, curve.values, *self.band(curve), strict=True
+            ):
+                interval = ("", "") if np.isnan(low) else (low, high)
                 yield _as_text(label), int(moves), value, *interval
 
 
@@ -93,6 +113,8 @@ def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
     _check_logged(groups, metrics)
     asked = {key: _CURVES.get(key, (key, "")) for key in metrics}
     charts: list[Chart] = []
+    every = [run for runs in groups.values() for run in runs]
+    log_scale = _differ_widely(every)
     for key, (title, caption) in (asked | _CURVES).items():
         curves = {
             label: mean_curve(curve_of(run, key) for run in runs) for label, runs in groups.items()
@@ -101,7 +123,11 @@ def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
         name = key.split("/")[-1] if key in _CURVES else "metric-" + re.sub(r"\W+", "-", key)[:80]
         name += "-2" * sum(chart.name.startswith(name) for chart in charts)
         if any(len(curve.moves) for curve in curves.values()):
-            charts.append(Curves(name, title, caption, curves))
+            reference = _REFERENCES[key](every) if key in _REFERENCES else Reference()
+            caption = f"{caption} {reference.sentence}".strip()
+            charts.append(
+                Curves(name, title, caption, curves, _limits(key), reference.levels, log_scale)
+            )
     # The first run of every group, then the second of every group, and so on.
     ranked = [(index, run) for runs in groups.values() for index, run in enumerate(runs)]
     detailed = sorted(ranked, key=lambda pair: pair[0])[:MAX_RUNS_IN_DETAIL]
@@ -115,6 +141,17 @@ def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
                 OpeningMap(f"opening-{number}", "The opening move", opening, run, policies)
             )
     return charts
+
+
+def _differ_widely(runs: Sequence[RunData]) -> bool:
+    lengths = [moves for run in runs if (moves := run.latest("global_step"))]
+    return bool(lengths) and max(lengths) >= _LOG_SCALE_FROM * min(lengths)
+
+
+def _limits(key: str) -> tuple[float, float]:
+    if _SHARES.fullmatch(key):
+        return 0, 1
+    return 0 if _NEVER_NEGATIVE.fullmatch(key) else -np.inf, np.inf
 
 
 def _check_logged(groups: Groups, metrics: Sequence[str]) -> None:
@@ -144,15 +181,21 @@ def curve_of(run: RunData, key: str) -> Curve:
 
 
 def mean_curve(each: Iterable[Curve]) -> Curve:
-    """Over the stretch that all of them cover, with Student's interval across them."""
+    """At each point, the mean of those that cover it, with Student's interval across them."""
     curves = [curve for curve in each if len(curve.moves)]
     if len(curves) < 2:
         return curves[0] if curves else Curve(*np.empty((3, 0)))
-    shortest = min(curves, key=lambda curve: curve.moves[-1])
-    moves = shortest.moves[shortest.moves >= max(curve.moves[0] for curve in curves)]
-    values = np.array([np.interp(moves, curve.moves, curve.values) for curve in curves])
-    errors = values.std(0, ddof=1) / len(curves) ** 0.5
-    return Curve(moves, values.mean(0), special.stdtrit(len(curves) - 1, 0.975) * errors)
+    moves = np.empty(0)
+    for curve in sorted(curves, key=lambda curve: curve.moves[-1]):  # each adds what is its own
+        moves = np.union1d(moves, curve.moves[curve.moves > moves.max(initial=-1)])
+    values = np.array([np.interp(moves, c.moves, c.values, np.nan, np.nan) for c in curves])
+    counts, means = np.isfinite(values).sum(0), np.nanmean(values, 0)
+    with np.errstate(invalid="ignore"):  # one run has no interval
+        variances = np.nansum((values - means) ** 2, 0) / (counts - 1)
+    margins = special.stdtrit(counts - 1, 0.975) * np.sqrt(variances / counts)
+    whole_until = min(curve.moves[-1] for curve in curves)
+    # Runs of one length may still end an update apart.
+    return Curve(moves, means, margins, whole_until if whole_until < 0.98 * moves[-1] else np.inf)
 
 
 def _as_text(label: str) -> str:

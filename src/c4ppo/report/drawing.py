@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from colorsys import hsv_to_rgb
 from typing import Any
 
 import matplotlib
@@ -10,10 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from c4ppo.files import FIGURE_MARK
 from c4ppo.report.charts import Chart, Curves, OpeningMap, PayoffMap
+from c4ppo.report.fonts import fonts_for
 
 _STYLE: Any = {
     "font.size": 9,
@@ -28,8 +31,10 @@ _FEW_POINTS = 40
 
 
 def colour(index: int) -> str:
-    """Ten strong colours, and then their pale twins."""
-    return to_hex(matplotlib.colormaps["tab20"](2 * index % 20 + index // 10 % 2))
+    """Ten strong colours, and then hues a golden angle apart, so that none comes twice."""
+    if index < 10:
+        return to_hex(matplotlib.colormaps["tab10"](index))
+    return to_hex(hsv_to_rgb(index * 0.381966 % 1, 0.45 + index % 2 / 2, 0.5 + index % 3 / 5))
 
 
 def as_svg(chart: Chart) -> str:
@@ -41,12 +46,18 @@ def as_svg(chart: Chart) -> str:
 
 
 def as_pdf(chart: Chart) -> bytes:
-    with matplotlib.rc_context(_STYLE):
+    labels = list(chart.curves) if isinstance(chart, Curves) else []
+    families, escapes = fonts_for([chart.title, *labels])
+    with matplotlib.rc_context(_STYLE | {"font.family": families}):
         figure = _draw(chart)
         axes = figure.axes[0]
-        axes.set_title(chart.title)
-        if isinstance(chart, Curves):
-            axes.legend(axes.lines, chart.curves, fontsize="small")
+        axes.set_title(chart.title.translate(escapes))
+        if labels:
+            keys = [Line2D([], [], color=colour(index)) for index in range(len(labels))]
+            place: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(labels) > 4 else {}
+            axes.legend(
+                keys, [text.translate(escapes) for text in labels], fontsize="small", **place
+            )
         figure.savefig(
             pdf := io.BytesIO(),
             format="pdf",
@@ -58,7 +69,7 @@ def as_pdf(chart: Chart) -> bytes:
 
 def _draw(chart: Chart) -> Figure:
     figure = Figure(figsize=(4.4, 2.9))
-    axes = figure.add_axes((0.15, 0.16, 0.81, 0.8))
+    axes = figure.add_axes((0.16, 0.16, 0.79, 0.8))
     match chart:
         case Curves():
             _draw_curves(axes, chart)
@@ -77,19 +88,40 @@ def _draw(chart: Chart) -> Figure:
 
 
 def _draw_curves(axes: Axes, chart: Curves) -> None:
-    for index, (moves, values, margins) in enumerate(chart.curves.values()):
-        marker = "." if len(moves) <= _FEW_POINTS else ""
-        axes.plot(moves, values, color=colour(index), linewidth=1.3, marker=marker)
-        band = values - margins, values + margins
-        axes.fill_between(moves, *band, color=colour(index), alpha=0.2, linewidth=0)
-    axes.set(xlabel="moves", xlim=0)
+    for index, curve in enumerate(chart.curves.values()):
+        moves, values = curve.moves, curve.values
+        style: Any = {"color": colour(index), "marker": "." * (len(moves) <= _FEW_POINTS)}
+        whole, rest = moves <= curve.whole_until, moves >= curve.whole_until
+        axes.plot(moves[whole], values[whole], linewidth=1.3, **style)
+        axes.plot(moves[rest], values[rest], linewidth=1, linestyle="--", **style)
+        axes.fill_between(moves, *chart.band(curve), color=colour(index), alpha=0.2, linewidth=0)
+    for name, level in chart.levels:
+        axes.axhline(level, color="grey", linewidth=0.7, linestyle=":")
+        place = axes.get_yaxis_transform()
+        axes.text(
+            0.99, level, name, transform=place, ha="right", va="bottom", color="dimgrey", size=8
+        )
+    if chart.log_scale:
+        first = min(c.moves[c.moves > 0].min(initial=np.inf) for c in chart.curves.values())
+        axes.set_xscale("log", nonpositive="mask")
+        axes.set(xlabel="moves, on a log scale", xlim=0.8 * first)
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.set(xlabel="moves", xlim=0)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.xaxis.set_major_formatter(_COUNT)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_formatter(lambda value, _: _tick(value))
     axes.grid(alpha=0.25)
     if chart.name in ("mistake_rate", "dominant_rate"):
         axes.set_ylim(0)
         axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def _tick(value: float) -> str:
+    """A whole label. Matplotlib would put a shared multiplier above the axes, off the figure."""
+    text = _COUNT(value) if abs(value) >= 10_000 else f"{value:.5g}"
+    return text.replace("-", "\N{MINUS SIGN}")
 
 
 def _draw_map(axes: Axes, shares: np.ndarray, colours: str, steps: Sequence[int]) -> None:

@@ -1,5 +1,6 @@
 """The report's page."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,18 +23,25 @@ def render(groups: Groups, charts: Sequence[Chart]) -> str:
     runs = [run for group in groups.values() for run in group]
     names = dict.fromkeys(name for run in runs for name in run.settings)
     settings = {name: [_written(run.settings.get(name)) for run in runs] for name in names}
+    curves = [chart for chart in charts if isinstance(chart, Curves)]
     templates = Environment(loader=PackageLoader("c4ppo.report", ""), autoescape=True)
     return templates.get_template("page.html").render(
         groups=groups,
         runs=runs,
-        curves=[chart for chart in charts if isinstance(chart, Curves)],
+        curves=curves,
         maps=[
             chart for kind in (PayoffMap, OpeningMap) for chart in charts if isinstance(chart, kind)
         ],
         runs_in_detail=sum(isinstance(chart, PayoffMap) for chart in charts),
         differing={name: values for name, values in settings.items() if len(set(values)) > 1},
         shared={name: values[0] for name, values in settings.items() if len(set(values)) == 1},
-        headings=_HEADLINES,
+        uneven={
+            label
+            for chart in curves
+            for label, c in chart.curves.items()
+            if c.whole_until < math.inf
+        },
+        headings=list(_HEADLINES),
         headlines=_headlines,
         colour=drawing.colour,
         svg=drawing.as_svg,

@@ -36,6 +36,9 @@ class RunData:
     metrics: list[Metrics]
     ratings: dict[int, Estimate]
     """Each snapshot's, by the moves that it has trained on."""
+    fixed: dict[str, float]
+    """The ratings of the built-in players that it has met."""
+    game: Game
     scores: Tensor
     """Between the snapshots."""
     games: Tensor
@@ -65,6 +68,12 @@ def load_run(folder: Path, network: Networks) -> RunData:
         settings,
         read_metrics(folder),
         {step: ratings[name] for name, step in steps.items()},
+        {
+            player["player"]: ratings[name].mu
+            for name, player in archive["players"].items()
+            if player["agent"] is None and not player.get("is_own_code")
+        },
+        Game.from_tree(archive["game"]),
         *rating.score_matrix(list(steps)),
         _first_moves(archive, list(steps), network),
     )

@@ -54,6 +54,12 @@ class Position:
             (move, self.moves[:ply].count(move)): ply % 2 for ply, move in enumerate(self.moves)
         }
 
+    @property
+    def marks(self) -> list[int]:
+        """The board as Kaggle has it: row by row from the top, with 0 for empty, and 1 and 2."""
+        rows, columns = reversed(range(self.rules.rows)), range(self.rules.columns)
+        return [1 + self.stones.get((column, row), -1) for row in rows for column in columns]
+
     @cached_property
     def winning_cells(self) -> set[Cell]:
         last_movers = {cell for cell, seat in self.stones.items() if seat != self.seat}

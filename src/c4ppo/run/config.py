@@ -18,6 +18,7 @@ from c4ppo.league.settings import PLAYER_SETTINGS, LeagueSettings, PlayerName
 from c4ppo.own_code import Code, is_reference, reference_to
 from c4ppo.players.grammar import load_network
 from c4ppo.ppo.settings import PpoSettings, TrainShare
+from c4ppo.replay.settings import ReplaySettings
 from c4ppo.rules.notation import read_moves, write_moves
 from c4ppo.rules.rules import STANDARD
 from c4ppo.settings import (
@@ -31,7 +32,6 @@ from c4ppo.settings import (
     Positive,
     Settings,
     Several,
-    Share,
     UsedIf,
     Whole,
 )
@@ -90,17 +90,6 @@ class GameSettings(Settings):
         write_moves(DOMINANT.dominant_sequence, STANDARD.columns)
     )
     """The first player's consecutive moves that win c4-dominant, in columns 1 to 7."""
-
-
-class ReplaySettings(Settings):
-    """Replay: the shares of the games that start from a chosen position"""
-
-    td_replay: Share = 0.0
-    """From the learner's recent positions, in proportion to the size of their TD error."""
-    surprise_replay: Share = 0.0
-    """From the games of wins that the winner did not expect."""
-    hole_replay: Share = 0.0
-    """From the lines that beat the learner's top moves, which a search finds as it trains."""
 
 
 class RunSettings(Settings):

@@ -9,6 +9,7 @@ import tomli_w
 from c4ppo.errors import InputError, suggestion
 from c4ppo.files import read_text, user_path, write_atomically
 from c4ppo.own_code import is_reference
+from c4ppo.players.kaggle import names_bot
 from c4ppo.run.config import Config
 from c4ppo.settings import normalize_keys
 from c4ppo.storage import VERSIONS, check_version
@@ -53,12 +54,14 @@ def read_settings(name_or_file: str | Path) -> dict[str, Any]:
 
 
 def with_code_beside(settings: dict[str, Any], file: str | Path) -> dict[str, Any]:
-    """Read each `FILE.py:NAME` from the TOML file's own folder, if it has that file."""
+    """Read each `FILE.py` from the TOML file's own folder, if it has that file."""
 
     def moved(value: Any) -> Any:
         if isinstance(value, list):
             return [moved(part) for part in value]
         folder = user_path(file).parent
+        if names_bot(value) and (folder / value.partition(":")[2]).is_file():
+            return f"kaggle:{folder / value.partition(':')[2]}"
         is_beside = is_reference(value) and (folder / value.rpartition(":")[0]).is_file()
         return str(folder / value) if is_beside else value
 

@@ -26,12 +26,15 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
 
         # A user's dropout, loss or bonus may draw from torch's global generator.
         with globally_seeded(derive_seed(config.seed, ranks.rank, clock.updates), agent.device):
-            state.replay.offer_starts(state.env, clock.updates)
+            state.replay.offer_starts(clock.updates)
             played, counts = state.actor.collect(agent, lineup)
             state.actor.start_next(agent, lineup)  # it runs during the update
             state.replay.remember(played, agent, clock.updates)
             run.data = data = state.parts.with_bonus(played)
-            ppo |= {"references": league.references(), "extra_loss": state.parts.loss_on(data)}
+            extra_loss = state.replay.with_imitation(
+                state.parts.loss_on(data), agent, clock.updates
+            )
+            ppo |= {"references": league.references(), "extra_loss": extra_loss}
             with state.training():
                 stats = update_model(agent, state.optimizer, data, **ppo)
             metrics = loss_metrics(stats) | game_metrics(played, counts, agent.game)

@@ -8,6 +8,7 @@ from c4ppo.envs.make import game_of
 from c4ppo.errors import InputError
 from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.own_code import is_reference, name_of
+from c4ppo.players.grammar import may_name_code
 from c4ppo.run.config import OWN_FUNCTION, Config
 from c4ppo.settings import ADJUSTABLE, AUTOMATIC, OWN_CODE, PLACE
 from c4ppo.storage import Tree
@@ -50,7 +51,7 @@ def _require_own_code(checkpoint: Tree, given: dict[str, Any]) -> None:
     objects = [name for name in ("matchmaking", "admission") if stored[name] == OWN_FUNCTION]
     for name in PLAYER_SETTINGS:
         own = [player for player in stored[name] if players.get(player, {}).get("is_own_code")]
-        if not all(map(is_reference, own)):
+        if not all(map(may_name_code, own)):
             objects.append(name)
         elif own:
             code[name] = stored[name]

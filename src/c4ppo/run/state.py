@@ -30,11 +30,11 @@ from c4ppo.players.player import Player
 from c4ppo.ppo.learner import Learner
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.ranks import Ranks, local_rank
+from c4ppo.replay.replay import Replay
 from c4ppo.run.actor import Actor
 from c4ppo.run.clock import Clock
 from c4ppo.run.config import Config
 from c4ppo.run.own_parts import OwnParts
-from c4ppo.run.replay import Replay
 from c4ppo.seeding import derive_seed, globally_seeded
 from c4ppo.storage import Tree, pack_tree, unpack_tree
 
@@ -66,8 +66,10 @@ class TrainingState:
         agent.network.eval()  # only the update runs in training mode
         muon = config.optimizer == "muon"
         self.optimizer = MuonAdam(agent, config.learning_rate, muon=muon, value_lr=config.value_lr)
-        self.replay = Replay(config, self.ranks.rank)
-        overlap, with_moves = bool(config.overlap), bool(self.replay.shares)
+        self.replay = Replay(
+            config, self.env, config.gamma, derive_seed(config.seed, self.ranks.rank)
+        )
+        overlap, with_moves = bool(config.overlap), bool(self.replay.memories)
         self.actor = Actor(self.env, config.num_steps, overlap=overlap, with_moves=with_moves)
 
     @classmethod

@@ -28,7 +28,7 @@ class Experiment(Settings):
     panels: dict[str, Table] = Field(default={"": {}}, min_length=1)
     """A second axis: each panel runs each variant."""
     measures: Several[str] = ()
-    """The table's columns: metrics, `exploitability` or `moves_to_stop`."""
+    """The table's columns: metrics, `exploitability`, `defences_that_win` or `moves_to_stop`."""
     stop_at: dict[str, float] = Field(default_factory=dict)
     """A run ends early once one of these metrics rises to its value."""
     stop_below: dict[str, float] = Field(default_factory=dict)

@@ -9,6 +9,7 @@ from c4ppo.run.metrics import Metrics
 from c4ppo.sweep.experiment import Experiment
 
 EXPLOITABILITY, MOVES_TO_STOP = "exploitability", "moves_to_stop"
+DEFENCES = "defences_that_win"
 _METRIC_OF = {"mistake_rate": "eval/mistake_rate", "moves": "global_step"}
 _DEFAULTS = ("eval/mistake_rate", "league/rating", "global_step", "charts/seconds")
 
@@ -28,7 +29,11 @@ def has_reached_stop(experiment: Experiment, metrics: Metrics) -> bool:
 
 def named_metrics(experiment: Experiment) -> set[str]:
     names = {*experiment.measures, *experiment.stop_at, *experiment.stop_below, experiment.curve}
-    return {_METRIC_OF.get(name, name) for name in names - {EXPLOITABILITY, MOVES_TO_STOP} if name}
+    return {
+        _METRIC_OF.get(name, name)
+        for name in names - {EXPLOITABILITY, MOVES_TO_STOP, DEFENCES}
+        if name
+    }
 
 
 def measure(experiment: Experiment, name: str, rows: list[Metrics]) -> float | None:

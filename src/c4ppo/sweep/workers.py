@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 import torch
 
 from c4ppo.errors import DivergedError, InputError
+from c4ppo.evaluation.holes import find_holes
 from c4ppo.evaluation.matches import match
+from c4ppo.players.grammar import as_player
 from c4ppo.progress import progress_of
 from c4ppo.run.config import Config
 from c4ppo.run.config_file import read_settings
@@ -25,7 +27,13 @@ from c4ppo.run.metrics_file import read_metrics
 from c4ppo.run.trainer import Trainer
 from c4ppo.settings import normalize_keys
 from c4ppo.sweep.experiment import Experiment, Trial
-from c4ppo.sweep.measures import EXPLOITABILITY, has_reached_stop, measure, names_of_measures
+from c4ppo.sweep.measures import (
+    DEFENCES,
+    EXPLOITABILITY,
+    has_reached_stop,
+    measure,
+    names_of_measures,
+)
 
 _EXPLOITER_GAMES = 4000
 _stop: Event
@@ -97,6 +105,8 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> dict[str, float 
     agent = _train(config, trial.folder, experiment).agent
     rows, names = read_metrics(trial.folder), names_of_measures(experiment)
     measures = {name: measure(experiment, name, rows) for name in names}
+    if DEFENCES in names:
+        measures[DEFENCES] = find_holes(as_player(agent), beam=1).defences_that_win
     if EXPLOITABILITY in names:
         settings: dict[str, Any] = normalize_keys(experiment.exploiter) | {"seed": trial.seed}
         against = exploiter_config(

@@ -1,5 +1,6 @@
 """The page and its routes. The server keeps no game: each request carries the moves so far."""
 
+import mimetypes
 import socket
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,11 +9,14 @@ import torch
 import uvicorn
 from fastapi import FastAPI, Query, Request
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field
 
 from c4ppo.errors import InputError
-from c4ppo.evaluation.opinions import choose_move, consult
+from c4ppo.evaluation.game_files import read_game
+from c4ppo.evaluation.opinions import best_network, choose_move, consult, hint
+from c4ppo.evaluation.review import review
 from c4ppo.players.grammar import agent_of, with_search
 from c4ppo.players.player import Player
 from c4ppo.players.simple import NetworkPlayer
@@ -21,7 +25,8 @@ from c4ppo.rules.position import Position
 from c4ppo.rules.rules import Rules
 from c4ppo.web.opponents import Strength, at_strength
 
-_PAGE = Path(__file__).with_name("index.html")
+_PAGE = Path(__file__).with_name("page")
+_MAX_PASTED_BYTES = 2**20
 _LOOPBACK = ["127.0.0.1", "localhost"]
 
 
@@ -39,9 +44,10 @@ def make_app(
     rules: Rules, opponents: dict[str, Player], seat: int, host: str, generator: torch.Generator
 ) -> FastAPI:
     app = FastAPI(openapi_url=None)  # its pages of documentation would fetch scripts from outside
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     players = list(opponents.values())
     # Loading the search takes a while, and the first time compiling it does. No move should wait.
-    if agent := agent_of(players[0]):
+    if agent := agent_of(players[0]) or best_network(rules):
         choose_move(with_search(agent, seconds=0.001), Position(rules), torch.Generator())
     if host in _LOOPBACK:  # or a foreign site could point its own name at this port
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
@@ -51,13 +57,15 @@ def make_app(
             raise InputError(f"there is no opponent {question.opponent}")
         return Position.of(rules, read_moves(rules, question.moves)), players[question.opponent]
 
+    def read_unfinished(question: Question) -> tuple[Position, Player]:
+        position, player = read(question)
+        if position.over:
+            raise InputError("the game is over")
+        return position, player
+
     @app.exception_handler(InputError)
     def refuse(request: Request, error: InputError) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, 422)
-
-    @app.get("/")
-    def page() -> FileResponse:
-        return FileResponse(_PAGE)
 
     @app.get("/api/setup")
     def setup() -> dict[str, Any]:
@@ -83,14 +91,37 @@ def make_app(
 
     @app.get("/api/move")
     def move(question: Annotated[Question, Query()]) -> dict[str, int]:
-        position, player = read(question)
-        if position.over:
-            raise InputError("the game is over")
+        position, player = read_unfinished(question)
         return {
             "column": 1 + choose_move(at_strength(player, question.strength), position, generator)
         }
 
+    @app.get("/api/hint")
+    def advise(question: Annotated[Question, Query()]) -> dict[str, int]:
+        position, _ = read_unfinished(question)
+        return {"column": 1 + hint(position, players[0], generator)}
+
+    @app.get("/api/review")
+    def judge(question: Annotated[Question, Query()]) -> dict[str, Any]:
+        return review(read(question)[0], best_network(rules, players[0])).to_json()
+
+    @app.post("/api/game")
+    async def read_pasted(request: Request) -> dict[str, list[int]]:
+        game = read_game(rules, await _pasted_text(request), "The text")
+        if game.rules != rules:
+            raise InputError("this game is on another board")
+        return {"moves": [column + 1 for column in game.moves]}
+
+    app.mount("/", StaticFiles(directory=_PAGE, html=True))
     return app
+
+
+async def _pasted_text(request: Request) -> str:
+    body = b""
+    async for part in request.stream():
+        if len(body := body + part) > _MAX_PASTED_BYTES:
+            raise InputError(f"the limit for a pasted game is {_MAX_PASTED_BYTES >> 20} MB")
+    return body.decode("utf-8-sig", "replace").replace("\r", "")
 
 
 def serve(app: FastAPI, listener: socket.socket) -> None:

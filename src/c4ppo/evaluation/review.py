@@ -1,0 +1,193 @@
+"""Game review: a verdict on each move of a game, by the exact solver or by search."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, NamedTuple
+
+from c4ppo.agent.agent import Agent
+from c4ppo.envs.game import game_for
+from c4ppo.errors import InputError
+from c4ppo.evaluation.opinions import turns_at
+from c4ppo.players.search import SearchPlayer
+from c4ppo.players.solver import TooEarlyError, has_solver, solve
+from c4ppo.progress import progress_of
+from c4ppo.rules.notation import pad_moves
+from c4ppo.rules.position import Position
+from c4ppo.rules.solver import FULL_COLUMN
+from c4ppo.seeding import globally_seeded
+from c4ppo.tables import Readable, table
+
+Judge = Literal["solver", "search"]
+SIMULATIONS = 5000
+_SOLVER_NODES = 20_000_000  # about 2 seconds, off the standard board
+_DECISIVE = 1 / 3
+"""A search's value past this is read as a win or a loss. A mistake also loses this much of it."""
+_OUTCOMES = {1: "win", 0: "draw", -1: "loss"}
+
+
+class _Opinion(NamedTuple):
+    """A judge's, of a position, for its player to move."""
+
+    best: int
+    value: float
+    proven: bool
+
+
+@dataclass(frozen=True)
+class ReviewedMove:
+    """Plies and columns count from 1."""
+
+    ply: int
+    played: int
+    best: int
+    """The move that was played, if none is better."""
+    verdict: Literal["best", "good", "blunder"]
+    mistake: bool
+    """Whether it worsened the outcome."""
+    before: str
+    """The mover's outcome with the best move: `win`, `draw` or `loss`."""
+    after: str
+    """The same with the move that was played."""
+    evaluation: float
+    """After the move, for the first player, in -1..1."""
+    proven: bool
+    """Whether the verdict is certain."""
+
+
+@dataclass(frozen=True)
+class Review(Readable):
+    game: str
+    result: int | None
+    """The first player's, or `None` if the game is unfinished."""
+    judge: Judge
+    """`search`, if it has judged any of the moves."""
+    moves: list[ReviewedMove]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        rows = [["move", "played", "best", "evaluation", "verdict"]]
+        for move in self.moves:
+            mover = f"{move.ply:2} {_stone(move.ply)}"
+            rows.append([mover, str(move.played), str(move.best), _standing(move), move.verdict])
+        changes = ["", *(f"  {m.before} -> {m.after}" * m.mistake for m in self.moves)]
+        lines = [a + b for a, b in zip(table(rows).split("\n"), changes, strict=True)]
+        ending = {1: "X won", -1: "O won", 0: "It is a draw", None: "The game is unfinished"}
+        summary = f"{ending[self.result]}. No move changed the outcome."
+        if mistakes := [move for move in self.moves if move.mistake]:
+            last = mistakes[-1]
+            summary = (
+                f"{ending[self.result]}. The outcome last changed at move {last.ply}: "
+                f"{_stone(last.ply)} played {last.played}, "
+                f"where {last.best} would have kept the {last.before}."
+            )
+        judge = "The exact solver has judged the moves."
+        if self.judge == "search":
+            judge = "Search has judged the moves. A number is its estimate for X, and may be wrong."
+        return "\n".join([*lines, "", summary, judge])
+
+
+def review(game: Position, agent: Agent | None, *, use_solver: bool = True) -> Review:
+    """Judge a game from its end back, since what is known of later positions helps with earlier.
+
+    Args:
+        game: Finished or not.
+        agent: The search's network. With none, the search knows only what it can prove.
+        use_solver: Whether to ask the solver, as far back as it is installed and quick.
+    """
+    if not game.moves:
+        raise InputError("the game has no moves to review")
+    positions = [Position(game.rules, game.moves[:ply]) for ply in range(len(game.moves))]
+    moves: list[ReviewedMove] = []
+    with progress_of(len(positions), "moves") as progress:
+        with suppress(TooEarlyError):
+            while positions and use_solver and has_solver(game.rules):
+                moves.append(_by_solver(positions[-1], game.moves[len(positions) - 1]))
+                positions.pop()
+                progress(1)
+        judge: Judge = "search" if positions else "solver"
+        if positions:
+            searcher = SearchPlayer(agent or _untrained(game), SIMULATIONS)
+            later = _after(moves[-1]) if moves else _search(searcher, game)
+            for position in reversed(positions):
+                move, later = _by_search(searcher, position, game.moves[len(position.moves)], later)
+                moves.append(move)
+                progress(1)
+    result = {None: 0, 0: 1, 1: -1}[game.winner] if game.over else None
+    return Review(str(game), result, judge, moves[::-1])
+
+
+def _by_solver(position: Position, played: int) -> ReviewedMove:
+    scores, middle = (
+        solve(position.rules, position.moves, _SOLVER_NODES),
+        position.rules.columns // 2,
+    )
+    columns = [column for column, score in enumerate(scores) if score != FULL_COLUMN]
+    best = max(columns, key=lambda c: (scores[c], c == played, -abs(c - middle)))
+    before, after = (_Opinion(c, float(_outcome(scores[c])), True) for c in (best, played))
+    return _verdict(position, before, after)
+
+
+def _by_search(
+    searcher: SearchPlayer, position: Position, played: int, later: _Opinion
+) -> tuple[ReviewedMove, _Opinion]:
+    """The verdict, and the position's value in the light of the `later` one."""
+    before, after = _search(searcher, position), _Opinion(played, -later.value, later.proven)
+    if before.best == played or after.value >= before.value:
+        value = before.value if before.proven else after.value
+        before = after = _Opinion(played, value, before.proven or (after.proven and value == 1))
+    return _verdict(position, before, after), before
+
+
+def _search(searcher: SearchPlayer, position: Position) -> _Opinion:
+    if position.over:
+        return _Opinion(0, 0.0 if position.winner is None else -1.0, True)
+    [turn] = turns_at(position.rules, pad_moves(position.rules, [position.moves]), searcher)
+    [found] = searcher.search(turn)
+    value = _value_of(found.proven) if found.proven else found.value
+    return _Opinion(found.move, value, bool(found.proven))
+
+
+def _verdict(position: Position, before: _Opinion, after: _Opinion) -> ReviewedMove:
+    was, now = _outcome(before.value), _outcome(after.value)
+    is_mistake = now < was and before.value - after.value >= _DECISIVE
+    return ReviewedMove(
+        ply=len(position.moves) + 1,
+        played=after.best + 1,
+        best=before.best + 1,
+        verdict="blunder" if is_mistake else "best" if before.best == after.best else "good",
+        mistake=is_mistake,
+        before=_OUTCOMES[was if is_mistake else now],
+        after=_OUTCOMES[now],
+        evaluation=after.value * (-1) ** position.seat + 0.0,  # which is never -0.0
+        proven=before.proven and after.proven,
+    )
+
+
+def _after(move: ReviewedMove) -> _Opinion:
+    """What the solver has said of the position before this move."""
+    return _Opinion(move.best - 1, _value_of(move.before), True)
+
+
+def _untrained(game: Position) -> Agent:
+    with globally_seeded(0):
+        return Agent(game_for(game.rules))
+
+
+def _outcome(value: float) -> int:
+    return (value > _DECISIVE) - (value < -_DECISIVE)
+
+
+def _value_of(outcome: str) -> float:
+    return next(float(value) for value, name in _OUTCOMES.items() if name == outcome)
+
+
+def _stone(ply: int) -> str:
+    return "OX"[ply % 2]
+
+
+def _standing(move: ReviewedMove) -> str:
+    if not move.proven:
+        return f"{move.evaluation:+.2f}"
+    return {1: "X wins", 0: "draw", -1: "O wins"}[_outcome(move.evaluation)]

@@ -1,0 +1,31 @@
+// The whole game is in the page's address, so that it survives a reload and can be shared.
+
+export const written = (moves, setup) => moves.join(setup.columns < 10 ? "" : " ");
+
+// A snapshot is named without its rating, which changes while its run trains.
+const keyOf = (opponent) => opponent.name.split(", rated")[0];
+
+export function readAddress(setup) {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const words = given.get("moves")?.match(setup.columns < 10 ? /\d/g : /\d+/g) ?? [];
+  const strengths = [...document.getElementById("strength").options].map((option) => option.value);
+  return {
+    moves: words.map(Number),
+    seat: { first: 0, second: 1 }[given.get("seat")] ?? setup.seat,
+    opponent: Math.max(0, setup.opponents.map(keyOf).indexOf(given.get("opponent"))),
+    strength: strengths.includes(given.get("strength")) ? given.get("strength") : "normal",
+    isPasted: given.has("pasted"),
+    shownPly: /^\d+$/.test(given.get("ply")) ? Math.min(words.length, Number(given.get("ply"))) : null,
+  };
+}
+
+// A new game gets an entry of its own in the history, so that there is a way back to the last.
+export function writeAddress(game, setup, isNew) {
+  const fields = new URLSearchParams({ moves: written(game.moves, setup), seat: ["first", "second"][game.seat] });
+  if (game.opponent) fields.set("opponent", keyOf(setup.opponents[game.opponent]));
+  if (game.strength !== "normal") fields.set("strength", game.strength);
+  if (game.isPasted) fields.set("pasted", 1);
+  if (game.shownPly !== null) fields.set("ply", game.shownPly);
+  if (isNew) history.pushState({ followsAGame: true }, "", `#${fields}`);
+  else history.replaceState(history.state, "", `#${fields}`);
+}

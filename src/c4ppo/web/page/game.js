@@ -1,0 +1,196 @@
+// The game: its state, what each control does to it, and whose turn follows.
+
+import { readAddress, writeAddress, written } from "./address.js";
+import { makeBoard } from "./board.js";
+import { $, add, COLOURS } from "./dom.js";
+import { showReview, showReviewIsComing } from "./review.js";
+import { ask, pause, Refusal } from "./server.js";
+
+const LEAST_REPLY_MS = 350; // longer than a double tap, whose second half would be a move
+const setup = await ask("setup");
+const board = makeBoard(setup, drop);
+
+let game = readAddress(setup);
+let position = null; // null while the server has not answered for `game.moves`
+let lastReview = null;
+let requests = new AbortController();
+
+const isYours = (moves) => moves.length % 2 === game.seat;
+const canMove = () => position !== null && !position.over && !game.isPasted && isYours(game.moves);
+const isReviewing = () => game.isPasted || game.shownPly !== null || Boolean(position?.over);
+const shownPly = () => game.shownPly ?? game.moves.length;
+const hasNetwork = () => setup.opponents[game.opponent].has_network;
+const canUndo = () => !game.isPasted && game.moves.length > game.seat;
+const canReturn = () => Boolean(history.state?.followsAGame);
+
+function say(text, seat = game.moves.length % 2) {
+  $("status").textContent = text;
+  $("status").className = `seat-${seat}`;
+}
+
+function askAbout(route, moves, { signal } = requests) {
+  const query = new URLSearchParams({ moves: written(moves, setup), opponent: game.opponent, strength: game.strength });
+  return ask(`${route}?${query}`, { signal }, () => say("The server does not answer. Trying again…"));
+}
+
+function showFailure(error) {
+  if (error instanceof Refusal) say(`${error.message[0].toUpperCase()}${error.message.slice(1)}.`);
+  else if (error.name !== "AbortError") throw error;
+}
+
+// Every change of the game comes through here. It cancels what was asked about the last position.
+function change(changes, { isNew = false } = {}) {
+  requests.abort();
+  requests = new AbortController();
+  const leavesAGame = isNew && (game.isPasted || game.moves.length > game.seat);
+  game = { ...game, ...changes };
+  position = null;
+  writeAddress(game, setup, leavesAGame);
+  show();
+  takeTurn(requests).catch(showFailure);
+}
+
+async function takeTurn(turn) {
+  const { moves } = game;
+  const agentMoved = moves.length > 0 && isYours(moves) && hasNetwork();
+  const [now, before] = await Promise.all([askAbout("position", moves), agentMoved && askAbout("position", moves.slice(0, -1))]);
+  position = now;
+  if (!now.over && !game.isPasted) game.shownPly = null;
+  show();
+  if (isReviewing()) {
+    if (lastReview?.game !== written(moves, setup)) lastReview = await askAbout("review", moves);
+    show();
+  } else if (isYours(moves)) {
+    board.showPolicy(before?.policy, before ? "The agent's policy for its last move" : "");
+  } else {
+    board.showPolicy(now.policy, now.policy ? "The agent's policy for its next move" : "");
+    const [{ column }] = await Promise.all([askAbout("move", moves), pause(LEAST_REPLY_MS)]);
+    turn.signal.throwIfAborted();
+    change({ moves: [...moves, column] });
+  }
+}
+
+function show() {
+  const isAtEnd = shownPly() === game.moves.length;
+  board.show(game.moves.slice(0, shownPly()), { line: isAtEnd ? position?.line : [], legal: canMove() ? position.legal : [] });
+  board.showPolicy(null);
+  showStatus(isAtEnd);
+  showValue();
+  for (const name of ["opponent", "strength", "seat"]) $(name).value = game[name];
+  $("undo").disabled = !canUndo();
+  $("hint").disabled = !canMove();
+  $("strength").disabled = !hasNetwork();
+  $("return").hidden = !canReturn();
+  $("review").hidden = !isReviewing();
+  $("opinion").hidden = isReviewing() || !hasNetwork();
+  $("moves").textContent = game.moves.length ? `Moves: ${written(game.moves, setup)}` : "";
+  $("first").disabled = $("back").disabled = shownPly() === 0;
+  $("last").disabled = $("forward").disabled = isAtEnd;
+  $("play-on").disabled = !position || (isAtEnd && position.over);
+  if (isReviewing() && lastReview?.game === written(game.moves, setup)) showReview(lastReview, shownPly(), board, stepTo);
+  else showReviewIsComing();
+}
+
+function showStatus(isAtEnd) {
+  const seat = shownPly() % 2;
+  if (!isAtEnd || (game.isPasted && !position?.over)) return say(`${COLOURS[seat]} to move`, seat);
+  if (!position?.over) return say(canMove() ? "Your move" : "Thinking…");
+  if (position.winner === null) return say("It is a draw.");
+  const yours = position.winner === game.seat ? "You win!" : "The agent wins.";
+  say(game.isPasted ? `${COLOURS[position.winner]} wins.` : yours, position.winner);
+}
+
+function showValue() {
+  if (position?.value === undefined) return;
+  const yours = isYours(game.moves) ? position.value : -position.value;
+  $("value").textContent = (yours < 0 ? "−" : "+") + Math.abs(yours).toFixed(2);
+  $("gauge").style.setProperty("--share", `${50 + 50 * (game.seat ? -yours : yours)}%`);
+}
+
+function drop(column) {
+  if (!canMove()) return;
+  if (position.legal.includes(column)) return change({ moves: [...game.moves, column] });
+  say(`Column ${column} is full. Your move`);
+  board.mark(column, "refused");
+}
+
+function undo() {
+  if (canUndo()) change({ moves: game.moves.slice(0, isYours(game.moves) ? -2 : -1), shownPly: null });
+}
+
+async function hint() {
+  if (!canMove()) return;
+  board.showPolicy(null, "Looking for a hint…");
+  const { column } = await askAbout("hint", game.moves);
+  show();
+  board.mark(column, "advised");
+  board.showPolicy(null, `Hint: play ${column}`);
+}
+
+function begin(changes) {
+  change({ moves: [], isPasted: false, shownPly: null, ...changes }, { isNew: true });
+}
+
+function stepTo(ply) {
+  game.shownPly = Math.max(0, Math.min(game.moves.length, ply));
+  writeAddress(game, setup, false);
+  show();
+}
+
+// In your own game you keep your side. In a pasted one you take the side that is to move.
+function playOn() {
+  begin({ moves: game.moves.slice(0, shownPly()), seat: game.isPasted ? shownPly() % 2 : game.seat });
+}
+
+async function reviewPasted(event) {
+  event.preventDefault();
+  const tell = (text) => ($("paste-fault").textContent = text);
+  try {
+    const { moves } = await ask("game", { method: "POST", body: $("pasted").value }, () => tell("The server does not answer."));
+    $("pasted").value = tell("");
+    document.activeElement.blur(); // so that the arrow keys step through the game
+    begin({ moves, isPasted: true });
+    scrollTo(0, 0);
+  } catch (error) {
+    tell(error.message);
+  }
+}
+
+const step = (by) => (isReviewing() ? stepTo(shownPly() + by) : board.moveFocus(by));
+const ACTIONS = {
+  undo,
+  hint: () => hint().catch(showFailure),
+  new: () => begin(),
+  return: () => history.back(),
+  first: () => stepTo(0),
+  back: () => step(-1),
+  forward: () => step(1),
+  last: () => stepTo(game.moves.length),
+  "play-on": playOn,
+};
+const KEYS = { u: undo, h: ACTIONS.hint, n: ACTIONS.new, arrowleft: ACTIONS.back, arrowright: ACTIONS.forward };
+for (let column = 1; column <= setup.columns; column++) KEYS[column] = () => drop(column);
+
+document.onkeydown = (event) => {
+  if (event.target.matches("select, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.toLowerCase();
+  const isHeld = event.repeat && !key.startsWith("arrow"); // a key that is held acts once
+  if (KEYS[key] || (isHeld && key === "enter")) event.preventDefault();
+  if (!isHeld) KEYS[key]?.();
+};
+for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = action;
+$("seat").onchange = () => begin({ seat: Number($("seat").value) });
+$("opponent").onchange = () => change({ opponent: Number($("opponent").value) });
+$("strength").onchange = () => change({ strength: $("strength").value });
+$("paste").onsubmit = reviewPasted;
+$("pasted").onkeydown = (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  $("paste").requestSubmit();
+};
+window.onpopstate = () => change(readAddress(setup));
+
+$("title").textContent = `Connect ${["Three", "Four", "Five", "Six"][setup.connect - 3]}`;
+$("digits").textContent = `1–${Math.min(9, setup.columns)}`;
+setup.opponents.forEach(({ name }, value) => add($("opponent"), "option", { textContent: name, value }));
+change({});

@@ -1,0 +1,70 @@
+import pytest
+import torch
+
+from c4ppo import analyze, load_player, with_search
+from c4ppo.errors import InputError
+from c4ppo.evaluation import holes
+from c4ppo.rules.notation import pad_moves, read_moves
+from c4ppo.rules.position import Position
+from c4ppo.rules.rules import STANDARD, Rules
+from tests.helpers import leftmost
+
+ANY_MOVES = torch.zeros(1, 0, dtype=torch.long)
+
+
+def assert_loses(player, seat, moves):
+    assert Position.of(STANDARD, read_moves(STANDARD, moves)).winner == 1 - seat
+    for ply in range(seat, len(moves), 2):
+        assert analyze(player, moves[:ply], solve=False).best == int(moves[ply])
+
+
+def test_command_finds_lines_that_beat_a_network_from_either_seat(c4ppo, smoke_run):
+    found = c4ppo("exploit", smoke_run, "--method", "search", "--beam", 20, "--json").json
+    assert {hole["seat"] for hole in found["holes"]} == {"first", "second"}
+    assert 40 <= found["defences_that_win"] <= 49 == found["defences"]
+    player = load_player(smoke_run)
+    for hole in found["holes"]:
+        assert_loses(player, holes.SEATS.index(hole["seat"]), hole["moves"])
+
+
+def test_player_that_searches_is_asked_for_its_own_moves(smoke_run):
+    player = with_search(smoke_run, 8)
+    moves = holes.winning_lines(player, STANDARD, 0, ANY_MOVES, 30).moves[0]
+    assert_loses(player, 0, str(Position.of(STANDARD, moves.tolist())))
+
+
+def test_count_of_defences_is_exact_where_the_beam_holds_every_position():
+    rules = Rules(4, 4, 3)
+
+    def can_be_beaten(position, plan):
+        if position.over:
+            return position.winner == 1
+        moves = plan[:1] or position.legal if position.seat else position.legal[:1]
+        return any(can_be_beaten(position.after(m), plan[position.seat :]) for m in moves)
+
+    plans = holes.defences(rules)
+    expected = [i for i, plan in enumerate(plans.tolist()) if can_be_beaten(Position(rules), plan)]
+    lines = holes.winning_lines(lambda t: t.action_mask.long().argmax(1), rules, 0, plans, 10_000)
+    assert 0 < len(expected) < 16 and lines.plan.unique().tolist() == expected
+
+
+def test_line_that_does_not_replay_is_left_out():
+    games = pad_moves(STANDARD, [read_moves(STANDARD, game) for game in ("41414241", "41414141")])
+    with pytest.warns(UserWarning, match="did not always repeat"):
+        kept = holes.replayed(leftmost, STANDARD, 1, holes.Lines(games, torch.arange(2)))
+    assert kept.plan.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "name", ["random", "mcts:5", "sample:pretrained", "search:0.1s:pretrained"]
+)
+def test_player_that_draws_its_moves_is_refused(name):
+    with pytest.raises(InputError, match="same move"):
+        holes.find_holes(load_player(name))
+
+
+def test_flags_of_the_other_method_are_refused(c4ppo):
+    search = "exploit", "pretrained", "--method", "search"
+    assert "--method search" in c4ppo("exploit", "pretrained", "--beam", 5).refusal
+    assert "--method train" in c4ppo(*search, "--max-seconds", 5).refusal
+    assert "100000" in c4ppo(*search, "--beam", "1e9").refusal
