@@ -115,7 +115,7 @@ def test_forfeit_is_a_loss_in_a_rollout_a_mistake_in_eval_and_can_be_recorded(c4
     assert (judged.mistake_rate, judged.good_moves, judged.perfect_moves) == (1, 0, 0)
     c4ppo(
         "match",
-        bot("def act(): pass"),
+        bot("def act(): 1 / 0"),
         "random",
         "--games",
         2,
@@ -125,6 +125,11 @@ def test_forfeit_is_a_loss_in_a_rollout_a_mistake_in_eval_and_can_be_recorded(c4
         "g",
     )
     assert json.loads(Path("g").read_text().splitlines()[0])["result"] == -1
+
+
+def test_none_is_the_first_column_as_on_kaggle():
+    with pytest.warns(UserWarning, match="returned None"):
+        assert ask(kaggle_player(lambda: None), turn_at("44"))[0].argmax() == 0
 
 
 def test_own_export_plays_like_its_agent(smoke_run):

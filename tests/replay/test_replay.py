@@ -18,7 +18,8 @@ def written(moves):
 
 
 def starts(*games):
-    return pad_moves(STANDARD, [read_moves(STANDARD, game) for game in games])
+    moves = pad_moves(STANDARD, [read_moves(STANDARD, game) for game in games])
+    return torch.nn.functional.pad(moves, (0, 1), value=-1)
 
 
 @pytest.mark.parametrize("network", ["lines", "mlp"])

@@ -134,7 +134,7 @@ def _by_search(
 ) -> tuple[ReviewedMove, _Opinion]:
     """The verdict, and the position's value in the light of the `later` one."""
     before, after = _search(searcher, position), _Opinion(played, -later.value, later.proven)
-    if before.best == played or after.value >= before.value:
+    if before.best == played or after.value > before.value:
         value = before.value if before.proven else after.value
         before = after = _Opinion(played, value, before.proven or (after.proven and value == 1))
     return _verdict(position, before, after), before

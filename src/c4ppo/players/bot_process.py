@@ -25,7 +25,7 @@ class Request(TypedDict):
 
 
 class Answer(TypedDict, total=False):
-    column: int
+    column: int | None
     fault: str
     """What the bot did in place of a move, as the end of a sentence."""
 
@@ -45,7 +45,7 @@ def answer_of(bot: Callable[..., Any], arguments: list[dict[str, Any]]) -> Answe
         column = bot(*map(Struct, arguments[: code.co_argcount if code else None]))
     except (Exception, SystemExit) as error:
         return {"fault": _describe(error)}
-    if type(column) is not int:
+    if column is not None and type(column) is not int:
         kind = f"{type(column).__module__}.{type(column).__name__}".removeprefix("builtins.")
         return {"fault": f"returned {column!r:.40}, a {kind}, where Kaggle needs a plain int"}
     return {"column": column}

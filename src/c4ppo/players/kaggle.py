@@ -117,7 +117,9 @@ class KagglePlayer(Bot):
             return self._forfeit(position, f"did not answer within {limit:.3g} seconds")
         if "fault" in answer:
             return self._forfeit(position, answer["fault"])
-        if (column := answer["column"]) not in position.legal:
+        if answer["column"] is None:
+            warnings.warn(f"{self} returned None, which Kaggle plays as column 1", stacklevel=1)
+        if (column := answer["column"] or 0) not in position.legal:
             state = "full" if column in position.moves else "off the board"
             return self._forfeit(position, f"returned {column}, but column {column + 1} is {state}")
         seat.moves = (*position.moves, column)

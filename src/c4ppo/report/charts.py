@@ -19,7 +19,7 @@ MAX_POINTS, MAX_RUNS_IN_DETAIL = 250, 6
 _LOG_SCALE_FROM = 8
 """How many times longer one run must be than another for the moves to get a log scale."""
 _NEVER_NEGATIVE = re.compile(
-    r"(charts|policy|env|eval)/.*|.*(entropy|value_loss|tactics_loss|_std|_steps|sigma|/approx_kl)"
+    r"(charts|policy|env|eval)/.*|.*(value_loss|tactics_loss|_std|_steps|sigma|/approx_kl)"
 )
 _SHARES = re.compile(r"(policy/.*|.*(?<!learning)_rate|losses/clipfrac|league/(novelty|score))")
 _REFERENCES = {"eval/mistake_rate": for_mistakes, "rating": for_ratings}
@@ -126,7 +126,9 @@ def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
             reference = _REFERENCES[key](every) if key in _REFERENCES else Reference()
             caption = f"{caption} {reference.sentence}".strip()
             charts.append(
-                Curves(name, title, caption, curves, _limits(key), reference.levels, log_scale)
+                Curves(
+                    name, title, caption, curves, _limits(key, every), reference.levels, log_scale
+                )
             )
     # The first run of every group, then the second of every group, and so on.
     ranked = [(index, run) for runs in groups.values() for index, run in enumerate(runs)]
@@ -148,7 +150,9 @@ def _differ_widely(runs: Sequence[RunData]) -> bool:
     return bool(lengths) and max(lengths) >= _LOG_SCALE_FROM * min(lengths)
 
 
-def _limits(key: str) -> tuple[float, float]:
+def _limits(key: str, runs: Sequence[RunData]) -> tuple[float, float]:
+    if key == "losses/entropy":
+        return 0, np.log(max(run.game.num_actions for run in runs))
     if _SHARES.fullmatch(key):
         return 0, 1
     return 0 if _NEVER_NEGATIVE.fullmatch(key) else -np.inf, np.inf

@@ -95,11 +95,18 @@ def _draw_curves(axes: Axes, chart: Curves) -> None:
         axes.plot(moves[whole], values[whole], linewidth=1.3, **style)
         axes.plot(moves[rest], values[rest], linewidth=1, linestyle="--", **style)
         axes.fill_between(moves, *chart.band(curve), color=colour(index), alpha=0.2, linewidth=0)
+    ends = np.mean([c.values[[0, -1]] for c in chart.curves.values() if len(c.values)], 0)
     for name, level in chart.levels:
         axes.axhline(level, color="grey", linewidth=0.7, linestyle=":")
-        place = axes.get_yaxis_transform()
+        is_left = abs(ends[0] - level) > abs(ends[1] - level)  # away from the curves
+        style = {
+            "ha": "left" if is_left else "right",
+            "va": "bottom",
+            "color": "dimgrey",
+            "size": 8,
+        }
         axes.text(
-            0.99, level, name, transform=place, ha="right", va="bottom", color="dimgrey", size=8
+            0.01 if is_left else 0.99, level, name, transform=axes.get_yaxis_transform(), **style
         )
     if chart.log_scale:
         first = min(c.moves[c.moves > 0].min(initial=np.inf) for c in chart.curves.values())

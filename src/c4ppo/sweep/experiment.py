@@ -11,7 +11,7 @@ from pydantic import Field
 from c4ppo.errors import InputError
 from c4ppo.report.runs import MAX_RUNS
 from c4ppo.run.config import Config
-from c4ppo.run.config_file import read_toml, with_code_beside
+from c4ppo.run.config_file import read_settings, read_toml, with_code_beside
 from c4ppo.settings import PLACE, Count, Settings, Several, Whole, normalize_keys
 
 Table = dict[str, Any]
@@ -71,7 +71,7 @@ def read_experiment(path: Path, out: Path) -> tuple[Experiment, list[Trial]]:
     trials = []
     for seed, panel, variant in combinations:
         tables = experiment.settings, experiment.panels[panel], experiment.variants[variant]
-        settings = {key: v for table in tables for key, v in normalize_keys(table).items()}
+        settings = {key: v for table in tables for key, v in _expanded(table, path).items()}
         folder = out / re.sub(r"[^\w.=+-]+", "-", f"{panel} {variant} {seed}").strip("-.")[-120:]
         trials.append(Trial(panel, variant, seed, folder, with_code_beside(settings, path)))
         _check(path, f"variant {trials[-1].label!r}", trials[-1].settings)
@@ -79,6 +79,15 @@ def read_experiment(path: Path, out: Path) -> tuple[Experiment, list[Trial]]:
     if count > 1:
         raise InputError(f"{path}: two variants would share the folder {name}: rename one")
     return experiment, trials
+
+
+def _expanded(table: Table, path: Path) -> Table:
+    """A table's settings, over those of the `config` that it names."""
+    settings = normalize_keys(table)
+    if "config" not in settings:
+        return settings
+    name = str(settings.pop("config"))
+    return read_settings(beside if (beside := path.parent / name).is_file() else name) | settings
 
 
 def _check(path: Path, place: str, settings: Table) -> None:
