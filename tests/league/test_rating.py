@@ -166,6 +166,19 @@ def test_simulated_players_are_rated_closely_and_intervals_cover_them(
     assert error <= most and 0.9 <= coverage <= 0.98
 
 
+def test_openskill_follows_a_run_whose_snapshots_climb_far_from_mu():
+    truth = [1000, 1120, 1530, 1650, 1730, 1870, 2210, 2360, 2410, 2470, 2515, 2555, 2570, 2600]
+    chance, rating = np.random.default_rng(0), rated(names="", method="openskill")
+    for new, strength in enumerate(truth):
+        rating.add_policy(str(new))
+        matches = []
+        for old in range(max(0, new - 4), new):
+            wins = chance.binomial(128, 1 / (1 + 10 ** ((truth[old] - strength) / 400)))
+            matches.append(Match(str(new), str(old), Tally(wins, 0, 128 - wins)))
+        rating.record_matches(matches)
+    assert np.std(np.subtract([*mus(rating).values()], truth)) < 40
+
+
 def test_openskill_rates_each_game_once(monkeypatch):
     model = Mock(wraps=sequential._MODEL)
     monkeypatch.setattr(sequential, "_MODEL", model)

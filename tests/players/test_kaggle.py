@@ -63,6 +63,28 @@ def test_each_game_has_its_own_copy_of_a_bot_that_keeps_state():
     assert played.moves.equal(match(leftmost, rightmost, 40, opening_moves=0).games.moves)
 
 
+def test_bot_that_needs_its_earlier_turns_gets_them_after_an_opening_or_a_crash():
+    name = bot("""import copy, os
+def act(obs, cfg):
+    global kept
+    if obs.step < 2:
+        kept = cfg["__raw_path__"]
+    if obs.step == 6 and not os.path.exists(kept + ".crashed"):
+        open(kept + ".crashed", "w").close()
+        os._exit(1)
+    return kept and copy.deepcopy(obs).board.index(0)
+""")
+    with pytest.warns(UserWarning, match="ended its process") as caught:
+        match(name, rightmost, 8)
+    assert len(caught) == 1
+
+
+def test_function_plays_one_game_at_a_time():
+    steps = []
+    match(kaggle_player(lambda obs: steps.append(obs.step) or 0), rightmost, 4, opening_moves=0)
+    assert steps == [0, 2, 4, 6, 1, 3, 5] * 2
+
+
 @pytest.mark.parametrize(
     ("statement", "fault"),
     [
@@ -159,6 +181,7 @@ def test_nothing_stored_runs_a_bot(c4ppo):
     assert c4ppo("match", f"{run}@{name}", "random").refusal
     with pytest.raises(InputError, match="add --opponents kaggle:bot"):
         train(Config(run_dir=run, resume=True, total_timesteps=256))
+    assert "--opponents" in c4ppo("train", "--config", run / "config.toml").refusal
     assert not Path("ran").exists()
     train(Config(run_dir=run, resume=True, total_timesteps=256, opponents=[name]))
     assert Path("ran").exists()

@@ -94,11 +94,11 @@ def test_known_players_score_what_the_report_marks():
 
 
 @pytest.mark.filterwarnings("error")
-def test_figures_have_whole_labels_distinct_colours_and_any_script():
+def test_figures_have_whole_labels_distinct_colours_and_any_script(caplog):
     curve = Curve(*np.array([[1, 2], [1e-7, 3e-7], [np.nan, np.nan]]))
     chart = Curves("kl", "KL", "", {"実験": curve}, (0, 1), (), log_scale=False)
     assert ">2e\N{MINUS SIGN}07<" in drawing.as_svg(chart)
-    assert drawing.as_pdf(chart).startswith(b"%PDF")
+    assert drawing.as_pdf(chart).startswith(b"%PDF") and not caplog.records
     assert len({drawing.colour(index) for index in range(MAX_RUNS)}) == MAX_RUNS
 
 

@@ -67,6 +67,12 @@ def test_position_has_the_agents_own_policy_and_value(client):
     assert "value" not in client.get("/api/position?opponent=1").json()
 
 
+@pytest.mark.parametrize("text", ["ddec", "The game: 4453", "http://a/#moves=4453&seat=first\r\n"])
+def test_game_is_pasted_as_it_was_shown(client, text):
+    assert client.post("/api/game", content=text).json() == {"moves": [4, 4, 5, 3]}
+    assert "1 MB" in client.post("/api/game", content=text * 2**19).json()["detail"]
+
+
 def test_strengths_differ():
     player, turn = load_player("pretrained"), turn_at("")
     gentle, normal, strong, strongest = (

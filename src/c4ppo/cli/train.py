@@ -10,7 +10,7 @@ from c4ppo.players.grammar import player_name
 from c4ppo.report.write_report import write_report
 from c4ppo.rules.notation import write_moves
 from c4ppo.run.config import GROUPS, Config
-from c4ppo.run.config_file import read_settings, shipped_configs, with_code_beside
+from c4ppo.run.config_file import shipped_configs
 from c4ppo.run.folder import REPORT_FILE
 from c4ppo.run.metrics_file import read_metrics
 from c4ppo.settings import choices
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     flags = {name: value for name, value in vars(args).items() if name in Config.model_fields}
     if "dominant_sequence" in flags:
         flags["dominant_sequence"] = " ".join(flags["dominant_sequence"])
-    stored = with_code_beside(read_settings(args.config), args.config) if args.config else {}
+    stored = read_config(args.config, flags) if args.config else {}
     finished = train_with_progress(Config(**stored | flags)).run
     if not finished.state.ranks.leads:
         return

@@ -1,5 +1,6 @@
 """Whole games, finished or not: as moves, a game record or a Kaggle episode."""
 
+import re
 from typing import TypeVar
 
 from c4ppo.errors import InputError
@@ -17,6 +18,7 @@ def read_game(rules: Rules, text: str, source: object, number: int = 1) -> Posit
         entry = _numbered(list(json_files.entries(text, source)), source, number)
         with at_line(source, entry.line):
             return json_files.game_in(entry)
+    text = re.sub(r"The game: |\S*#moves=|&\S*", "", text)  # as `play` prints or links a game
     row = _numbered(rows_of_moves(rules, text, source), source, number)
     with at_line(source, row.line):
         return Position.of(rules, row.moves)

@@ -17,7 +17,7 @@ from c4ppo.envs.openings import random_openings
 from c4ppo.errors import InputError
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.players.grammar import PlayerLike, agent_of, as_player, label_of
-from c4ppo.players.player import BOT_GAMES_AT_ONCE, Bot, Player, Turn, ask_each, uniform_over
+from c4ppo.players.player import Bot, Player, Turn, ask_each, uniform_over
 from c4ppo.progress import Progress
 from c4ppo.rules.rules import NO_MOVE
 from c4ppo.seeding import derive_seed
@@ -210,7 +210,8 @@ def _play_out_in_parts(
     env: Env, players: list[Player], seated: Tensor, openings: Tensor, progress: Progress | None
 ) -> tuple[Tensor, ...]:
     parts = []
-    for rows in torch.arange(env.num_envs).split(BOT_GAMES_AT_ONCE):
+    size = min(player.games_at_once for player in players if isinstance(player, Bot))
+    for rows in torch.arange(env.num_envs).split(size):
         seed = int(torch.randint(2**62, (), generator=env.generator))
         few = make_env(env.game, len(rows), seed=seed)
         parts.append(_play_out(few, players, seated[rows], openings[rows], progress))

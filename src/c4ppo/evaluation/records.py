@@ -61,13 +61,13 @@ def read_record(path: Path) -> list[RecordedGame]:
     games = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
-            games.append(read_recorded_game(line, f"{path}, line {number}"))
+            games.append(_read_game(line, f"{path}, line {number}"))
     if not games:
         raise InputError(f"{path} has no games")
     return games
 
 
-def read_recorded_game(line: str, source: str) -> RecordedGame:
+def _read_game(line: str, source: str) -> RecordedGame:
     try:
         fields = dict(json.loads(line))
     except (ValueError, TypeError, RecursionError):

@@ -58,7 +58,7 @@ class ReviewedMove:
 class Review(Readable):
     game: str
     result: int | None
-    """The first player's, or `None` if the game is unfinished."""
+    """The first player's, or `None` if the game is unfinished or was forfeited."""
     judge: Judge
     """`search`, if it has judged any of the moves."""
     moves: list[ReviewedMove]
@@ -73,7 +73,7 @@ class Review(Readable):
             rows.append([mover, str(move.played), str(move.best), _standing(move), move.verdict])
         changes = ["", *(f"  {m.before} -> {m.after}" * m.mistake for m in self.moves)]
         lines = [a + b for a, b in zip(table(rows).split("\n"), changes, strict=True)]
-        ending = {1: "X won", -1: "O won", 0: "It is a draw", None: "The game is unfinished"}
+        ending = {1: "X won", -1: "O won", 0: "It is a draw", None: "The game was not played out"}
         summary = f"{ending[self.result]}. No move changed the outcome."
         if mistakes := [move for move in self.moves if move.mistake]:
             last = mistakes[-1]

@@ -18,8 +18,10 @@ from c4ppo.storage import Tree
 BETA = ELO_SCALE / math.sqrt(2)
 """With this beta, OpenSkill's odds are Elo's once its ratings are sure."""
 # A wider start stretches the scale for good. OpenSkill's own gamma shrinks sigma too slowly, and 1
-# too fast. Both numbers were chosen on simulated players. Frozen policies do not drift: tau is 0.
+# too fast. These numbers were chosen on simulated players. Frozen policies do not drift: tau is 0.
 _WIDEST_START, _GAMMA = 200.0, 0.9
+# A newcomer to a settled field can't stretch it, and may have far to climb from `mu`.
+_WIDEST_LATE_START, _SETTLED_SIGMA = 350.0, 100.0
 _MODEL = PlackettLuce(beta=BETA, tau=0.0, gamma=lambda *_: _GAMMA)
 _WIDEST_GAP = 20_000.0  # OpenSkill's exponentials would overflow some way past it
 
@@ -98,7 +100,9 @@ class SequentialRatings:
 
     def _rate(self, games: list[Game]) -> None:
         for players, places in games:
-            before = [self._on_entering(name) for name in players]
+            known = [self._beliefs[name] for name in players]
+            is_late = any(b.has_played and b.sigma < _SETTLED_SIGMA for b in known)
+            before = [self._on_entering(belief, is_late) for belief in known]
             best = max(belief.mu for belief in before)
             gaps = [max(belief.mu - best, -_WIDEST_GAP) for belief in before]
             teams = [[_MODEL.rating(gap, b.sigma)] for gap, b in zip(gaps, before, strict=True)]
@@ -108,11 +112,11 @@ class SequentialRatings:
         self._games_rated += len(games)
         self._return_to_anchor()
 
-    def _on_entering(self, name: str) -> Belief:
-        belief = self._beliefs[name]
+    def _on_entering(self, belief: Belief, is_late: bool) -> Belief:
         if belief.has_played:
             return belief
-        return Belief(belief.mu + self._anchors_drift(), min(belief.sigma, _WIDEST_START))
+        widest = _WIDEST_LATE_START if is_late else _WIDEST_START
+        return Belief(belief.mu + self._anchors_drift(), min(belief.sigma, widest))
 
     def _anchors_drift(self) -> float:
         return 0 if self._anchor is None else self._beliefs[self._anchor].mu - self._anchor_mu

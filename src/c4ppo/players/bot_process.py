@@ -35,7 +35,10 @@ class Struct(dict[str, Any]):
 
     def __init__(self, entries: dict[str, Any]) -> None:
         super().__init__(entries)
-        self.__dict__ = self
+        vars(self).update(entries)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name] = self[name] = value
 
 
 def answer_of(bot: Callable[..., Any], arguments: list[dict[str, Any]]) -> Answer:
@@ -92,6 +95,7 @@ def main() -> None:
         except (Exception, SystemExit) as error:
             answer = {"fault": _describe(error)}
         if request["arguments"] and not answer:
+            request["arguments"][1]["__raw_path__"] = path  # by which a bot finds its other files
             answer = answer_of(copies[request["copy"]], request["arguments"])
         print(json.dumps(answer), file=answers, flush=True)
 

@@ -15,6 +15,7 @@ from c4ppo.files import read_text
 from c4ppo.players import bot_process
 from c4ppo.players.bot_process import Answer, Request
 
+PROCESS_ENDED = "ended its process"
 Runner = Callable[[Request, float], Answer | None]
 """Answers within so many seconds, or else returns `None`."""
 
@@ -54,7 +55,7 @@ class FileRunner:
             return json.loads(lines[0])
         self._stop()
         self._process = None
-        return None if is_late else {"fault": "ended its process"}
+        return None if is_late else {"fault": PROCESS_ENDED}
 
 
 def _run_for(seconds: float, work: Callable[[], None]) -> Thread:

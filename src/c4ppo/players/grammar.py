@@ -44,7 +44,7 @@ def load_player(name: PlayerLike, network: Networks = None) -> Player:
     if not isinstance(name, str | PathLike):
         return as_player(name)
     text = player_name(name)
-    if isinstance(name, str) and _names_code(text):
+    if isinstance(name, str) and names_code(text):
         return own_player(text)
     if text.lower() in _NAMED:
         warn_if_passed_over(text)
@@ -156,7 +156,7 @@ def _is_reserved(text: str) -> bool:
     return text.partition(":")[0].lower() in _RESERVED_WORDS
 
 
-def _names_code(text: str) -> bool:
+def names_code(text: str) -> bool:
     if not may_name_code(text) or _is_reserved(text) or user_path(text).exists():
         return False
     return not archived_player(text)

@@ -16,9 +16,9 @@ from c4ppo.envs.game import require_board
 from c4ppo.errors import InputError
 from c4ppo.files import user_path
 from c4ppo.own_code import name_of
-from c4ppo.players.bot_process import Request
-from c4ppo.players.bot_runners import FileRunner, Runner, run_function
-from c4ppo.players.player import BOT_GAMES_AT_ONCE, Bot, Player, Turn
+from c4ppo.players.bot_process import Answer, Request
+from c4ppo.players.bot_runners import PROCESS_ENDED, FileRunner, Runner, run_function
+from c4ppo.players.player import Bot, Player, Turn
 from c4ppo.rules.position import Position
 from c4ppo.rules.rules import NO_MOVE
 
@@ -27,7 +27,7 @@ SECONDS_A_MOVE, BANK_SECONDS = 2, 60
 EXPORT_MARK = "A ConnectX agent, exported by c4ppo"
 _LEAST_PATIENCE = 10
 _FORFEITS_SHOWN = 20
-_SHARED_COPY = 0
+_SHARED_COPY, _MOST_COPIES = 0, 16
 
 
 def kaggle_player(function: Callable[..., int]) -> Player:
@@ -39,7 +39,7 @@ def kaggle_player(function: Callable[..., int]) -> Player:
         raise InputError(
             f'kaggle_player takes a function, not {function!r:.60}: a file is "kaggle:FILE.py"'
         )
-    return KagglePlayer(name_of(function), partial(run_function, function))
+    return KagglePlayer(name_of(function), partial(run_function, function), games_at_once=1)
 
 
 def names_bot(name: object) -> bool:
@@ -55,7 +55,8 @@ def load_bot(name: str) -> Player:
     if (answer := runner(first, SECONDS_A_MOVE + BANK_SECONDS)) != {}:
         raise InputError(f"{name} can't be loaded: it {(answer or {}).get('fault', 'hangs')}")
     # Our own export needs no fresh start, and each copy would compile its search again.
-    return KagglePlayer(name, runner, copy_for_each_game=EXPORT_MARK not in runner.source[:100])
+    is_ours = EXPORT_MARK in runner.source[:100]
+    return KagglePlayer(name, runner, _MOST_COPIES, copy_for_each_game=not is_ours)
 
 
 @dataclass
@@ -66,6 +67,8 @@ class _Seat:
     bank: float
     moves: tuple[int, ...] = ()
     """Up to the bot's last, by which the game is known when it comes again."""
+    has_seen_all: bool = False
+    """Whether its copy has been asked at each of its turns. An opening or a restart skips some."""
 
 
 class KagglePlayer(Bot):
@@ -74,8 +77,11 @@ class KagglePlayer(Bot):
     A larger batch, such as the positions of `eval`, is answered by one copy.
     """
 
-    def __init__(self, name: str, runner: Runner, *, copy_for_each_game: bool = False) -> None:
+    def __init__(
+        self, name: str, runner: Runner, games_at_once: int, *, copy_for_each_game: bool = False
+    ) -> None:
         self._name, self._runner, self._copy_for_each_game = name, runner, copy_for_each_game
+        self.games_at_once = games_at_once
         self._seats: list[_Seat] = []
         self._new_copies, self._lock = count(_SHARED_COPY + 1), Lock()
         self._forfeits, self._slowest, self._has_hung = 0, 0.0, False
@@ -92,15 +98,14 @@ class KagglePlayer(Bot):
         return turn.moves.new_tensor(columns)
 
     def _seats_for(self, games: list[tuple[int, ...]]) -> list[_Seat]:
-        if len(games) > BOT_GAMES_AT_ONCE:
+        if len(games) > _MOST_COPIES:
             return [_Seat(_SHARED_COPY, BANK_SECONDS) for _ in games]
         waiting, seats = self._seats, []
         for moves in games:
             known = [seat for seat in waiting if seat.moves and seat.moves == moves[:-1]]
-            copy = next(self._new_copies) if self._copy_for_each_game else _SHARED_COPY
-            seats.append(known[-1] if known else _Seat(copy, BANK_SECONDS))
+            seats.append(known[-1] if known else _Seat(self._next_copy(), BANK_SECONDS))
             waiting = [seat for seat in waiting if seat is not seats[-1]]
-        self._seats = waiting[-BOT_GAMES_AT_ONCE:] + seats  # nobody says when a game has ended
+        self._seats = waiting[-_MOST_COPIES:] + seats  # nobody says when a game has ended
         return seats
 
     def _move(self, position: Position, seat: _Seat) -> int:
@@ -108,10 +113,13 @@ class KagglePlayer(Bot):
         limit = SECONDS_A_MOVE + seat.bank
         if self._has_hung:  # or a match would wait a minute for each of its games
             limit = min(limit, max(_LEAST_PATIENCE, 2 * self._slowest))
-        keep = [_SHARED_COPY, *(other.copy for other in self._seats)]
-        request = Request(copy=seat.copy, keep=keep, arguments=_arguments(position, seat.bank))
-        start = perf_counter()
-        answer, seconds = self._runner(request, limit), perf_counter() - start
+        seat.has_seen_all |= len(position.moves) < 2
+        answer = self._ask(position, seat, limit)
+        if answer and answer.get("fault", "").startswith("raised") and not seat.has_seen_all:
+            answer = self._ask_from_the_start(position, seat, limit)
+        if answer is None or answer.get("fault") == PROCESS_ENDED:
+            for other in self._seats:
+                other.has_seen_all = False
         if answer is None:
             self._has_hung = True
             return self._forfeit(position, f"did not answer within {limit:.3g} seconds")
@@ -123,9 +131,28 @@ class KagglePlayer(Bot):
             state = "full" if column in position.moves else "off the board"
             return self._forfeit(position, f"returned {column}, but column {column + 1} is {state}")
         seat.moves = (*position.moves, column)
-        seat.bank -= max(0, seconds - SECONDS_A_MOVE)
-        self._slowest = max(self._slowest, seconds)
         return column
+
+    def _ask(self, position: Position, seat: _Seat, limit: float) -> Answer | None:
+        keep = [_SHARED_COPY, *(other.copy for other in self._seats)]
+        request = Request(copy=seat.copy, keep=keep, arguments=_arguments(position, seat.bank))
+        start = perf_counter()
+        if (answer := self._runner(request, limit)) is not None:
+            seconds = perf_counter() - start
+            seat.bank -= max(0, seconds - SECONDS_A_MOVE)
+            self._slowest = max(self._slowest, seconds)
+        return answer
+
+    def _ask_from_the_start(self, position: Position, seat: _Seat, limit: float) -> Answer | None:
+        """For a bot that needs its earlier turns, as one does that sets itself up at the first."""
+        seat.copy, seat.has_seen_all = self._next_copy(), True
+        for ply in range(position.seat, len(position.moves), 2):
+            if self._ask(Position(position.rules, position.moves[:ply]), seat, limit) is None:
+                return None
+        return self._ask(position, seat, limit)
+
+    def _next_copy(self) -> int:
+        return next(self._new_copies) if self._copy_for_each_game else _SHARED_COPY
 
     def _forfeit(self, position: Position, fault: str) -> int:
         self._forfeits += 1

@@ -68,14 +68,13 @@ Player = Callable[[Turn], Tensor]
 """Returns each action's probability, (games, actions), or just its moves, (games,)."""
 
 
-BOT_GAMES_AT_ONCE = 16
-
-
 class Bot:
     """A player that is a program of its own. It forfeits a game by returning `NO_MOVE`.
 
-    It keeps state for each game, so a match gives it only `BOT_GAMES_AT_ONCE` at a time.
+    It may keep state for each game, so a match gives it only a few at a time.
     """
+
+    games_at_once: int
 
 
 def uniform_over(chosen: Tensor) -> Tensor:

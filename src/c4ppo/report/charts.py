@@ -18,10 +18,10 @@ from c4ppo.report.runs import Groups, RunData
 MAX_POINTS, MAX_RUNS_IN_DETAIL = 250, 6
 _LOG_SCALE_FROM = 8
 """How many times longer one run must be than another for the moves to get a log scale."""
-_NEVER_NEGATIVE = re.compile(
-    r"(charts|policy|env|eval)/.*|.*(value_loss|tactics_loss|_std|_steps|sigma|/approx_kl)"
+_NEVER_NEGATIVE = re.compile(r"charts/.*|losses/(value_loss|tactics_loss|approx_kl)|rewards/.*_std")
+_SHARES = re.compile(
+    r"policy/column_.*|(eval|env|league)/.*_rate|losses/clipfrac|league/(novelty|score)"
 )
-_SHARES = re.compile(r"(policy/.*|.*(?<!learning)_rate|losses/clipfrac|league/(novelty|score))")
 _REFERENCES = {"eval/mistake_rate": for_mistakes, "rating": for_ratings}
 _RATING = "rating"
 _CURVES = {

@@ -108,8 +108,8 @@ def _draw_curves(axes: Axes, chart: Curves) -> None:
         axes.text(
             0.01 if is_left else 0.99, level, name, transform=axes.get_yaxis_transform(), **style
         )
-    if chart.log_scale:
-        first = min(c.moves[c.moves > 0].min(initial=np.inf) for c in chart.curves.values())
+    first = min(c.moves[c.moves > 0].min(initial=np.inf) for c in chart.curves.values())
+    if chart.log_scale and first < np.inf:
         axes.set_xscale("log", nonpositive="mask")
         axes.set(xlabel="moves, on a log scale", xlim=0.8 * first)
         axes.xaxis.set_minor_formatter(NullFormatter())

@@ -12,9 +12,11 @@ def fonts_for(texts: Iterable[str]) -> tuple[list[str], dict[int, str]]:
     families: list[str] = []
     missing = set(map(ord, "".join(texts)))
     fonts = [font for font in font_manager.fontManager.ttflist if "Last Resort" not in font.name]
-    for family in [_DEFAULT, *sorted({font.name for font in fonts})]:
-        path = font_manager.findfont(font_manager.FontProperties(family=[family]))
-        if (covered := missing & font_manager.get_font(path).get_charmap().keys()) or not families:
+    # Asked for a family that has no regular weight, matplotlib would complain.
+    files = {f.name: f.fname for f in fonts if (f.weight, f.style) == (400, "normal")}
+    for family in sorted(files, key=lambda name: (name != _DEFAULT, name)):
+        known = font_manager.get_font(files[family]).get_charmap()
+        if (covered := missing & known.keys()) or not families:
             families.append(family)
         if not (missing := missing - covered):
             break

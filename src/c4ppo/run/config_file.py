@@ -1,6 +1,8 @@
 """Settings in TOML: the shipped configs, a user's own, and a run's `config.toml`."""
 
+import shlex
 import tomllib
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +10,12 @@ import tomli_w
 
 from c4ppo.errors import InputError, suggestion
 from c4ppo.files import read_text, user_path, write_atomically
+from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.own_code import is_reference
+from c4ppo.players.grammar import names_code
 from c4ppo.players.kaggle import names_bot
 from c4ppo.run.config import Config
-from c4ppo.settings import normalize_keys
+from c4ppo.settings import OWN_CODE, normalize_keys
 from c4ppo.storage import VERSIONS, check_version
 
 _PACKAGE = Path(__file__).parents[1]
@@ -51,6 +55,29 @@ def read_settings(name_or_file: str | Path) -> dict[str, Any]:
             hint = suggestion(name, Config.model_fields)
             raise InputError(f"{path}: unknown setting {name!r}{hint}")
     return settings
+
+
+def read_config(name_or_file: str | Path, given: Container[str] = ()) -> dict[str, Any]:
+    """The settings to start a run with. A file that a run has stored never chooses code to run.
+
+    Args:
+        name_or_file: As for `--config`.
+        given: The settings that the user has given in another way.
+    """
+    settings, path = read_settings(name_or_file), user_path(name_or_file)
+    if path.is_file() and "format_version" in read_toml(path):
+        for name in sorted({*Config.names_with(OWN_CODE), *PLAYER_SETTINGS} & settings.keys()):
+            values = settings[name] if isinstance(settings[name], list) else [settings[name]]
+            if name not in given and any(map(_would_run_code, values)):
+                raise InputError(
+                    f"{path} was stored by a run, so the code that it names is not run unasked: "
+                    f"add {shlex.join(['--' + name.replace('_', '-'), *map(str, values)])}"
+                )
+    return with_code_beside(settings, name_or_file)
+
+
+def _would_run_code(value: object) -> bool:
+    return isinstance(value, str) and names_code(value)
 
 
 def with_code_beside(settings: dict[str, Any], file: str | Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pydantic import Field
 from c4ppo.errors import InputError
 from c4ppo.report.runs import MAX_RUNS
 from c4ppo.run.config import Config
-from c4ppo.run.config_file import read_settings, read_toml, with_code_beside
+from c4ppo.run.config_file import read_config, read_toml, with_code_beside
 from c4ppo.settings import PLACE, Count, Settings, Several, Whole, normalize_keys
 
 Table = dict[str, Any]
@@ -87,7 +87,10 @@ def _expanded(table: Table, path: Path) -> Table:
     if "config" not in settings:
         return settings
     name = str(settings.pop("config"))
-    return read_settings(beside if (beside := path.parent / name).is_file() else name) | settings
+    return (
+        read_config(beside if (beside := path.parent / name).is_file() else name, settings)
+        | settings
+    )
 
 
 def _check(path: Path, place: str, settings: Table) -> None:

@@ -37,6 +37,8 @@ class Question(BaseModel):
 
     moves: Annotated[str, Field(pattern="^[0-9 ]{0,200}$")] = ""
     opponent: Annotated[int, Field(ge=0)] = 0
+    snapshot: Annotated[str, Field(max_length=200)] = ""
+    """In place of `opponent`, its name. A run that has trained on numbers its snapshots anew."""
     strength: Strength = Strength.NORMAL
 
 
@@ -46,6 +48,7 @@ def make_app(
     app = FastAPI(openapi_url=None)  # its pages of documentation would fetch scripts from outside
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     players = list(opponents.values())
+    by_name = {name.partition(", rated")[0]: player for name, player in opponents.items()}
     # Loading the search takes a while, and the first time compiling it does. No move should wait.
     if agent := agent_of(players[0]) or best_network(rules):
         choose_move(with_search(agent, seconds=0.001), Position(rules), torch.Generator())
@@ -55,7 +58,8 @@ def make_app(
     def read(question: Question) -> tuple[Position, Player]:
         if question.opponent >= len(players):
             raise InputError(f"there is no opponent {question.opponent}")
-        return Position.of(rules, read_moves(rules, question.moves)), players[question.opponent]
+        player = by_name.get(question.snapshot, players[question.opponent])
+        return Position.of(rules, read_moves(rules, question.moves)), player
 
     def read_unfinished(question: Question) -> tuple[Position, Player]:
         position, player = read(question)

@@ -3,7 +3,7 @@
 export const written = (moves, setup) => moves.join(setup.columns < 10 ? "" : " ");
 
 // A snapshot is named without its rating, which changes while its run trains.
-const keyOf = (opponent) => opponent.name.split(", rated")[0];
+export const keyOf = (opponent) => opponent.name.split(", rated")[0];
 
 export function readAddress(setup) {
   const given = new URLSearchParams(location.hash.slice(1));

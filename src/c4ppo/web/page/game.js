@@ -1,6 +1,6 @@
 // The game: its state, what each control does to it, and whose turn follows.
 
-import { readAddress, writeAddress, written } from "./address.js";
+import { keyOf, readAddress, writeAddress, written } from "./address.js";
 import { makeBoard } from "./board.js";
 import { $, add, COLOURS } from "./dom.js";
 import { showReview, showReviewIsComing } from "./review.js";
@@ -29,7 +29,8 @@ function say(text, seat = game.moves.length % 2) {
 }
 
 function askAbout(route, moves, { signal } = requests) {
-  const query = new URLSearchParams({ moves: written(moves, setup), opponent: game.opponent, strength: game.strength });
+  const query = new URLSearchParams({ moves: written(moves, setup), strength: game.strength });
+  if (game.opponent) query.set("snapshot", keyOf(setup.opponents[game.opponent]));
   return ask(`${route}?${query}`, { signal }, () => say("The server does not answer. Trying again…"));
 }
 
@@ -132,7 +133,9 @@ function begin(changes) {
 }
 
 function stepTo(ply) {
-  game.shownPly = Math.max(0, Math.min(game.moves.length, ply));
+  const within = Math.max(0, Math.min(game.moves.length, ply));
+  if (within === shownPly()) return;
+  game.shownPly = within;
   writeAddress(game, setup, false);
   show();
 }
@@ -146,7 +149,9 @@ async function reviewPasted(event) {
   event.preventDefault();
   const tell = (text) => ($("paste-fault").textContent = text);
   try {
-    const { moves } = await ask("game", { method: "POST", body: $("pasted").value }, () => tell("The server does not answer."));
+    const { moves } = await ask("game", { method: "POST", body: $("pasted").value }, () => {
+      throw new Refusal("The server does not answer.");
+    });
     $("pasted").value = tell("");
     document.activeElement.blur(); // so that the arrow keys step through the game
     begin({ moves, isPasted: true });
