@@ -10,7 +10,7 @@ from c4ppo.players.grammar import player_name
 from c4ppo.report.write_report import write_report
 from c4ppo.rules.notation import write_moves
 from c4ppo.run.config import GROUPS, Config
-from c4ppo.run.config_file import shipped_configs
+from c4ppo.run.config_file import read_config, shipped_configs
 from c4ppo.run.folder import REPORT_FILE
 from c4ppo.run.metrics_file import read_metrics
 from c4ppo.settings import choices

@@ -210,7 +210,7 @@ def _play_out_in_parts(
     env: Env, players: list[Player], seated: Tensor, openings: Tensor, progress: Progress | None
 ) -> tuple[Tensor, ...]:
     parts = []
-    size = min(player.games_at_once for player in players if isinstance(player, Bot))
+    size = min(getattr(player, "games_at_once", env.num_envs) for player in players)
     for rows in torch.arange(env.num_envs).split(size):
         seed = int(torch.randint(2**62, (), generator=env.generator))
         few = make_env(env.game, len(rows), seed=seed)
