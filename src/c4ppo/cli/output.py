@@ -41,7 +41,9 @@ def progress_bar(total: int, unit: str, title: str | None) -> Iterator[Progress]
     """A bar that shows only if the work takes a while, and seldom where it goes to a log."""
     live = sys.stderr.isatty()
     pace = {"delay": 0.5} if live else {"delay": 5, "mininterval": 5}
-    with tqdm(desc=title, total=total, unit=f" {unit}", leave=not live, miniters=0, **pace) as bar:
+    with tqdm(
+        desc=title, total=total, unit=f" {unit}", leave=not live, miniters=0, smoothing=0, **pace
+    ) as bar:
         yield bar.update
 
 
