@@ -9,7 +9,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from c4ppo import Agent, Archive, Config, files, load_metrics, make_env, storage, train
+from c4ppo import Agent, Archive, Config, evaluate, files, load_metrics, make_env, storage, train
 from c4ppo.errors import InputError
 from c4ppo.evaluation.records import read_record
 from c4ppo.rules.position import Position
@@ -47,6 +47,10 @@ def test_stored_config_metrics_and_checkpoint_open_and_go_on(stored):
     train(Config(run_dir="run", resume=True, total_timesteps=96))
     assert [row["global_step"] for row in load_metrics("run")] == [32, 64, 96]
     assert read_settings("run/config.toml")["tactics_coef"] == 0  # as when it began
+
+
+def test_first_releases_pretrained_agent_plays_as_it_did():
+    assert evaluate(V1 / "pretrained.safetensors").mistake_rate == pytest.approx(0.043, abs=0.001)
 
 
 def test_version_1_game_record_replays_to_its_results():

@@ -23,7 +23,8 @@ def play(c4ppo, monkeypatch):
 
 def test_pretrained_agent_is_small_and_strong():
     assert _PRETRAINED_FILE.stat().st_size <= 2_000_000
-    assert assess(load_player("pretrained"), solved_positions(STANDARD)).mistake_rate < 0.05
+    judged = assess(load_player("pretrained"), solved_positions(STANDARD))
+    assert judged.mistake_rate < 0.04 and max(judged.missed_wins, judged.allowed_wins) <= 0.005
 
 
 def test_whole_game_in_a_terminal_is_coloured_and_marks_the_winning_line():

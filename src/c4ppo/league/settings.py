@@ -40,7 +40,7 @@ class LeagueSettings(Settings):
     """The share of games in which the learner has both seats."""
     matchmaking: Annotated[
         Literal["latest", "uniform", "pfsp", "nash"] | Matchmaker, _WITH_ARCHIVE_GAMES
-    ] = "uniform"
+    ] = "pfsp"
     """Which archived snapshots the learner meets in the other games."""
     active_opponents: Annotated[Count, Field(le=64), _WITH_ARCHIVE_GAMES] = 1
     """How many snapshots are drawn at a time. More of them batch less well."""

@@ -10,7 +10,7 @@ from c4ppo.players.grammar import load_player
 from c4ppo.report.runs import RunData
 from c4ppo.run.metrics import positions_to_measure
 
-KNOWN_MISTAKE_RATES = {"random": 0.348, "minimax:4": 0.228, "pretrained": 0.043}
+KNOWN_MISTAKE_RATES = {"random": 0.348, "minimax:4": 0.228, "pretrained": 0.036}
 """On the shipped positions. A test measures them, so that a report need not."""
 
 
