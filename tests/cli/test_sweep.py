@@ -36,7 +36,7 @@ def test_sweep_ends_in_a_table_and_a_report_and_keeps_its_finished_runs(c4ppo):
     assert [row.split("  ")[0] for row in rows[1:3]] == ["a $ b", "own"]
     assert all("% +/- " in row and "2 of 2" in row for row in rows[1:3])
     assert Path("runs/tiny/plot.png").read_bytes().startswith(b"\x89PNG")
-    assert "the mean of 2 runs" in Path("runs/tiny/report.html").read_text("utf-8")
+    assert "the mean of its group's runs" in Path("runs/tiny/report.html").read_text("utf-8")
     before = load_metrics(sorted(Path("runs/tiny").glob("*-?")))
     assert [row["global_step"] for row in before] == [64, 128] * 4
 
@@ -83,6 +83,28 @@ def test_no_worker_is_left_after_a_signal(number):
 def test_bad_experiment_is_refused_before_any_run(c4ppo, text, cause):
     Path("bad.toml").write_text(text)
     assert cause in c4ppo("sweep", "bad.toml").refusal and not Path("runs").exists()
+
+
+def test_table_takes_in_a_config_under_its_own_settings():
+    Path("mine.toml").write_text("gamma = 0.5\nent_coef = 0.5")
+    Path("two.toml").write_text(
+        "seeds = 1\n[variants]\n"
+        "shipped = { config = 'plain' }\nbeside = { config = 'mine.toml', gamma = 0.75 }"
+    )
+    shipped, beside = (trial.settings for trial in read_experiment(Path("two.toml"), Path())[1])
+    assert shipped["network"] == "mlp" and "config" not in shipped
+    assert beside == {"gamma": 0.75, "ent_coef": 0.5}
+
+
+def test_sweep_counts_the_defences_that_exploit_finds(c4ppo):
+    Path("holes.toml").write_text(
+        "seeds = 1\nmeasures = ['defences_that_win']\n"
+        "[settings]\ninitial_weights = 'pretrained'\n"
+        "num_envs = 8\ntotal_timesteps = 1\nn_eval_matches = 1"
+    )
+    counted = c4ppo("sweep", "holes.toml", "--jobs", 1).out.splitlines()[1].split()[-1]
+    found = c4ppo("exploit", "runs/holes/default-1", "--method", "search", "--beam", 1).out
+    assert 0 < int(counted) < 49 and f" {counted} of the 49" in found
 
 
 def test_summary_has_students_margin():

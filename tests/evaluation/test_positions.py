@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from c4ppo import load_player, make_env
 from c4ppo.errors import InputError
 from c4ppo.evaluation.mistakes import assess
-from c4ppo.evaluation.position_files import read_rows
+from c4ppo.evaluation.position_files import rows_of_moves
 from c4ppo.evaluation.positions import read_positions, with_scores
 from c4ppo.players.simple import NetworkPlayer
 from c4ppo.rules.notation import write_moves
@@ -189,6 +189,5 @@ def test_repeated_positions_do_not_narrow_the_interval():
 @pytest.mark.parametrize("heading", ["Index of positions", ",score"])
 def test_moves_are_not_taken_for_an_index(heading):
     separator = "," if "," in heading else " "
-    Path("file").write_text(f"{heading}\n4453{separator}2\n3344{separator}1\n")
-    rows = read_rows(STANDARD, Path("file")).values()
+    rows = rows_of_moves(STANDARD, f"{heading}\n4453{separator}2\n3344{separator}1\n", "file")
     assert [row.moves for row in rows] == [[3, 3, 4, 2], [2, 2, 3, 3]]

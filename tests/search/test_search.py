@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,7 +27,8 @@ both_kinds = pytest.mark.parametrize("network", ["lines", Linear])
 
 @pytest.fixture(scope="module")
 def pretrained():
-    return Agent.load("pretrained")
+    """These weights never change, so a count that moves is the search's doing."""
+    return Agent.load(Path(__file__).parents[1] / "fixtures" / "v1" / "pretrained.safetensors")
 
 
 @pytest.fixture
