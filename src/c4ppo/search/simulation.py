@@ -35,7 +35,7 @@ class Tuning(NamedTuple):
     """The search's constants. `benchmarks/search_tuning.py` measures what each is worth."""
 
     exploration: float = 1.25
-    temperature: float = 2.5
+    temperature: float = 5.0
     """Of the prior. A PPO policy is sharper than a search wants."""
     caution: float = 1.5
     """The move played is the one with the best `value - caution / sqrt(visits)`."""
