@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/search.py [--positions FILE] [--out runs/search.png]
 
-It needs the solver extra, uses one core, and takes about a quarter of an hour.
+It needs the solver extra, uses one core, and takes about half an hour.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from matplotlib.ticker import FormatStrFormatter
 from c4ppo import analyze, evaluate, load_player
 
 FAMILIES = {
-    "c4ppo's search": [f"search:{n}:pretrained" for n in (1, 10, 100, 600, "0.05s", "0.2s")],
+    "c4ppo's search": [f"search:{n}:pretrained" for n in (1, 10, 100, 600, "0.05s", "0.2s", "1s")],
     "mcts": ["mcts:100", "mcts:1000", "mcts:10000"],
     "minimax": ["minimax:2", "minimax:4", "minimax:6"],
 }
@@ -47,7 +47,7 @@ def draw(curves: dict[str, list[Point]], solver_milliseconds: float, path: Path)
         axes.loglog(*zip(*points, strict=True), marker="o", markersize=4, label=name)
     axes.axvline(solver_milliseconds, color="black", linestyle="--", label="BitBully: no mistakes")
     axes.set(xlabel="mean milliseconds a move", ylabel="mistakes")
-    axes.set_yticks([0.2, 0.5, 1, 2, 5, 10, 20])
+    axes.set_yticks([0.1, 0.2, 0.5, 1, 2, 5, 10, 20])
     axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.yaxis.set_major_formatter(FormatStrFormatter("%g%%"))
     axes.grid(alpha=0.3)
