@@ -7,11 +7,12 @@ import psutil
 import pytest
 import torch
 
-from c4ppo import Config, train
+from c4ppo import Config, load_metrics, train
+from c4ppo.apps.sweep.experiment import read_experiment
 from c4ppo.support import memory as limits
 from c4ppo.support.errors import InputError
 from c4ppo.training.config_file import read_settings, shipped_configs, write_config
-from tests.helpers import ROOT, tiny
+from tests.helpers import ROOT, TINY, Linear, flags, tiny
 
 
 def from_toml(text):
@@ -119,3 +120,43 @@ def test_memory_that_runs_out_all_the_same_gives_one_line(c4ppo):
     assert "allocate" in c4ppo("match", "greedy.py:play", "random").refusal
     with mock.patch("c4ppo.apps.cli.match.match", lambda *_, **__: torch.empty(2**60)):
         assert "out of memory" in c4ppo("match", "random", "random").refusal
+
+
+QUICK = {"env_id": "c3-3x3", "network": "mlp-small", "run_dir": "run"}
+
+
+def test_typed_moves_replace_a_configs_time(c4ppo):
+    Path("timed.toml").write_text("max_seconds = 1e-3")
+    command = ["train", "--config", "timed.toml", *flags(TINY | QUICK), "--resume", "--json"]
+    outcome = c4ppo(*command, "--total-timesteps", 256)
+    assert outcome.json["global_step"] == 256 and "no effect" not in outcome.err
+    assert c4ppo(*command, "--total-timesteps", 384).json["global_step"] == 384
+
+
+def test_typed_time_replaces_a_configs_moves_without_a_warning(c4ppo):
+    outcome = c4ppo("train", "--config", "smoke", *flags(QUICK), "--max-seconds", 1e-3)
+    assert len(load_metrics("run")) == 1 and "no effect" not in outcome.err
+
+
+def test_given_length_replaces_that_of_a_networks_own_settings(monkeypatch):
+    monkeypatch.setattr(Linear, "settings", {"max_seconds": 60}, raising=False)
+    assert Config(network=Linear).resolved().max_seconds == 60
+    assert Config(network=Linear, total_timesteps=100).resolved().max_seconds is None
+
+
+def test_last_length_in_a_sweeps_tables_wins():
+    Path("sweep.toml").write_text(
+        "seeds = 1\n[settings]\nconfig = 'poker'\ntotal_timesteps = 10_000\n[variants]\n"
+        "same = {}\ntimed = {max_seconds = 5}\nuntimed = {max_seconds = 'none'}"
+    )
+    configs = [Config(**t.settings) for t in read_experiment(Path("sweep.toml"), Path("out"))[1]]
+    assert [c.max_seconds or c.total_timesteps for c in configs] == [10_000, 5, 10_000]
+
+
+@pytest.mark.parametrize(
+    ("more", "advice"),
+    [([], "add --teacher RUN"), (["--teacher", "random", "--teacher-coef", 0], "teacher_coef")],
+)
+def test_run_with_nothing_to_learn_from_is_refused(c4ppo, more, advice):
+    refusal = c4ppo("train", "--config", "mend", *flags(TINY | QUICK), *more).refusal
+    assert advice in refusal and not Path("run").exists()

@@ -26,7 +26,7 @@ def _whole_number(value: Any) -> Any:
     return value
 
 
-def _none_by_name(value: Any) -> Any:
+def none_by_name(value: Any) -> Any:
     """Neither TOML nor a command line has a null, so both write `none`."""
     return None if isinstance(value, str) and value.lower() == "none" else value
 
@@ -40,7 +40,7 @@ Count = Annotated[int, BeforeValidator(_whole_number), Field(ge=1, lt=2**63)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, le=1e30)]
 NonNegative = Annotated[float, Field(ge=0, le=1e30)]
-Maybe = Annotated[T | None, BeforeValidator(_none_by_name)]
+Maybe = Annotated[T | None, BeforeValidator(none_by_name)]
 Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 
 

@@ -1,6 +1,7 @@
 """`Config`: every setting of a run, and the checks between them."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -37,6 +38,7 @@ from c4ppo.support.settings import (
     Several,
     UsedIf,
     Whole,
+    none_by_name,
 )
 from c4ppo.training.replay.settings import ReplaySettings
 
@@ -216,12 +218,23 @@ class Config(
         if self.initial_weights and "learning_rate" not in self.model_fields_set:
             chosen["learning_rate"] = FINE_TUNING_RATE
         suited = settings_for(chosen["network"])
-        suited = {
-            name: value for name, value in suited.items() if name not in self.model_fields_set
-        }
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        suited = {name: v for name, v in layered(suited, given).items() if name not in given}
         if suited.get("num_minibatches", 1) > self.batch_size:
             del suited["num_minibatches"]
         return Config(**dict(self) | chosen | suited)
+
+    def check_has_objective(self) -> None:
+        """Refuse a run in which PPO's own terms are off, and nothing takes their place."""
+        is_taught = self.teacher is not None and self.teacher_coef
+        has_own_loss = self.extra_loss is not None
+        if not (self.pg_coef or self.vf_coef or is_taught or has_own_loss or self.imitation_coef):
+            example = shlex.quote(self.initial_weights or "RUN")
+            advice = f"add --teacher {example}" if self.teacher is None else "raise teacher_coef"
+            raise InputError(
+                "pg_coef and vf_coef are 0, as in the config mend, so this run needs a teacher "
+                f"or an extra_loss to learn from: {advice}"
+            )
 
     def to_plain(self) -> dict[str, Any]:
         """The settings as JSON data, to be stored."""
@@ -274,6 +287,21 @@ class Config(
                 "opponents get no games: lower self_play_share or raise opponents_share"
             )
         return self
+
+
+def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge settings, so that each layer overrides those before it.
+
+    `total_timesteps` and `max_seconds` are two ways to give one thing, the run's length. So a
+    layer that gives either one replaces both.
+    """
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        if "total_timesteps" in layer or none_by_name(layer.get("max_seconds")) is not None:
+            merged.pop("total_timesteps", None)
+            merged.pop("max_seconds", None)
+        merged |= layer
+    return merged
 
 
 def _plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import UNKNOWN_FILE, is_reference, name_of
 from c4ppo.support.settings import ADJUSTABLE, AUTOMATIC, OWN_CODE, PLACE, as_flags
 from c4ppo.support.storage import Tree
-from c4ppo.training.config import Config
+from c4ppo.training.config import Config, layered
 
 
 def given_settings(config: Config) -> dict[str, Any]:
@@ -40,7 +40,8 @@ def resumed_config(checkpoint: Tree, asked: Config) -> Config:
             raise InputError(f"{name} can't change on resume: it is {was!r}, not {value!r}")
         if name == "env_id" and not is_reference(was):
             del given[name]
-    return Config(**stored | given | _new_length(stored, checkpoint["clock"], given))
+    _check_length(stored, checkpoint["clock"], given)
+    return Config(**layered(stored, given))
 
 
 def _require_own_code(checkpoint: Tree, given: dict[str, Any]) -> None:
@@ -77,9 +78,7 @@ def _identity(name: str, value: Any) -> Any:
     return game_of(value) if name == "env_id" else value
 
 
-def _new_length(
-    stored: dict[str, Any], clock: dict[str, Any], given: dict[str, Any]
-) -> dict[str, Any]:
+def _check_length(stored: dict[str, Any], clock: dict[str, Any], given: dict[str, Any]) -> None:
     """Check that the run only grows. One that was timed can go on by moves, and the reverse."""
     timed, moves = stored["max_seconds"] is not None, given.get("total_timesteps")
     unit = "max_seconds" if timed else "total_timesteps"
@@ -89,10 +88,7 @@ def _new_length(
         raise InputError(
             f"max_seconds counts the whole run, which has taken {clock['seconds']:.0f} s so far"
         )
-    if not timed or moves is None or given.get("max_seconds"):
-        return {}
-    if moves <= clock["global_step"]:
+    if timed and moves and not given.get("max_seconds") and moves <= clock["global_step"]:
         raise InputError(
             f"total_timesteps counts the whole run, which has made {clock['global_step']:,} moves"
         )
-    return {"max_seconds": None}

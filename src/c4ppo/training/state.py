@@ -82,6 +82,7 @@ class TrainingState:
 
     @classmethod
     def begin(cls, config: Config, ranks: Ranks) -> "TrainingState":
+        config.check_has_objective()
         env = new_games(config, ranks, updates=0)
         with globally_seeded(derive_seed(config.seed, "weights")):
             agent = new_agent(config, env)

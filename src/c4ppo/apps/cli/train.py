@@ -12,7 +12,7 @@ from c4ppo.evaluation.exploitability import describe
 from c4ppo.evaluation.intervals import Z_95
 from c4ppo.games.game import SEATS, write_moves
 from c4ppo.support.settings import choices
-from c4ppo.training.config import GROUPS, Config
+from c4ppo.training.config import GROUPS, Config, layered
 from c4ppo.training.config_file import read_config, shipped_configs
 from c4ppo.training.folder import REPORT_FILE
 from c4ppo.training.metrics_file import read_metrics
@@ -45,7 +45,7 @@ def add_arguments(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     flags = {name: value for name, value in vars(args).items() if name in Config.model_fields}
     stored = read_config(args.config, flags) if args.config else {}
-    finished = train_with_progress(Config(**stored | flags)).run
+    finished = train_with_progress(Config(**layered(stored, flags))).run
     if not finished.state.ranks.leads:
         return
     folder = finished.folder

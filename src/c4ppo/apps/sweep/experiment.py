@@ -11,7 +11,7 @@ from pydantic import Field
 from c4ppo.apps.report.runs import MAX_RUNS
 from c4ppo.support.errors import InputError
 from c4ppo.support.settings import PLACE, Count, Settings, Several, Whole, normalize_keys
-from c4ppo.training.config import Config
+from c4ppo.training.config import Config, layered
 from c4ppo.training.config_file import read_config, read_toml, with_code_beside
 
 Table = dict[str, Any]
@@ -71,7 +71,7 @@ def read_experiment(path: Path, out: Path) -> tuple[Experiment, list[Trial]]:
     trials = []
     for seed, panel, variant in combinations:
         tables = experiment.settings, experiment.panels[panel], experiment.variants[variant]
-        settings = {key: v for table in tables for key, v in _expanded(table, path).items()}
+        settings = layered(*(_expanded(table, path) for table in tables))
         folder = out / re.sub(r"[^\w.=+-]+", "-", f"{panel} {variant} {seed}").strip("-.")[-120:]
         trials.append(Trial(panel, variant, seed, folder, with_code_beside(settings, path)))
         _check(path, f"variant {trials[-1].label!r}", trials[-1].settings)
@@ -87,10 +87,8 @@ def _expanded(table: Table, path: Path) -> Table:
     if "config" not in settings:
         return settings
     name = str(settings.pop("config"))
-    return (
-        read_config(beside if (beside := path.parent / name).is_file() else name, settings)
-        | settings
-    )
+    source = beside if (beside := path.parent / name).is_file() else name
+    return layered(read_config(source, settings), settings)
 
 
 def _check(path: Path, place: str, settings: Table) -> None:

@@ -145,6 +145,7 @@ def _check_same_settings(config: Config, folder: Path) -> None:
         stored = dict(Config()) | stored_settings(folder)  # a later release has more settings
         for name in Config.names_with(ADJUSTABLE) - {
             "checkpoint_seconds",
+            *(("total_timesteps",) if config.max_seconds else ()),  # which is then unused
             *(("precision", "compile") if config.fit_to_gpu else ()),
             *TrackingSettings.model_fields,
         }:
