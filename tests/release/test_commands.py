@@ -142,3 +142,45 @@ def test_routes_of_the_play_server():
             assert get("/api/review?moves=1212121").json()["result"] == 1
         finally:
             server.send_signal(signal.SIGINT)
+
+
+WALK = "positions lost_positions shortest_loss worst_result complete"
+TINY_RUN = "--num-envs 8 --num-minibatches 2 --total-timesteps 64 --n-eval-matches 2"
+
+
+def test_proofs(ask):
+    found = ask(f"train --config proof --env-id c3-3x3 --network mlp-small --run-dir p {TINY_RUN}")
+    assert has(found, "proven") and has(found["first"], WALK)
+    keys = "walk/positions walk/lost_positions walk/blunders walk/complete"
+    assert has(json.loads(Path("p/metrics.jsonl").read_text().splitlines()[-1]), keys)
+    assert has(ask("exploit p --method exact --seat second --plies 4")["second"], WALK)
+    assert ask(f"train --config mend --initial-weights p --teacher p --env-id c3-3x3 {TINY_RUN}")
+
+
+def test_commands_in_openspiel_games(ask):
+    options = "--config poker --max-seconds none --network mlp-small --run-dir k"
+    assert ask(f"train --env-id kuhn_poker {options} {TINY_RUN}")["run_dir"] == "k"
+    last = json.loads(Path("k/metrics.jsonl").read_text().splitlines()[-1])
+    exact = ask("exploit k --method exact")["exploitability"]
+    assert last["eval/exploitability"] == pytest.approx(exact, abs=1e-4)
+    assert has(ask("match k random --games 4 --record g"), f"{MATCH} mean_payoff payoff_margin")
+    assert has(json.loads(Path("g").read_text().splitlines()[0]), "payoff chance_seed")
+    assert has(ask("match mcts:2 minimax:1 --games 2 --env-id hex(board_size=3)"), MATCH)
+    assert has(ask("analyze minimax:1 #3 --env-id tic_tac_toe"), "moves best policy")
+
+
+def test_later_keys_of_reviews_and_ratings(ask):
+    found = ask("review 1212121 --judge solver")
+    assert has(found, "forfeited lost_from_the_start most_hastening_ply")
+    assert has(found["moves"][0], "hastens")
+    found = ask("tournament greedy random --games 2")
+    assert found["method"] == "openskill" and has(found["ratings"][0], "fit_mu fit_sigma")
+
+
+@pytest.mark.parametrize(
+    "typed", ["4453", "44 53", "[4,4,5,3]", "ddec", "1. d1 d2 2. e1 c1", "https://a.test/?pos=4453"]
+)
+def test_ways_of_typing_a_game(c4ppo, typed):
+    assert c4ppo("replay", typed, "--out", "typed.gif").status == 0
+    assert c4ppo("replay", "4453", "--out", "plain.gif").status == 0
+    assert Path("typed.gif").read_bytes() == Path("plain.gif").read_bytes()

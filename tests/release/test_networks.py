@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from c4ppo import Agent, make_env
+from c4ppo import Agent, Planes, make_env
 from tests.helpers import FIXTURES
 
 PINNED = FIXTURES / "v1" / "networks.npz"
@@ -45,3 +45,32 @@ def test_outputs_are_the_releases(pinned, game, network):
     *_, values, logits = agent.get_action_and_value(pinned["obs"].float())
     outputs = torch.cat([logits, values[:, None]], 1)
     torch.testing.assert_close(outputs, pinned[f"{game} {network}"], atol=1e-4, rtol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def pinned_later():
+    """Release 0.2.0 wrote these, for the networks and games that it added."""
+    arrays = np.load(FIXTURES / "v3" / "networks.npz")
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+@pytest.mark.parametrize(
+    ("game", "network"),
+    [
+        ("c4", "patterns"),
+        ("hex(board_size=3)", "patterns"),
+        ("mancala", "counts"),
+        ("leduc_poker", "mlp-small"),
+    ],
+)
+def test_outputs_of_the_later_networks_are_the_releases(pinned_later, game, network):
+    agent, obs = with_known_weights(Agent(game, network)), pinned_later[f"{game} obs"]
+    any_move = torch.ones(len(obs), agent.game.num_actions, dtype=torch.bool)
+    *_, values, logits = agent.get_action_and_value(obs, action_mask=any_move)
+    outputs = torch.cat([logits, values[:, None]], 1)
+    torch.testing.assert_close(outputs, pinned_later[f"{game} {network}"], atol=1e-4, rtol=1e-4)
+
+
+def test_planes_are_the_releases(pinned_later):
+    planes = Planes(make_env().game, tactics=True)(pinned_later["c4 obs"])
+    assert torch.equal(planes, pinned_later["c4 planes"])

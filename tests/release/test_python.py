@@ -5,8 +5,10 @@ Add to these tests. Change what they call or expect only with an upgrade step in
 
 import inspect
 import json
+import runpy
 from functools import reduce
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 import torch
@@ -18,11 +20,14 @@ from c4ppo import (
     Config,
     Lineup,
     OpenSkillRating,
+    Planes,
     RolloutData,
     Trainer,
     analyze,
+    as_openspiel_policy,
     compute_gae,
     evaluate,
+    exploitability,
     export_agent,
     kaggle_player,
     load_metrics,
@@ -38,7 +43,7 @@ from c4ppo import (
     with_search,
     write_report,
 )
-from tests.helpers import FIXTURES, TINY, Linear, leftmost
+from tests.helpers import FIXTURES, ROOT, TINY, Linear, leftmost
 
 V1 = FIXTURES / "v1"
 CALLS = sorted(
@@ -271,3 +276,59 @@ def test_league_in_a_loop_of_ones_own():
     assert len(data.moves) == len(data.bootstraps_from_reply) == 8
     assert (env.game.observation_size, env.game.num_actions, env.game.action_parts) == (128, 7, ())
     assert Agent(env="c4-7x8").game.name == "c4-7x8"
+
+
+def test_exact_exploitability():
+    found = exploitability(player=Agent("c3-3x3", "mlp-small"), env_id="c3-3x3", seat="second")
+    assert fields_of(found, "first second exploitability") and found.second["complete"]
+    assert {*["positions", "lost_positions", "shortest_loss", "worst_result"]} <= {*found.second}
+    assert not exploitability(Agent("c3-3x3", "mlp-small"), plies=2).first["complete"]
+    assert exploitability("random", "kuhn_poker").exploitability == pytest.approx(11 / 24)
+    policy = as_openspiel_policy(agent="random", env_id="tic_tac_toe")
+    chances = policy.action_probabilities(policy.game.new_initial_state())
+    assert chances == pytest.approx(dict.fromkeys(range(9), 1 / 9))
+
+
+def test_game_with_hidden_cards_and_payoffs():
+    def blind(turn):
+        assert (turn.moves == -1).all()
+        return turn.action_mask.float()
+
+    found = match(blind, "random", 8, env_id="kuhn_poker")
+    assert fields_of(found, "mean_payoff payoff_margin") and abs(found.mean_payoff) <= 2
+    assert {"moves", "probabilities", "opening_lengths", "results"} <= {*dir(found.games)}
+    env = make_env("kuhn_poker", 4)
+    assert env.game.payoff_scale == 2 and rollout(env, Agent(env, "mlp-small")).totals.any()
+
+
+def test_own_game_with_a_multidiscrete_action():
+    nim = runpy.run_path(ROOT / "examples" / "nim.py")
+    env = make_env(nim["Nim"], 2)
+    agent = Agent(env, nim["TwoHeads"])
+    heaps, stones = torch.unravel_index(rollout(env, agent).actions, env.game.action_parts)
+    assert env.game.action_parts == (3, 3) and heaps.max() == 2 >= stones.max()
+    agent.save("nim")
+    assert match(Agent.load("nim", nim["TwoHeads"]), "random", 2, env_id=nim["Nim"]).draws == 0
+
+
+def test_network_on_planes_with_more_outputs_a_teacher_and_named_losses():
+    class Net(torch.nn.Module):
+        settings: ClassVar = {"ent_coef": 0.02}
+
+        def __init__(self, game):
+            super().__init__()
+            self.features = Planes(game=game, tactics=False)
+            self.heads = torch.nn.Linear(self.features.channels * 9, game.num_actions + 2)
+
+        def forward(self, planes):
+            outputs = self.heads(planes.flatten(1))
+            return outputs[:, :-2], outputs[:, -2], {"more": outputs[:, -1]}
+
+    def loss(rows, logits, values, data, outputs, agent, game, moves):
+        assert isinstance(agent, Agent) and game.name == "c3-3x3" and moves is not None
+        return {"mine": outputs["more"].square().mean()}
+
+    parts = {"network": Net, "extra_loss": loss, "teacher": "greedy", "teacher_share": 1}
+    last = load_metrics(train(Config(**TINY, **parts, env_id="c3-3x3")))[-1]
+    assert {"losses/mine", "losses/teacher_loss", "league/fit_mu", "league/fit_sigma"} <= {*last}
+    assert last["ent_coef"] == 0.02
