@@ -1,5 +1,6 @@
 """`analyze`: what a player, and the solver, make of a position."""
 
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.agents.search.engine import SearchResult
 from c4ppo.envs import states
 from c4ppo.envs.make import GameLike
+from c4ppo.evaluation.files.games import read_game_on
 from c4ppo.evaluation.opinions import consult, game_to_play, require_moves, rules_for, turns_at
 from c4ppo.evaluation.positions import listed_positions, with_scores
 from c4ppo.games.connect.exact import TooEarlyError, has_solver
@@ -134,7 +136,13 @@ def analyze(
         if solve:
             game.require_plain_rules("the solver")
         return _analyze_state(player, game, moves)
-    position = listed_positions(rules_for(player, env_id, "analyze"), [moves])
+    rules = rules_for(player, env_id, "analyze")
+    if isinstance(moves, str) and moves.strip():
+        given = read_game_on(rules, moves, "the position")
+        moves = str(given.position)
+        for remark in given.remarks:
+            warnings.warn(remark, stacklevel=2)
+    position = listed_positions(rules, [moves])
     if solve is None and has_solver(position.rules):
         with suppress(TooEarlyError):
             position = with_scores(position, nodes=_NODES_UNASKED)

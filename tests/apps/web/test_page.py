@@ -252,3 +252,38 @@ def test_a_paste_error_ends_with_its_game(page, visit):
     expect(page.locator("#paste-fault")).not_to_be_empty()
     page.get_by_text("New game").click()
     expect(page.locator("#paste-fault")).to_be_empty()
+
+
+def test_game_is_typed_over_lines_and_the_notes_on_it_are_in_sight_on_a_phone(page, visit):
+    page.set_viewport_size({"width": 360, "height": 600})
+    visit()
+    page.focus("#pasted")
+    page.keyboard.type("My game\n1212\n12o")
+    assert page.input_value("#pasted") == "My game\n1212\n12o"
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("line 3, character 3")).to_be_in_viewport(ratio=1)
+    shows(page, "")
+    page.keyboard.press("Backspace")
+    page.keyboard.type("1")
+    page.get_by_role("button", name="Review").click()
+    shows(page, "1212121", "Red wins.")
+    expect(page.get_by_text("'My game' is skipped")).to_be_in_viewport(ratio=1)
+    page.keyboard.press("n")
+    expect(page.locator("#notice")).to_be_hidden()
+
+
+def test_forfeited_episode_names_its_winner_also_after_a_reload(page, visit):
+    content = episode("4453")
+    content["steps"].append([{"action": None, "status": "ERROR"}, {"action": 0, "status": "DONE"}])
+    visit()
+    page.fill("#pasted", json.dumps(content))
+    page.get_by_role("button", name="Review").click()
+    shows(page, "4453", "Yellow wins: red forfeited.")
+    page.reload()
+    shows(page, "4453", "Yellow wins: red forfeited.")
+    page.get_by_text("Play on from here").click()
+    shows(page, "4453")
+
+
+def test_slip_in_the_address_is_not_dropped(visit):
+    visit("moves=44o3", "This is not a game.")

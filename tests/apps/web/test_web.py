@@ -111,6 +111,6 @@ def test_port_that_is_taken_is_named(c4ppo):
         assert "--port" in c4ppo("play", "--web", "--port", taken.getsockname()[1]).refusal
 
 
-def test_pasted_lines_that_join_are_one_game_and_others_are_counted(client):
+def test_pasted_lines_are_one_game_or_an_error(client):
     assert client.post("/api/game", content="4453\r\n44").json()["moves"] == [4, 4, 5, 3, 4, 4]
-    assert "game 1 of 2" in client.post("/api/game", content="4444\n4444").json()["remark"]
+    assert "line 2, character 3" in client.post("/api/game", content="4444\n4444").json()["detail"]

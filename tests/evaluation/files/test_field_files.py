@@ -95,6 +95,7 @@ def test_board_that_no_game_reaches_is_refused_with_its_line(stones, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        (f"v{UCI[1:]}\n{UCI}", "line 1: a row must have 42"),
         (f"{UCI}\n{UCI[2:]}", "line 2: a row must have 42"),
         (f"{UCI}\n{UCI.replace('b', 'x', 2)}", "line 2: no game reaches"),
         (f"{BOARD}\n{BOARD[:-9]}", "line 2: no whole JSON"),

@@ -72,6 +72,8 @@ def test_two_columns_are_moves_and_a_score_and_the_solver_adds_the_rest():
         ("44 53", "'53' is not a score"),
         ("4453 1 2", "1 score or 7, not 2"),
         ("4453 x 1 1 1 1 1 1", "column 1 has room"),
+        ("4444#3233", "'#' at move 5"),
+        (",1", "the first field is empty"),
         ("four", "'f' at move 1"),
         ("1" * 2000, "longer than 1000"),
     ],
@@ -138,7 +140,11 @@ def test_letter_case_does_not_split_a_set():
         ("1\tearly\t4453\n2\tlate\t7", "4453 7"),
         ("0 4453\n1 44", "4453 44"),
         ("1 2\n2 1\n3 0\n4 -1", "1 2 3 4"),
-        ("1 4\n2 4", "14 24"),
+        ("3 4\n2 4", "34 24"),
+        ("moves,score\n4,1\n3,2", "4 3"),
+        ("moves,score\n1,4\n2,4", "1 2"),
+        ("index,moves\n1,4\n2,4", "4 4"),
+        (",4453\n,44", "4453 44"),
     ],
 )
 def test_every_row_is_read_rightly(text, moves):
@@ -150,7 +156,9 @@ def test_solvers_marks_for_a_full_column_are_read(mark):
     assert read(f"444444 -1 0 1 {mark} 1 0 -1").scores == [(-1, 0, 1, -99, 1, 0, -1)]
 
 
-@pytest.mark.parametrize("title", ["Table 1", "early 4489", "hard ones", "positions 4489"])
+@pytest.mark.parametrize(
+    "title", ["Table 1", "early 4489", "hard ones", "positions 4489", "moves 4"]
+)
 def test_line_that_is_skipped_as_a_title_is_named(title):
     with pytest.warns(UserWarning, match=f"line 2: '{title}' is skipped"):
         assert written(read(f"\n{title}\n4453")) == ["4453"]
@@ -167,6 +175,12 @@ def test_line_that_is_skipped_as_a_title_is_named(title):
 )
 def test_row_with_two_readings_is_refused(text):
     with pytest.raises(InputError, match=r"line 2: .* may "):
+        read(text)
+
+
+@pytest.mark.parametrize("text", ["1 4\n2 4\n3 5", "1 4 4 5 3\n2 4 4 5 5", "1,12\n2,13"])
+def test_first_column_that_may_count_the_rows_or_be_moves_is_refused(text):
+    with pytest.raises(InputError, match="line 1: the first column may count the rows"):
         read(text)
 
 

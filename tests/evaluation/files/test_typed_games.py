@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from c4ppo import analyze
 from c4ppo.evaluation.files.games import read_game
 from c4ppo.games.connect.rules import STANDARD, Rules
 from c4ppo.support.errors import InputError
@@ -28,10 +29,16 @@ def reviewed(c4ppo, text, *flags):
         ("4444 3233 5653 2363", GAME),
         ("44 4 4 3 2 3 3 5", GAME[:9]),
         ("[4,4,5,3]", "4453"),
-        ("\ufeff'4-4-5-3'  # my opening", "4453"),
+        ("'4-4-5-3'  # my opening", "4453"),
         ("The game: 4;4;5;3", "4453"),
         ("# 44\nDDEC", "4453"),
         ("1. d1 d2 2. e1 c1", "4453"),
+        ("1) 4 4 2) 5 3", "4453"),
+        ("(4, 4, 5, 1)", "4451"),
+        ("[4, 4,\n 5, 3]", "4453"),
+        ("My best game\n4453", "4453"),
+        ("14\n24", "1424"),
+        ("1\n2\n3", "123"),
         ("1.4 4\n2.5 3", "4453"),
         ("1. d1\n2. d2\n3. e1", "445"),
         ("https://example.org/en/?pos=4453", "4453"),
@@ -39,8 +46,14 @@ def reviewed(c4ppo, text, *flags):
         (json.dumps(ARENA), "4453"),
     ],
 )
-def test_game_is_read_as_it_was_meant(c4ppo, text, moves):
-    assert reviewed(c4ppo, text)[0] == moves
+def test_game_is_read_as_it_was_meant(text, moves):
+    assert str(read_game(STANDARD, text, "the text").position) == moves
+
+
+@pytest.mark.parametrize("text", ["4-4-5", "d1 d2 e1", "1. 4 4 2. 5", "x.org/?pos=445"])
+def test_analyze_and_review_read_the_same_moves(c4ppo, text):
+    assert analyze("random", text, solve=False).moves == "445"
+    assert c4ppo("review", *text.split(), "--json").json["game"] == "445"
 
 
 @pytest.mark.parametrize(
@@ -57,30 +70,50 @@ def test_game_is_read_as_it_was_meant(c4ppo, text, moves):
         ("d 4453", "character 3: the game began with 'd'"),
         ("4453 -2", "character 6: '-'"),
         ("1. d1 d1", "character 7: .* lands on d2"),
-        ("1. d1 d2 4. e1", "character 10: '4.' can't be the number of move 3"),
-        ("[[4,4],[5,3]]", "character 8: write each game on a line"),
+        ("1. d1 d2 4. e1", "character 10: '4.' does not fit"),
+        ("4,4,3.5,3", "character 5: '3.' does not fit"),
+        ("1. 4 4 5 3", "character 8: '5' does not fit"),
+        ("1. 4 2. 4 5 3. 3", "character 11: '5' does not fit"),
+        ("1. 4 4 2.", "character 8: '2.' does not fit"),
+        ("43443\n45o14", "line 2, character 3: 'o14' is not a column"),
+        ("44rt\n5321", "line 1, character 3: 'r' is not a column"),
+        ("ddxc\nddec", "line 1, character 3: 'x' is not a column"),
+        ("Round 4\n4453", "line 1, character 1: .* Begin a remark with #"),
+        ("then d\nd1", "line 1, character 1: 't'"),
+        ("4453\nthe end", "line 2, character 1: 't'"),
+        ("4444\n4444", "line 2, character 3: column 4 is full"),
+        ("1 4\n2 4\n3 5\n4 3", "line 1: the lines begin with 1, 2"),
+        ("ply,move\n1,4\n2,4", "line 2: the lines begin with 1, 2"),
+        (f"4453\n{json.dumps(ARENA)}", "line 1: '4453' is not JSON"),
+        ("[[4,4],[5,3]]", "character 1: '.' is not"),
         ("3 3 0", "0-based, add 1 to each move: 441"),
         ("4" * 500_000, "over 2,000 characters"),
     ],
     ids=lambda value: value[:20],
 )
-def test_anything_else_is_refused_with_its_place(c4ppo, text, fault):
-    Path("game.txt").write_text(text)
-    with pytest.raises(InputError, match=fault):
-        raise InputError(c4ppo("review", "game.txt").refusal)
+def test_anything_else_is_refused_with_its_place(text, fault):
+    for is_file in (False, True):
+        with pytest.raises(InputError, match=fault):
+            read_game(STANDARD, text, "the text", is_file=is_file)
 
 
-def test_file_that_can_be_read_both_ways_says_which_game_it_shows(c4ppo):
-    assert reviewed(c4ppo, "4453\n4455") == ("4453", reviewed(c4ppo, "4453\n4455")[1])
-    assert "game 1 of 2" in reviewed(c4ppo, "4453\n4455")[1]
-    assert "read as one game" in reviewed(c4ppo, "44443233\n56532363")[1]
+def test_file_that_may_be_one_game_or_several_is_refused_until_a_game_is_chosen(c4ppo):
+    assert reviewed(c4ppo, "4453\n4455", "--game", 1)[0] == "4453"
+    assert "may be one game or several" in c4ppo("review", "game.txt").refusal
+
+
+def test_slip_in_a_line_that_was_not_chosen_is_refused_too():
+    with pytest.raises(InputError, match="line 2, character 3"):
+        read_game(STANDARD, "43443\n45o14", "the text", 1)
+
+
+def test_file_of_several_lines_says_how_it_was_read(c4ppo):
+    game, notes = reviewed(c4ppo, "1212121\n4455")
+    assert game == "1212121" and "game 1 of 2" in notes
+    game, notes = reviewed(c4ppo, "\ufeffMy game\r\n44443233\r\n56532363")
+    assert game == GAME and "'My game' is skipped" in notes
     assert reviewed(c4ppo, "44443233\n56532363", "--game", 2)[0] == "56532363"
     assert reviewed(c4ppo, GAME)[1] == ""
-
-
-def test_moves_on_the_command_line_may_be_numbered_or_a_link(c4ppo):
-    for words in (["1.", "d1", "d2", "2.", "e1"], ["https://example.org/?pos=445"]):
-        assert c4ppo("review", *words, "--json").json["game"] == "445"
 
 
 def test_wide_board_has_moves_of_two_digits():
@@ -94,11 +127,11 @@ def test_arena_episode_knows_its_board_and_its_forfeit():
     assert (game.position.rules, game.is_forfeited) == (Rules(5, 7, 3), True)
 
 
-@given(st.text("1234567 ,;[]-#&r\n", max_size=12))
+@given(st.text("1234567 ,;[]-#&rt\n", max_size=12))
 def test_no_digit_outside_a_comment_is_ever_dropped(text):
     try:
-        game = read_game(STANDARD, text, "", join=True)
+        game = read_game(STANDARD, text, "")
     except InputError:
         return
-    if "#" not in text and "1 of 1" in (game.remark or "1 of 1"):
+    if "#" not in text:
         assert str(game.position) == "".join(filter(str.isdigit, text))

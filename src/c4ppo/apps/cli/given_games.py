@@ -20,9 +20,7 @@ def add_source(parser: Parser) -> None:
         metavar="MOVES_OR_FILE",
         help="moves such as 4453, a file from `c4ppo match --record`, or a Kaggle episode",
     )
-    parser.add_option(
-        "--game", Count, None, "which of the file's lines or games; default: the first"
-    )
+    parser.add_option("--game", Count, None, "which of a file's games, where each line is one")
 
 
 def given_moves(args: argparse.Namespace, rules: Rules) -> GivenGame:
@@ -31,9 +29,9 @@ def given_moves(args: argparse.Namespace, rules: Rules) -> GivenGame:
     looks_like_file = "=" not in source and re.search(r"[/\\]|\.[a-z]{2,}$", source, re.IGNORECASE)
     # Unlike pathlib, this takes a name that is too long for one that does not exist.
     if os.path.exists(source) or looks_like_file:  # noqa: PTH110
-        game = read_game(rules, read_text(Path(source)), source, args.game)
+        game = read_game(rules, read_text(Path(source)), source, args.game, is_file=True)
     else:
-        game = read_game(rules, source, "the game", args.game, join=True)
-    if game.remark:
-        note(f"{game.remark}. --game N chooses among its lines or games.")
+        game = read_game(rules, source, "the game", args.game)
+    for remark in game.remarks:
+        note(remark)
     return game

@@ -21,7 +21,7 @@ from c4ppo.agents.players.grammar import agent_of, with_search
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.apps.web.opponents import Strength, at_strength
-from c4ppo.evaluation.files.games import read_game
+from c4ppo.evaluation.files.games import read_game_on
 from c4ppo.evaluation.opinions import best_network, choose_move, consult, hint
 from c4ppo.evaluation.review import review
 from c4ppo.games.connect.notation import pad_moves, read_moves
@@ -44,6 +44,8 @@ class Question(BaseModel):
     snapshot: Annotated[str, Field(max_length=200)] = ""
     """In place of `opponent`, its name. A run that has trained on numbers its snapshots anew."""
     strength: Strength = Strength.NORMAL
+    forfeited: bool = False
+    """For a review: whether the player to move has forfeited."""
 
 
 def make_app(
@@ -120,18 +122,17 @@ def make_app(
 
     @app.get("/api/review")
     def judge(question: Annotated[Question, Query()]) -> dict[str, Any]:
-        return review(read(question)[0], best_network(rules, players[0])).to_json()
+        game, network = read(question)[0], best_network(rules, players[0])
+        return review(game, network, is_forfeited=question.forfeited and not game.over).to_json()
 
     @app.post("/api/game")
     async def read_pasted(request: Request) -> dict[str, Any]:
         text = await _pasted_text(request)
-        game = await run_in_threadpool(read_game, rules, text, "the text", join=True)
-        if game.position.rules != rules:
-            raise InputError("this game is on another board")
-        remarks = [game.remark, "The player to move has forfeited" * game.is_forfeited]
+        game = await run_in_threadpool(read_game_on, rules, text, "the text")
         return {
             "moves": [column + 1 for column in game.position.moves],
-            "remark": " ".join(f"{remark}." for remark in remarks if remark),
+            "remark": " ".join(game.remarks),
+            "forfeited": game.is_forfeited,
         }
 
     app.mount("/", StaticFiles(directory=_PAGE, html=True))

@@ -60,7 +60,7 @@ def _uci_rows(rules: Rules, text: str, path: Path) -> Iterator[Row]:
     for number, fields in numbered_fields(text, path).items():
         words = [field.strip("'").lower() for field in fields]
         words = words[1:] if words[0].isdecimal() else words  # a row's number
-        if not has_begun and not {"x", "o", "b"} & set(words[:1]):
+        if not has_begun and sum(word in ("x", "o", "b") for word in words) < rules.rows:
             if len(words) < rules.cells:  # or else it names the cells
                 warn_of_title(path, number, " ".join(fields))
             continue

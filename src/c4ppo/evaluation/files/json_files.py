@@ -86,10 +86,11 @@ def entries(text: str, source: object) -> Iterator[Entry]:
     first, decoder = _FIRST_OBJECT.search(text), json.JSONDecoder()
     end = counted = first.start() if first else 0
     for number, title in enumerate(text[:end].split("\n"), 1):
-        if title.partition("#")[0].strip():
-            warnings.warn(
-                f"{source}, line {number}: {title!r:.80} is skipped as a title", stacklevel=1
-            )
+        words, named = title.partition("#")[0].strip(), f"{source}, line {number}: {title!r:.80}"
+        if re.search(r"\d", words):
+            raise InputError(f"{named} is not JSON. Begin a remark with #")
+        if words:
+            warnings.warn(f"{named} is skipped as a title", stacklevel=1)
     line = 1 + text.count("\n", 0, end)
     while (gap := _BETWEEN_OBJECTS.match(text, end)) and (start := gap.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start

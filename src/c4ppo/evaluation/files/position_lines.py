@@ -20,6 +20,7 @@ MAX_POSITIONS = 1_000_000
 UNNAMED = "all"
 _MAX_LINE = 1000
 _FULL_COLUMN_MARK = re.compile(r"x|-(99|1000)(\.0+)?", re.IGNORECASE)
+_COMMENT = re.compile(r"(?<!\d)#.*|#(?!\d).*")  # between digits, a # is a slip of the finger
 _HEADING_WORD = re.compile(r"move|position|score|sequence", re.IGNORECASE)
 _INDEX_HEADING = re.compile(r' *"?((index|idx|id|no|row|unnamed)\b|"?[\t,;])', re.IGNORECASE)
 _SCORE_HEADING = re.compile(r"score|value|result", re.IGNORECASE)
@@ -54,12 +55,15 @@ def at_line(path: object, number: int) -> Iterator[None]:
 
 def rows_of_moves(rules: Rules, text: str, path: object) -> list[Row]:
     """The positions of a file. They are not checked against the rules."""
-    lines = _data_lines(rules, text, path)
+    lines, heading = _data_lines(rules, text, path)
     readings = {}
     for number, fields in lines.items():
         with at_line(path, number):
             readings[number] = _readings(rules, fields)
     certain = {layout for found in readings.values() if len(found) == 1 for layout in found}
+    names = _fields(heading)
+    if names and _SCORE_HEADING.fullmatch(names[-1]):  # under `moves,score`, `4,1` is one move
+        certain.add(_Layout(named=False, scores=1))
     rows = []
     for number, found in readings.items():
         with at_line(path, number):
@@ -72,7 +76,7 @@ def numbered_fields(text: str, path: object) -> dict[int, Fields]:
     lines = {}
     for number, line in enumerate(text.split("\n"), 1):
         with at_line(path, number):
-            if fields := _fields(line.partition("#")[0]):
+            if fields := _fields(_COMMENT.sub("", line)):
                 lines[number] = fields
             if len(lines) > MAX_POSITIONS:
                 raise InputError(f"the limit is {MAX_POSITIONS:,} positions")
@@ -83,8 +87,8 @@ def warn_of_title(path: object, number: int, title: str) -> None:
     warnings.warn(f"{path}, line {number}: {title!r} is skipped as a title", stacklevel=1)
 
 
-def _data_lines(rules: Rules, content: str, path: object) -> dict[int, Fields]:
-    """The same, also without headings and a column of row numbers."""
+def _data_lines(rules: Rules, content: str, path: object) -> tuple[dict[int, Fields], str]:
+    """The same, also without headings and a column of row numbers, and the last heading."""
     texts, lines = content.split("\n"), numbered_fields(content, path)
     has_sets = bool(lines) and _starts_with_name(next(reversed(lines.values())))
     heading = ""
@@ -92,15 +96,25 @@ def _data_lines(rules: Rules, content: str, path: object) -> dict[int, Fields]:
         if not _is_heading(rules, fields, has_sets):
             break
         text = texts[number - 1]
-        if not _HEADING_WORD.search(text) or re.search(r"\d\d", text):
+        has_digits = re.search(r"\d", text) and len(fields) <= rules.columns  # not one a column
+        if not _HEADING_WORD.search(text) or has_digits:
             warn_of_title(path, number, text)
         heading = text
         del lines[number]
     if not lines:
         raise InputError(f"{path} has no positions: write one a line, such as 4453")
-    if _has_index(rules, list(lines.values()), heading):
-        return {number: fields[1:] for number, fields in lines.items()}
-    return lines
+    _check_first_cells({number: texts[number - 1] for number in lines}, path)
+    with at_line(path, min(lines)):
+        if _has_index(rules, list(lines.values()), heading):
+            lines = {number: fields[1:] for number, fields in lines.items()}
+    return lines, heading
+
+
+def _check_first_cells(texts: dict[int, str], path: object) -> None:
+    """Refuse `,1` among full rows: its moves are missing, and its score would be taken for them."""
+    empty = [number for number, text in texts.items() if re.match(r' *("")?[\t,;|]', text)]
+    if 0 < len(empty) < len(texts):
+        raise InputError(f"{path}, line {empty[0]}: the first field is empty")
 
 
 def _fields(line: str) -> Fields:
@@ -139,9 +153,18 @@ def _has_index(rules: Rules, lines: list[Fields], heading: str) -> bool:
         return False
     numbers = [int(fields[0]) for fields in lines]
     counts_up = numbers[0] < 2 and numbers == list(range(numbers[0], numbers[0] + len(lines)))
-    # `1 -1`, `2 0`... are first moves with their scores, and `1 4`, `2 4`... are two moves each.
     then_moves = any(len(fields[1]) > 1 and not _is_score(rules, fields[1]) for fields in lines)
-    return _names_an_index(heading, len(lines[0])) or (counts_up and then_moves)
+    if _names_an_index(heading, len(lines[0])) or (counts_up and then_moves):
+        return True
+    # `1 -1`, `2 0`... are first moves with their scores, but `1 4`, `2 4`... could be anything.
+    could_be_moves = all(re.fullmatch(r"[1-9]\d*", fields[1]) for fields in lines)
+    is_named = len(_fields(heading)) == len(lines[0]) and _SCORE_HEADING.search(heading)
+    if counts_up and len(lines) > 1 and could_be_moves and not is_named:
+        raise InputError(
+            "the first column may count the rows, or may be moves: name the columns, as in "
+            "'index,moves' or 'moves,score', or write the moves without spaces"
+        )
+    return False
 
 
 def _names_an_index(heading: str, columns: int) -> bool:

@@ -1,140 +1,129 @@
-"""Games as people type them. Each character is a move, a separator, or an error with its place."""
+"""Games as people type them. Each line is read whole, or is an error that gives its place."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from c4ppo.games.connect.notation import hint_if_from_zero
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import Rules
-from c4ppo.games.game import write_moves
 from c4ppo.support.errors import InputError
 
 _TOKEN = re.compile(
-    r"""(?P<separator>[\s,;|"'\[\](){}]+|(?<=[^\W_])(->|-)(?=[^\W_]))
-    |(?P<number>[0-9]{1,3})\.+
-    |(?P<cell>[a-z][0-9]{1,2})
-    |(?P<column>[a-z]|[0-9]+)
+    r"""(?P<separator>[\s,;|"']+|(?<=\w)(->?|\+|%20)(?=\w))
+    |(?P<number>[0-9]{1,2}[.)])
+    |(?P<cell>[a-zA-Z][0-9]{1,2})
+    |(?P<letter>[a-zA-Z])
+    |(?P<digits>[0-9]+)
     |.""",
-    re.VERBOSE | re.IGNORECASE | re.ASCII,
+    re.VERBOSE,
 )
-_LABEL = re.compile(r"\s*(the game|moves):", re.IGNORECASE)
-_LINK = re.compile(r"[?#&](?:moves|pos)=([^&#\s]*)((?:[&#]\w+=[^&#\s]*)*)")
-_SECOND_LIST = re.compile(r"[\])][\s,]*([\[(])")
-_LONGEST_LINE = 2000
+# Each is matched against a whole line, and only its group is kept.
+_WRAPPINGS = (
+    r"\s*(?>[^\s#]*?[?#&](?:moves|pos)=)(\S*?)(?:[&#]\w+=[^&#\s]*)*\s*",  # a link
+    r"()\s*#(?!\d).*",  # a line of comment
+    r"(.*?)\s#\s*[^\W\d].*",  # a comment in words, after the moves
+    r"(?i)\s*(?:the game|moves):(.*)",  # as the terminal and the page show a game
+    r"\s*\((.*)\)\s*",
+    r"(?:\s*\[)?([^\]]*)(?:\][\s,]*)?",  # a list, which may run over several lines
+)
 
 
 class Token(NamedTuple):
     kind: str
-    """A move's `number`, as in `2.`; a `cell`, as in `d1`; or a `column`."""
+    """A move's `number` (`2.`), or a move: `digits` (`4`), a `letter` (`d`) or a `cell` (`d1`)."""
     text: str
-    line: int
-    character: int
+    place: str
 
 
-def lines_of_tokens(rules: Rules, text: str, source: object) -> Iterator[list[Token]]:
-    """Each line that has any. Comments are left out, and so is a title, with a warning."""
-    has_begun = False
-    for number, line in enumerate(text.split("\n"), 1):
-        if len(line) > _LONGEST_LINE:
-            place = f"{source}, line {number}"
-            raise InputError(f"{place}: this is no game, with over {_LONGEST_LINE:,} characters")
-        line = _without_comment(rules, _without_label_or_link(line))
-        if not has_begun and _has_words(rules, line) and not _has_moves(rules, line):
-            warnings.warn(f"{source}, line {number}: {line!r} is skipped as a title", stacklevel=1)
-        elif tokens := list(_tokens(rules, line, number, source)):
-            has_begun = True
-            yield tokens
+def read_lines(rules: Rules, text: str, source: object) -> tuple[list[list[Token]], list[str]]:
+    """The tokens of each line that has any, and a remark on each line that was a title."""
+    if text.count("\n") > 100_000 or max(map(len, text.split("\n"))) > 2000:
+        raise InputError(f"{source} has over 100,000 lines, or a line of over 2,000 characters")
+    bare = {f"{source}, line {n}": _unwrapped(line) for n, line in enumerate(text.split("\n"), 1)}
+    _refuse_bare_numbering(bare)
+    # In a game of letters, a title can't be told from moves with a slip in them.
+    may_have_title = any(re.search(r"\d", line) for line in bare.values())
+    lines: list[list[Token]] = []
+    remarks = []
+    for place, line in bare.items():
+        if may_have_title and not lines and _is_title(rules, line):
+            remarks.append(f"{line.strip()!r:.80} is skipped as a title.")
+        elif tokens := list(_tokens(rules, line, place)):
+            lines.append(tokens)
+    if not lines:
+        raise InputError(f"{source} has no lines of moves, such as 4453")
+    return lines, remarks
 
 
-def played(rules: Rules, tokens: list[Token], source: object) -> Position:
+def played(rules: Rules, tokens: list[Token]) -> Position:
     """The game that these tokens spell."""
-    position = Position(rules)
-    moves = [token for token in tokens if token.kind != "number"]
-    for token in tokens:
+    _check_numbering(tokens)
+    position, moves = Position(rules), [token for token in tokens if token.kind != "number"]
+    for move in moves:
         try:
-            if token.kind == "number":
-                _check_number(int(token.text), position)
-            elif _notation(token) != _notation(moves[0]):
-                raise InputError(f"the game began with {moves[0].text!r}, but has {token.text!r}")
-            else:
-                position = _after(position, token)
+            if move.kind != moves[0].kind:
+                raise InputError(f"the game began with {moves[0].text!r}, but has {move.text!r}")
+            position = position.after(column := _column(move.text))
+            if move.kind == "cell" and int(move.text[1:]) != (row := position.moves.count(column)):
+                raise InputError(f"this stone lands on {move.text[0]}{row}, not on {move.text}")
         except InputError as error:
-            cause = f"{error}{_hint_if_from_zero(rules, moves)}"
-            raise _fault(source, token.line, token.character, cause) from None
+            raise InputError(f"{move.place}: {error}") from None
     return position
 
 
-def _tokens(rules: Rules, line: str, number: int, source: object) -> Iterator[Token]:
-    if second := _SECOND_LIST.search(line):
-        raise _fault(source, number, second.start(1) + 1, "write each game on a line of its own")
-    for found in _TOKEN.finditer(re.sub(r"\s", " ", line)):
-        kind, place = found.lastgroup, found.start() + 1
-        if kind is None:
-            raise _fault(source, number, place, f"{found[0]!r} is neither a move nor a separator")
-        if kind == "column" and rules.columns < 10:
-            yield from (Token(kind, move, number, place + n) for n, move in enumerate(found[0]))
-        elif kind != "separator":
-            yield Token(kind, found[kind], number, place)
+def _unwrapped(line: str) -> str:
+    """Spaces stand in for what is taken off the front, so that the moves keep their places."""
+    for wrapping in _WRAPPINGS:
+        if found := re.fullmatch(wrapping, line):
+            line = " " * found.start(1) + found[1]
+    return line
 
 
-def _without_label_or_link(line: str) -> str:
-    """Spaces take their place, so that the moves keep theirs."""
-    if label := _LABEL.match(line):
-        return " " * label.end() + line[label.end() :]
-    if not (link := _LINK.search(line)):
-        return line
-    start = line.rfind(" ", 0, link.start()) + 1
-    moves = link[1].replace("+", " ").replace("%20", "   ")
-    return line[:start].ljust(link.start(1)) + moves + " " * len(link[2]) + line[link.end() :]
+def _is_title(rules: Rules, line: str) -> bool:
+    """Whether a line has words, but no digit and no word that could be moves."""
+    words = re.findall(r"\w+", line)
+    could_be_moves = any(all(0 <= _column(c) < rules.columns for c in word) for word in words)
+    return bool(re.search(r"\w\w", line)) and not re.search(r"\d", line) and not could_be_moves
 
 
-def _without_comment(rules: Rules, line: str) -> str:
-    """A `#` that only moves follow is a slip of the finger, and no comment."""
-    before, mark, after = line.partition("#")
-    is_whole_line = not before.strip() and not after[:1].isdigit()
-    is_remark = not before[-1:].strip() and _has_words(rules, after)
-    return before if mark and (is_whole_line or is_remark) else line
+def _tokens(rules: Rules, line: str, place: str) -> Iterator[Token]:
+    for found in _TOKEN.finditer(line):
+        if (kind := found.lastgroup) == "separator":
+            continue
+        texts = list(found[0]) if kind == "digits" and rules.columns < 10 else [found[0]]
+        for character, text in enumerate(texts, found.start() + 1):
+            here = f"{place}, character {character}"
+            if kind is None or (kind != "number" and not 0 <= _column(text) < rules.columns):
+                has_words = re.search(r"[^\W\d]{3}", line)
+                hint = ". Begin a remark with #" if has_words else hint_if_from_zero(rules, line)
+                raise InputError(f"{here}: {text!r} is not a column, 1 to {rules.columns}{hint}")
+            yield Token(kind, text, here)
 
 
-def _has_words(rules: Rules, text: str) -> bool:
-    words = re.findall(r"[^\W\d_]{2,}", text.lower())
-    return any(ord(max(word)) - ord("a") >= rules.columns for word in words)
+def _column(move: str) -> int:
+    return int(move) - 1 if move.isdecimal() else ord(move.lower()[0]) - ord("a")
 
 
-def _has_moves(rules: Rules, text: str) -> bool:
-    runs = re.findall(r"[0-9]{3,}", re.sub(r"\W", "", text))
-    return any("0" not in run and int(max(run)) <= rules.columns for run in runs)
+def _refuse_bare_numbering(lines: dict[str, str]) -> None:
+    """Lines such as `1 4` and `2 4` may be numbered moves, or pairs of moves."""
+    places = [place for place, line in lines.items() if re.search(r"\d", line)]
+    counted = (re.match(rf"\W*{n}[^\w.)]+\w", lines[place]) for n, place in enumerate(places, 1))
+    if len(places) > 1 and all(counted):
+        raise InputError(
+            f"{places[0]}: the lines begin with 1, 2 and so on, which may be moves or may count "
+            "the lines. Write a number as '1.', or a line's moves without spaces"
+        )
 
 
-def _notation(token: Token) -> tuple[str, bool]:
-    return token.kind, token.text.isdigit()
-
-
-def _check_number(number: int, position: Position) -> None:
-    """People number either each move, or each pair of moves."""
-    ply = len(position.moves)
-    if number not in (ply + 1, ply // 2 + 1):
-        raise InputError(f"'{number}.' can't be the number of move {ply + 1}")
-
-
-def _after(position: Position, token: Token) -> Position:
-    text, columns = token.text.lower(), position.rules.columns
-    column = int(text) - 1 if text.isdigit() else ord(text[0]) - ord("a")
-    if not 0 <= column < columns:
-        raise InputError(f"{token.text!r} is not a column from 1 to {columns}")
-    after, row = position.after(column), position.moves.count(column) + 1
-    if token.kind == "cell" and int(text[1:]) != row:
-        raise InputError(f"a stone in that column lands on {text[0]}{row}, not on {text}")
-    return after
-
-
-def _hint_if_from_zero(rules: Rules, moves: list[Token]) -> str:
-    columns = [int(move.text) if move.text.isdigit() else rules.columns for move in moves]
-    if 0 not in columns or max(columns) >= rules.columns or len(columns) > rules.cells:
-        return ""
-    return f". If the game is 0-based, add 1 to each move: {write_moves(columns, rules.columns)}"
-
-
-def _fault(source: object, line: int, character: int, cause: str) -> InputError:
-    return InputError(f"{source}, line {line}, character {character}: {cause}")
+def _check_numbering(tokens: list[Token]) -> None:
+    """Numbers run from 1, before every move or else before every pair of moves."""
+    numbers = [int(token.text[:-1]) if token.kind == "number" else None for token in tokens]
+    stride = 2 if any(numbers[2:3]) else 3  # a number, and its one or two moves
+    for index, token in enumerate(tokens):
+        due = index // stride + 1 if numbers[0] and index % stride == 0 else None
+        if numbers[index] != due or (due and token is tokens[-1]):
+            raise InputError(
+                f"{token.place}: {token.text!r} does not fit the moves' numbers. "
+                "Number every move or every pair of moves from 1, or none"
+            )

@@ -13,7 +13,10 @@ from c4ppo.support.errors import InputError
 
 
 def read_moves(rules: Rules, text: str) -> list[int]:
-    """`4453`, `4 4 5 3`, `4,4,5,3` or `ddec` as columns from 0. It does not check the rules."""
+    """A field of a file or a request, `4453`, `4 4 5 3`, `4,4,5,3` or `ddec`, as columns from 0.
+
+    It does not check the rules. Games as people type them are read by `evaluation/files/games.py`.
+    """
     columns, letters = rules.columns, re.sub(r"[\s,]", "", text)
     words = list(letters) if columns < 10 else text.replace(",", " ").split()
     if letters and all(0 <= ord(letter) - ord("a") < columns for letter in letters.lower()):
@@ -25,11 +28,16 @@ def read_moves(rules: Rules, text: str) -> list[int]:
         if word not in column_of:
             written = ("" if columns < 10 else " ").join(words)
             cause = f"{word!r} at move {number} of {written} is not a column from 1 to {columns}"
-            if all(word == "0" or column_of.get(word, columns) < columns - 1 for word in words):
-                shifted = write_moves(map(int, words), columns)
-                cause += f". If the position is 0-based, add 1 to each move: {shifted}"
-            raise InputError(cause)
+            raise InputError(cause + hint_if_from_zero(rules, written))
     return [column_of[word] for word in words]
+
+
+def hint_if_from_zero(rules: Rules, text: str) -> str:
+    """A sentence to add to an error, if these moves would fit the board when counted from 0."""
+    columns = [int(word) for word in re.findall(r"\d" if rules.columns < 10 else r"\d+", text)]
+    if 0 not in columns or max(columns) >= rules.columns or re.search(r"[^\W\d]|[.]", text):
+        return ""
+    return f". If the moves are 0-based, add 1 to each move: {write_moves(columns, rules.columns)}"
 
 
 def pad_moves(rules: Rules, positions: Sequence[Sequence[int]]) -> Tensor:

@@ -7,15 +7,17 @@ export const keyOf = (opponent) => opponent.name.split(", rated")[0];
 
 export function readAddress(setup) {
   const given = new URLSearchParams(location.hash.slice(1));
-  const words = given.get("moves")?.match(setup.columns < 10 ? /\d/g : /\d+/g) ?? [];
+  const words = given.get("moves")?.match(setup.columns < 10 ? /[^\s,]/g : /[^\s,]+/g) ?? [];
   const strengths = [...document.getElementById("strength").options].map((option) => option.value);
   return {
-    moves: words.map(Number),
+    moves: words.map((word) => Number(word) || word), // the server refuses what is no column
     seat: { first: 0, second: 1 }[given.get("seat")] ?? setup.seat,
     opponent: Math.max(0, setup.opponents.map(keyOf).indexOf(given.get("opponent"))),
     lostOpponent: setup.opponents.map(keyOf).includes(given.get("opponent")) ? null : given.get("opponent"),
     strength: strengths.includes(given.get("strength")) ? given.get("strength") : "normal",
     isPasted: given.has("pasted"),
+    isForfeited: given.has("pasted") && given.has("forfeited"),
+    remark: history.state?.remark ?? "",
     shownPly: /^\d+$/.test(given.get("ply")) ? Math.min(words.length, Number(given.get("ply"))) : null,
   };
 }
@@ -26,7 +28,8 @@ export function writeAddress(game, setup, isNew) {
   if (game.opponent) fields.set("opponent", keyOf(setup.opponents[game.opponent]));
   if (game.strength !== "normal") fields.set("strength", game.strength);
   if (game.isPasted) fields.set("pasted", 1);
+  if (game.isForfeited) fields.set("forfeited", 1);
   if (game.shownPly !== null) fields.set("ply", game.shownPly);
-  if (isNew) history.pushState({ followsAGame: true }, "", `#${fields}`);
-  else history.replaceState(history.state, "", `#${fields}`);
+  if (isNew) history.pushState({ followsAGame: true, remark: game.remark }, "", `#${fields}`);
+  else history.replaceState({ ...history.state, remark: game.remark }, "", `#${fields}`);
 }

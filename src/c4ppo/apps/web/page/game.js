@@ -30,6 +30,7 @@ const canBranch = () => position !== null && isLookingBack() && !(position.over 
 const shownMoves = () => game.moves.slice(0, shownPly());
 const hasRoom = (column) => shownMoves().filter((move) => move === column).length < setup.rows;
 const canReturn = () => Boolean(history.state?.followsAGame);
+const hasReview = () => lastReview?.game === written(game.moves, setup) && lastReview.forfeited === (game.isForfeited && !position?.over);
 const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 
 function say(text, seat = null) {
@@ -39,6 +40,7 @@ function say(text, seat = null) {
 
 function askAbout(route, moves, { signal } = requests) {
   const query = new URLSearchParams({ moves: written(moves, setup), strength: game.strength });
+  if (game.isForfeited) query.set("forfeited", 1);
   if (game.opponent) query.set("snapshot", keyOf(setup.opponents[game.opponent]));
   return ask(`${route}?${query}`, { signal }, () => say("The server does not answer. Trying again…"));
 }
@@ -70,7 +72,7 @@ async function takeTurn(turn) {
   if (!now.over && !game.isPasted) game.shownPly = null;
   show();
   if (isReviewing()) {
-    if (lastReview?.game !== written(moves, setup)) lastReview = await askAbout("review", moves);
+    if (!hasReview()) lastReview = await askAbout("review", moves);
     show();
   } else if (isYours(moves)) {
     board.showPolicy(before?.policy, before ? "The agent's policy for its last move" : "");
@@ -90,7 +92,7 @@ function show() {
   if (!isReviewing() && advice?.moves === written(game.moves, setup)) board.mark(advice.column, "advised");
   board.showPolicy(null);
   document.body.classList.toggle("reviewing", isReviewing());
-  $("notice").textContent = game.lostOpponent ? `${game.lostOpponent} is no longer offered. You are playing ${setup.opponents[0].name}.` : "";
+  $("notice").textContent = game.lostOpponent ? `${game.lostOpponent} is no longer offered. You are playing ${setup.opponents[0].name}.` : game.remark;
   showStatus(isAtEnd);
   showValue();
   for (const name of ["opponent", "strength", "seat"]) $(name).value = game[name];
@@ -104,12 +106,13 @@ function show() {
   $("first").disabled = $("back").disabled = shownPly() === 0;
   $("last").disabled = $("forward").disabled = isAtEnd;
   $("play-on").disabled = !position || (isAtEnd && position.over);
-  if (isReviewing() && lastReview?.game === written(game.moves, setup)) showReview(lastReview, shownPly(), board, stepTo);
+  if (isReviewing() && hasReview()) showReview(lastReview, shownPly(), board, stepTo);
   else showNoReview(failure);
 }
 
 function showStatus(isAtEnd) {
   const seat = shownPly() % 2;
+  if (isAtEnd && game.isForfeited && !position?.over) return say(`${COLOURS[1 - seat]} wins: ${COLOURS[seat].toLowerCase()} forfeited.`, 1 - seat);
   if (!isAtEnd || (game.isPasted && !position?.over)) return say(`${COLOURS[seat]} to move`, seat);
   if (!position?.over) return say(canMove() ? "Your move" : "Thinking…", seat);
   if (position.winner === null) return say("It is a draw.");
@@ -152,7 +155,7 @@ async function hint() {
 function begin(changes) {
   $("paste-fault").textContent = "";
   advice = null;
-  change({ moves: [], isPasted: false, shownPly: null, lostOpponent: null, ...changes }, { isNew: true });
+  change({ moves: [], isPasted: false, isForfeited: false, remark: "", shownPly: null, lostOpponent: null, ...changes }, { isNew: true });
 }
 
 function stepTo(ply) {
@@ -166,25 +169,24 @@ function stepTo(ply) {
 // In your own game you keep your side. In a pasted one you take the side that is to move.
 function playOn(...played) {
   const moves = shownMoves();
-  const best = lastReview?.game === written(game.moves, setup) && lastReview.moves[moves.length]?.best;
+  const best = hasReview() && lastReview.moves[moves.length]?.best;
   begin({ moves: [...moves, ...played], seat: game.isPasted ? moves.length % 2 : game.seat });
   if (best) advice = { moves: written(moves, setup), column: best };
 }
 
 async function reviewPasted(event) {
   event.preventDefault();
-  const tell = (text) => ($("paste-fault").textContent = text);
   try {
-    const { moves, remark } = await ask("game", { method: "POST", body: $("pasted").value }, () => {
+    const { moves, remark, forfeited } = await ask("game", { method: "POST", body: $("pasted").value }, () => {
       throw new Refusal("The server does not answer.");
     });
     $("pasted").value = "";
     document.activeElement.blur(); // so that the arrow keys step through the game
-    begin({ moves, isPasted: true });
-    tell(remark);
+    begin({ moves, isPasted: true, isForfeited: forfeited, remark });
     scrollTo(0, 0);
   } catch (error) {
-    tell(capitalized(error.message));
+    $("paste-fault").textContent = capitalized(error.message);
+    $("paste-fault").scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -217,9 +219,7 @@ $("opponent").onchange = () => change({ opponent: Number($("opponent").value), l
 $("strength").onchange = () => change({ strength: $("strength").value });
 $("paste").onsubmit = reviewPasted;
 $("pasted").onkeydown = (event) => {
-  if (event.key !== "Enter") return;
-  event.preventDefault();
-  $("paste").requestSubmit();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("paste").requestSubmit(); // Enter alone starts a line
 };
 window.onpopstate = () => {
   $("paste-fault").textContent = "";
