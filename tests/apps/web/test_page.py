@@ -278,9 +278,9 @@ def test_forfeited_episode_names_its_winner_also_after_a_reload(page, visit):
     visit()
     page.fill("#pasted", json.dumps(content))
     page.get_by_role("button", name="Review").click()
-    shows(page, "4453", "Yellow wins: red forfeited.")
+    shows(page, "4453", "Yellow wins by forfeit.")
     page.reload()
-    shows(page, "4453", "Yellow wins: red forfeited.")
+    shows(page, "4453", "Yellow wins by forfeit.")
     page.get_by_text("Play on from here").click()
     shows(page, "4453")
 

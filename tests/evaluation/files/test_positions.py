@@ -123,6 +123,12 @@ def test_broken_first_row_is_not_taken_for_a_heading(moves):
         read(f"early,{moves},1,2,2,1,3,1,1\nearly,44,1,1,1,1,1,1,-1\n")
 
 
+@pytest.mark.parametrize("row", ["NaN,-2", "#N/A,-2", "#DIV/0!,-2", "early,,-2", "rt44"])
+def test_broken_row_under_the_heading_is_not_skipped(row):
+    with pytest.raises(InputError, match="line 2"):
+        read(f"moves,score\n{row}\n4453,-2\n")
+
+
 def test_letter_case_does_not_split_a_set():
     assert read("Early 44 0\nEARLY 45 0").sets == ["Early", "Early"]
 

@@ -20,7 +20,10 @@ MAX_POSITIONS = 1_000_000
 UNNAMED = "all"
 _MAX_LINE = 1000
 _FULL_COLUMN_MARK = re.compile(r"x|-(99|1000)(\.0+)?", re.IGNORECASE)
-_COMMENT = re.compile(r"(?<!\d)#.*|#(?!\d).*")  # between digits, a # is a slip of the finger
+# Between digits a # is a slip of the finger, and `#N/A` or `#REF!` is a spreadsheet's broken cell.
+_COMMENT = re.compile(r"(?!(?<=\d)#\d|#N/A|#[A-Z/0]+[!?])#.*")
+_BROKEN_ROW = re.compile(r"""[\t,;|] *"?-?\d\d?"?[\s,;]*$|^\s*\w*\d\d\w*\s*$""")
+"""A line that ends in a cell with a score, or is one word with moves in it, is not a title."""
 _HEADING_WORD = re.compile(r"move|position|score|sequence", re.IGNORECASE)
 _INDEX_HEADING = re.compile(r' *"?((index|idx|id|no|row|unnamed)\b|"?[\t,;])', re.IGNORECASE)
 _SCORE_HEADING = re.compile(r"score|value|result", re.IGNORECASE)
@@ -93,9 +96,9 @@ def _data_lines(rules: Rules, content: str, path: object) -> tuple[dict[int, Fie
     has_sets = bool(lines) and _starts_with_name(next(reversed(lines.values())))
     heading = ""
     for number, fields in list(lines.items()):
-        if not _is_heading(rules, fields, has_sets):
-            break
         text = texts[number - 1]
+        if not _is_heading(rules, fields, text, has_sets):
+            break
         has_digits = re.search(r"\d", text) and len(fields) <= rules.columns  # not one a column
         if not _HEADING_WORD.search(text) or has_digits:
             warn_of_title(path, number, text)
@@ -132,14 +135,14 @@ def _starts_with_name(fields: Fields) -> bool:
     return len(fields) > 1 and not fields[0][0].isdigit() and any(map(str.isalpha, fields[0]))
 
 
-def _is_heading(rules: Rules, fields: Fields, has_sets: bool) -> bool:
+def _is_heading(rules: Rules, fields: Fields, text: str, has_sets: bool) -> bool:
     """Whether a line before the first position is a title, or the columns' names."""
     if not re.match(r"\D*[^\W\d]{2}", fields[0]):
         return False
     numbers = [field for field in fields if re.fullmatch(r"-?\d+|[xX]", field)]
     if len(numbers) >= rules.columns:
         return numbers in ([str(first + c) for c in range(rules.columns)] for first in (0, 1))
-    if has_sets and len(fields) > 1 and fields[1][0].isdigit():
+    if _BROKEN_ROW.search(text) or (has_sets and len(fields) > 1 and fields[1][0].isdigit()):
         return False
     with suppress(InputError):
         rows = _readings(rules, fields).values()

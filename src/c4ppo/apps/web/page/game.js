@@ -112,7 +112,7 @@ function show() {
 
 function showStatus(isAtEnd) {
   const seat = shownPly() % 2;
-  if (isAtEnd && game.isForfeited && !position?.over) return say(`${COLOURS[1 - seat]} wins: ${COLOURS[seat].toLowerCase()} forfeited.`, 1 - seat);
+  if (isAtEnd && game.isForfeited && !position?.over) return say(`${COLOURS[1 - seat]} wins by forfeit.`, 1 - seat);
   if (!isAtEnd || (game.isPasted && !position?.over)) return say(`${COLOURS[seat]} to move`, seat);
   if (!position?.over) return say(canMove() ? "Your move" : "Thinking…", seat);
   if (position.winner === null) return say("It is a draw.");
