@@ -97,7 +97,9 @@ def _tokens(rules: Rules, line: str, place: str) -> Iterator[Token]:
             if kind is None or (kind != "number" and not 0 <= _column(text) < rules.columns):
                 has_words = re.search(r"[^\W\d]{3}", line)
                 hint = ". Begin a remark with #" if has_words else hint_if_from_zero(rules, line)
-                raise InputError(f"{here}: {text!r} is not a column, 1 to {rules.columns}{hint}")
+                raise InputError(
+                    f"{here}: {text!r} is not a column from 1 to {rules.columns}{hint}"
+                )
             yield Token(kind, text, here)
 
 
