@@ -2,6 +2,7 @@
 
 import random
 import re
+from importlib import import_module
 
 import numpy as np
 import pyspiel
@@ -27,15 +28,17 @@ from c4ppo.envs.backends import game_tree
 from c4ppo.support.errors import InputError
 from tests.helpers import assert_same_run, leftmost, opinionated, tiny
 
-PLAYABLE = 57
-"""docs/games.md gives this count."""
+PLAYABLE_IN_CPP = 53
+PLAYABLE_IN_PYTHON = {"block_dominoes", "kuhn_poker", "liars_poker", "tic_tac_toe"}
+"""docs/games.md gives these counts."""
 REASONS = (
-    "two players|zero-sum|simultaneous|to itself|no observation|too large|a file|OpenSpiel can't"
+    "two players|zero-sum|simultaneous|to itself|no observation|too large|made from|OpenSpiel can't"
 )
 
 
 @pytest.mark.slow
 def test_every_registered_game_trains_or_is_refused_with_its_reason():
+    import_module("open_spiel.python.games")
     trained = []
     for name in pyspiel.registered_names():
         try:
@@ -50,7 +53,8 @@ def test_every_registered_game_trains_or_is_refused_with_its_reason():
         )
         assert stats.steps == 1 or not data.trainable.any(), name
         trained.append(name)
-    assert len(trained) == PLAYABLE
+    in_python = {name.removeprefix("python_") for name in trained if name.startswith("python_")}
+    assert in_python == PLAYABLE_IN_PYTHON and len(trained) - len(in_python) == PLAYABLE_IN_CPP
 
 
 @pytest.mark.parametrize("name", ["kuhn_poker", "leduc_poker", "liars_dice(dice_sides=3)"])

@@ -70,6 +70,16 @@ def test_full_board_is_a_draw(backend):
         ("connect_four(row=5)", "did you mean rows"),
         ("connect_four(rows=five)", "a value like 6"),
         ("connect_four(rows=0)", "from 1 to 100"),
+        ("hex(3)", "each parameter"),
+        ("hex(board_size=3,board_size=4)", "each parameter"),
+        ("hex(board_size=3)x", "each parameter"),
+        ("hex(board_size=3", "can't be read"),
+        ("hex(board_size=99999999999)", "can't be read"),
+        ("misere", "made from another game"),
+        ("misere(game=hex(board_size=0))", "from 1 to 100"),
+        ("misere(game=tic_tac_to())", "did you mean tic_tac_toe"),
+        ("efg_game(filename=a.efg)", "made from a file"),
+        ("nim(pile_sizes=a;b)", "OpenSpiel can't play"),
     ],
 )
 def test_unsuitable_game_is_refused_quietly(game, cause, capfd):

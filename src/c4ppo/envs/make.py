@@ -180,6 +180,9 @@ def make_env(
     generator = seeded(seed, device)
     scratch: Callable[[int], Boards]
     game = find_game(env_id, dominant_sequence)
+    if game.openspiel_name and not (game.has_columns or game.own_rules):
+        # A stored game may have the length that OpenSpiel declares, where that is too short.
+        game = replace(game, max_moves=_named_game(game.openspiel_name).max_moves)
     factory = env_id if callable(env_id) else game.factory
     if factory and (game.own_rules or not game.has_chance):  # or else OpenSpiel's states are needed
         if backend not in (None, "pettingzoo") or dominant_sequence is not None:

@@ -20,11 +20,10 @@ _LONGEST_NAME = 12
 
 @cache
 def _board_of(openspiel_name: str) -> Any:
-    import pyspiel
-
     from c4ppo.envs.backends.openspiel import OpenSpielBoard
+    from c4ppo.envs.backends.openspiel_names import load_rules
 
-    return OpenSpielBoard(pyspiel.load_game(openspiel_name))
+    return OpenSpielBoard(load_rules(openspiel_name))
 
 
 def openspiel_rules(game: Game, who: str) -> Any:

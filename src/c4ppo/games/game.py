@@ -29,7 +29,8 @@ class Game:
     """The OpenSpiel game with this board and these moves. A user's own game has none."""
     board_shape: tuple[int, ...]
     num_actions: int
-    max_moves: int
+    max_moves: int = field(compare=False)
+    """A game that reaches this length ends there, as a draw."""
     own_rules: bool = field(default=False, repr=False)
     """Whether a user's code decides the games: a game of their own, or ours in their wrapper."""
     factory: Callable[[], Any] | None = field(default=None, repr=False, compare=False)

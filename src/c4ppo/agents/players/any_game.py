@@ -60,12 +60,14 @@ def minimax_scores(game: Game, state: State, depth: int) -> list[float]:
 
 
 def mcts_moves(turn: Turn, simulations: int, seed: int) -> list[int]:
-    """By random playouts. A state of c4ppo's own needs OpenSpiel's slower bot, in Python."""
+    """By random playouts. Rules in Python crash OpenSpiel's C++ bot, and get its slower one."""
     import pyspiel
+
+    from c4ppo.envs.backends.openspiel_names import is_written_in_python
 
     states, rules = states_of(turn, "mcts"), _with_last_payoffs(turn.game, "mcts")
     exploration = 2.0 * turn.game.payoff_scale
-    if isinstance(states[0], pyspiel.State):
+    if isinstance(states[0], pyspiel.State) and not is_written_in_python(rules):
         playouts = pyspiel.RandomRolloutEvaluator(1, seed)
         bot = pyspiel.MCTSBot(rules, playouts, exploration, simulations, 1000, True, seed, False)
         return [bot.step(state) for state in states]

@@ -8,11 +8,11 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-import pyspiel
 import torch
 from torch import Tensor
 
 from c4ppo.envs.backends.openspiel import OpenSpielBoard, next_draw
+from c4ppo.envs.backends.openspiel_names import load_rules
 from c4ppo.games.game import NO_MOVE, Game
 
 _MOST_NODES, _MOST_MOVES, _MOST_VALUES_IN_A_ROW = 20_000, 16, 256
@@ -37,7 +37,7 @@ class GameTree(NamedTuple):
 @lru_cache(maxsize=2)
 def tree_of(game: Game) -> GameTree | None:
     """None if the game is too large."""
-    board = OpenSpielBoard(rules := pyspiel.load_game(game.openspiel_name))
+    board = OpenSpielBoard(rules := load_rules(game.openspiel_name))
     width, size = max(game.num_actions, rules.max_chance_outcomes()), prod(game.board_shape)
     if game.max_moves > _MOST_MOVES or max(width, size) > _MOST_VALUES_IN_A_ROW:
         return None

@@ -1,6 +1,7 @@
 """Any suitable OpenSpiel game, on pyspiel states."""
 
 import re
+import warnings
 from functools import cache
 from math import prod
 from typing import Any
@@ -9,73 +10,51 @@ import numpy as np
 import pyspiel
 from numpy.typing import ArrayLike
 
-from c4ppo.games.connect.game import CONNECT_FOUR, DOMINANT, board_size, connect_x
+from c4ppo.envs.backends.openspiel_names import MAX_SIZE, canonical_name, load_rules, quiet_errors
+from c4ppo.games.connect.game import board_size, connect_x
 from c4ppo.games.game import Game
-from c4ppo.support.errors import InputError, suggestion
+from c4ppo.support.errors import InputError
 
-_MAX_PARAMETER, _MAX_SIZE = 100, 100_000
 _KINDS = pyspiel.GameType
-_EXPLICIT_CHANCE = _KINDS.ChanceMode.EXPLICIT_STOCHASTIC
-_NAME_AND_PARAMETERS = r"(\w+)(\((\w+=(-?\d{1,9}(\.\d{1,9})?|[A-Za-z]\w*)(,|(?=\))))*\))?"
 
 
 @cache
 def describe(env_id: str) -> Game:
     """The `Game` for a name such as `connect_four(rows=5,columns=6)`, if it can be played."""
-    name, parameters = _parse(env_id)
     try:
-        rules = pyspiel.load_game(name, parameters)
-        _check_suitable(rules, env_id)
-        shape = _shape_of(rules)
-        OpenSpielBoard(rules).observe(0)
-    except (pyspiel.SpielError, IndexError, MemoryError) as error:
-        raise InputError(f"OpenSpiel can't play {env_id}: {str(error).splitlines()[0]}") from None
-    listed = ",".join(f"{key}={value}" for key, value in sorted(parameters.items()))
-    canonical = f"{name}({listed})" if listed else name
-    if size := board_size(canonical):
+        with quiet_errors():
+            name = canonical_name(env_id)
+            _check_suitable(rules := load_rules(name), env_id)
+            OpenSpielBoard(rules).observe(0)
+    except InputError:
+        raise
+    except (pyspiel.SpielError, IndexError, ValueError, MemoryError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"OpenSpiel can't play {env_id}: {cause}") from None
+    if size := board_size(name):
         return connect_x(*size)
     return Game(
-        canonical,
-        canonical,
-        shape,
+        name,
+        name,
+        _shape_of(rules),
         rules.num_distinct_actions(),
-        rules.max_game_length(),
-        has_chance=rules.get_type().chance_mode == _EXPLICIT_CHANCE,
+        _longest_game(rules),
+        has_chance=_has_chance(rules),
         hides=_hides(rules),
         payoff_scale=max(rules.max_utility(), -rules.min_utility()),
     )
 
 
-def _parse(env_id: str) -> tuple[str, dict[str, object]]:
-    """The name, and the parameters that are not at their defaults.
+def _longest_game(rules: pyspiel.Game) -> int:
+    """Hex leaves its swap out of the length that it declares, also inside another game."""
+    swaps = re.search(r"\bhex\([^()]*\bswap=True", str(rules))
+    return rules.max_game_length() + bool(swaps)
 
-    OpenSpiel would check these itself, but it prints a page to standard error when it refuses.
-    """
-    kinds = {kind.short_name: kind for kind in pyspiel.registered_games()}
-    written = re.fullmatch(_NAME_AND_PARAMETERS, env_id.replace(" ", ""))
-    if not written or written[1] not in kinds:
-        hint = suggestion(env_id, [CONNECT_FOUR.name, DOMINANT.name, *kinds])
-        raise InputError(
-            f"unknown game {env_id!r}{hint}: use c4, another board such as c4-7x8 (4 in a row, 7 "
-            "rows, 8 columns), c4-dominant, or an OpenSpiel game such as tic_tac_toe"
-        )
-    name, defaults = written[1], kinds[written[1]].parameter_specification
-    if not kinds[name].default_loadable:
-        raise InputError(f"c4ppo can't play {name}, which is made from a file or another game")
-    parameters = pyspiel.game_parameters_from_string(written[0])
-    del parameters["name"]
-    for key, value in parameters.items():
-        if key not in defaults:
-            raise InputError(f"{name} has no parameter {key!r}{suggestion(key, defaults)}")
-        if type(value) is not type(defaults[key]):
-            raise InputError(f"{name} needs a value like {defaults[key]!r} for {key}, not {value}")
-        if type(value) is int and value != defaults[key] and not 0 < value <= _MAX_PARAMETER:
-            raise InputError(f"{name}: {key} must be from 1 to {_MAX_PARAMETER}, not {value}")
-    given = defaults | parameters
-    if "dims" in given and given.get("size", 1) ** given["dims"] > _MAX_SIZE:
-        # OpenSpiel would try to allocate such a board before its size could be asked for.
-        raise InputError(f"{env_id} is too large: the limit is {_MAX_SIZE:,} cells")
-    return name, {key: value for key, value in parameters.items() if value != defaults[key]}
+
+def _has_chance(rules: pyspiel.Game) -> bool:
+    """Chess960 declares no chance, though it draws its first position."""
+    is_declared = rules.get_type().chance_mode == _KINDS.ChanceMode.EXPLICIT_STOCHASTIC
+    return is_declared or rules.max_chance_outcomes() > 0
 
 
 def _hides(rules: pyspiel.Game) -> bool:
@@ -110,9 +89,9 @@ def _check_suitable(rules: pyspiel.Game, env_id: str) -> None:
         raise InputError(f"c4ppo can't play {env_id}, which {' and '.join(faults)}")
     # Its sizes are 32-bit numbers, which a huge board overflows to anything.
     sizes = prod(_shape_of(rules)), rules.num_distinct_actions(), rules.max_game_length()
-    if not all(0 < size <= _MAX_SIZE for size in sizes):
+    if not all(0 < size <= MAX_SIZE for size in sizes):
         raise InputError(
-            f"{env_id} is too large: the limit is {_MAX_SIZE:,} for a game's actions, its moves "
+            f"{env_id} is too large: the limit is {MAX_SIZE:,} for a game's actions, its moves "
             "and the values of an observation"
         )
 
@@ -120,17 +99,16 @@ def _check_suitable(rules: pyspiel.Game, env_id: str) -> None:
 class OpenSpielBoard:
     """Its `state` is never at a chance node: those are drawn as soon as they come."""
 
-    def __init__(self, rules: Any) -> None:
+    def __init__(self, rules: Any, max_moves: int = MAX_SIZE) -> None:
         self.rules, self._reads_history = rules, _reads_information_state(rules)
-        start = rules.new_initial_state()
-        has_chance = rules.get_type().chance_mode == _EXPLICIT_CHANCE
-        self.first_player = 0 if has_chance else start.current_player()
+        self.first_player = 0 if _has_chance(rules) else rules.new_initial_state().current_player()
+        self._max_moves = max_moves
         self.restart(0)
 
     def restart(self, seed: int) -> None:
         self.state, self._chance, self._paid = self.rules.new_initial_state(), seed, 0.0
         self._draw_chance()
-        self.seat = self.state.current_player() ^ self.first_player
+        self.seat, self._moves = self.state.current_player() ^ self.first_player, 0
 
     def play(self, action: int) -> tuple[float, bool]:
         mover, before = self.seat, self._paid
@@ -140,7 +118,15 @@ class OpenSpielBoard:
             self.state.player_return(self.first_player),
             self.state.current_player(),
         )
+        self._moves += 1
         is_over = player < 0
+        if self._moves >= self._max_moves and not is_over:
+            warnings.warn(
+                f"a game of {self.rules} outlasted the {self._max_moves} moves that OpenSpiel "
+                "declares as its longest, and counts as a draw",
+                stacklevel=1,
+            )
+            is_over = True
         self.seat = 1 - mover if is_over else player ^ self.first_player
         return before - self._paid if mover else self._paid - before, is_over
 
@@ -178,5 +164,5 @@ def next_draw(state: Any) -> tuple[Any, Any]:
 
 
 def openspiel_boards(game: Game, count: int) -> list[OpenSpielBoard]:
-    rules = pyspiel.load_game(game.openspiel_name)
-    return [OpenSpielBoard(rules) for _ in range(count)]
+    rules = load_rules(game.openspiel_name)
+    return [OpenSpielBoard(rules, game.max_moves) for _ in range(count)]

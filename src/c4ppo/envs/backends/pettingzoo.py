@@ -13,6 +13,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from shimmy.openspiel_compatibility import OpenSpielCompatibilityV0
 
 from c4ppo.envs.aec_view import AecView, plain_view
+from c4ppo.envs.backends.openspiel_names import load_rules
 from c4ppo.games.game import Game
 from c4ppo.games.multi_discrete import MAX_COMBINATIONS, joint_mask
 from c4ppo.support.errors import InputError
@@ -29,6 +30,7 @@ class _Shimmy(OpenSpielCompatibilityV0):
 
 def shimmy_env(game: Game) -> AECEnv:
     # Given a loaded game instead of a name and a config, shimmy drops its parameters on reset.
+    load_rules(game.openspiel_name)  # which registers a game that is written in Python
     parameters = pyspiel.game_parameters_from_string(game.openspiel_name)
     env = _Shimmy(game_name=parameters.pop("name"), config=parameters)
     if not find_spec("supersuit"):  # it has no wheels here, and `SerialBoards` flattens too
