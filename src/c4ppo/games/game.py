@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from c4ppo.support.errors import InputError
+from c4ppo.support.progress import Progress
 from c4ppo.support.storage import Tree
 
 NO_MOVE = -1
@@ -158,7 +159,9 @@ class Game:
         """All but one that is known to lose against perfect play."""
         return 0, 1
 
-    def blunders(self, lost_games: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
+    def blunders(
+        self, lost_games: Tensor, nodes: int, progress: Progress | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The positions in which these games were thrown away, and a mask of their best moves."""
         raise NotImplementedError
 

@@ -18,6 +18,8 @@ _RENAMED_COUNTS = {"first_seat_games": "rates/dominant/games", "sequence_wins": 
 def migrated(kind: str, version: int, tree: Tree) -> Tree:
     if version < 3 and kind in _TO_VERSION_3:
         _TO_VERSION_3[kind](tree)
+    if version < 4 and kind == "checkpoint":
+        _checkpoint_to_version_4(tree)
     return tree
 
 
@@ -100,6 +102,14 @@ def _games_of_a_rank(games: Tree) -> None:
         )
     for part in filter(None, (env, ahead)):
         part["counts"] = {_RENAMED_COUNTS.get(name, name): n for name, n in part["counts"].items()}
+
+
+def _checkpoint_to_version_4(checkpoint: Tree) -> None:
+    _fill_in(checkpoint, probes={})
+    for games in checkpoint["games"]:
+        best = games["replay"]["holes"].get("best")
+        for seat in best["seats"].values() if best else ():
+            _fill_in(seat, by_position=True, proven=seat["complete"] and not seat["lost_positions"])
 
 
 _TO_VERSION_3 = {

@@ -24,7 +24,7 @@ Tree = dict[str, Any]
 VERSIONS = {
     "weights": 3,
     "archive": 3,
-    "checkpoint": 3,
+    "checkpoint": 4,
     "config": 3,
     "sweep": 1,
     "metrics": 2,

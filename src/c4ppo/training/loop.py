@@ -42,7 +42,7 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
             clock.advance(sum(ranks.gather(len(data))), run.seconds())
             last = clock.progress(config) == 1
             health.check(agent, stats, len(data), last=last)
-            metrics |= state.replay.look_for_holes(agent, clock.global_step, ranks, last=last)
+            metrics |= run.look_for_holes(last=last)
             clock.is_proven = state.replay.holes.is_proven
             last |= clock.is_proven
 

@@ -30,6 +30,8 @@ from c4ppo.training.tracking import TensorBoardTracker, WandbTracker
 from c4ppo.training.video import check_can_save_video, save_video
 
 _FINAL_ATTEMPTS = 12
+_OVERTIME_SHARE = 0.1
+"""Of `max_seconds`. A walk may take so much longer, or the last network would never be walked."""
 
 
 def _now() -> float:
@@ -78,6 +80,29 @@ class Run:
             return {"eval/exploitability": half_nash_conv(NetworkPlayer(self.state.agent), game)}
         return {"eval/mistake_rate": self._mistakes()} if self._mistakes else {}
 
+    def look_for_holes(self, *, last: bool) -> Metrics:
+        """Walk the learner's games if that is due. The clock or a signal ends the walk early."""
+        state, limit = self.state, self.state.config.max_seconds
+        moves = state.clock.global_step
+        if not state.replay.is_walk_due(moves, last=last):
+            return {}
+
+        def must_stop() -> bool:
+            is_late = limit is not None and self.own_seconds() > limit * (1 + _OVERTIME_SHARE)
+            return is_late or bool(self.signals)
+
+        metrics = state.replay.look_for_holes(state.agent, moves, state.ranks, must_stop, last=last)
+        # A run of so many moves resumes exactly, so it goes back to before this update.
+        if limit is None and (signal := self.stop_signal()):
+            raise Interrupted(signal)
+        return metrics
+
+    def _walks_after_next_update(self) -> bool:
+        state, config = self.state, self.state.config
+        moves = state.clock.global_step + config.batch_size * state.ranks.count
+        last = config.max_seconds is None and moves >= config.total_timesteps
+        return state.replay.is_walk_due(moves, last=last)
+
     def stop_signal(self) -> int:
         """The number of a signal that some rank has had, or 0."""
         return max(self.state.ranks.gather(max(self.signals, default=0)))
@@ -94,7 +119,7 @@ class Run:
         for log in self.logs:
             log.log(metrics)
         is_due = self.seconds() - self._saved_at >= self.state.config.checkpoint_seconds
-        if (final or is_due) and self._can_be_saved:
+        if (final or is_due or self._walks_after_next_update()) and self._can_be_saved:
             self.checkpoint(final=final)
 
     def amend(self, metrics: Metrics) -> None:

@@ -1,8 +1,13 @@
+import signal
+
 import pytest
 import torch
 
 from c4ppo import Config, Trainer, exploitability, load_metrics, make_env, train
 from c4ppo.games.connect.exact import solve
+from c4ppo.training import open_run
+from c4ppo.training.interrupts import Interrupted
+from c4ppo.training.replay import holes
 from c4ppo.training.replay.corrections import margin_loss
 from c4ppo.training.replay.holes import find
 from tests.helpers import TINY, assert_same_run, flags, opinionated, tiny
@@ -79,3 +84,50 @@ def test_a_lone_early_blunder_gets_enough_of_the_solvers_time():
     lost = torch.tensor([[int(move) - 1 for move in "4222242414455111135533533"]])
     positions, best = game.blunders(lost, 2_000_000)
     assert game.write_moves(positions[0].tolist()) == "4" and best.tolist() == [[1, 0, 0, 1, 0]]
+
+
+def before_each_ply(monkeypatch, action):
+    """Call `action` as a run's walks go. The list that is returned gets one entry for each ply."""
+    chooser_of, plies = holes.chooser_of, []
+
+    def watched_chooser_of(*arguments):
+        choose = chooser_of(*arguments)
+
+        def watched(walk, keys):
+            plies.append(walk.ply)
+            action(len(plies))
+            return choose(walk, keys)
+
+        return watched
+
+    monkeypatch.setattr(holes, "chooser_of", watched_chooser_of)
+    return plies
+
+
+GROWING = {"env_id": "c4-4x5", "network": "mlp-small", "prove": True, "walk_positions": 1}
+
+
+@pytest.mark.parametrize("plies_in_time", [0, 25])
+def test_walk_that_grows_ends_with_the_runs_time_and_leaves_a_verdict(monkeypatch, plies_in_time):
+    monkeypatch.setattr(holes, "_FEW_LOSSES", 10**9)  # it would grow until it is complete
+    plies = before_each_ply(monkeypatch, lambda _: None)
+    monkeypatch.setattr(open_run, "_now", lambda: 1e-3 + 100 * (len(plies) > plies_in_time))
+    monkeypatch.setattr(open_run.Run, "seconds", lambda run: run.own_seconds() + 1e-3)
+    length = {"max_seconds": 10, "total_timesteps": Config().total_timesteps}
+    rows = load_metrics(train(tiny(**GROWING, **length)))
+    assert len(rows) == 2 and rows[-1]["walk/positions"] and not rows[-1]["walk/complete"]
+
+
+def test_signal_ends_a_walk_and_the_resume_is_exact(monkeypatch):
+    settings = GROWING | {"walk_positions": 200, "hole_replay": 0.5, "walk_share": 0.99}
+    whole = train(tiny(**settings))
+    trainer = Trainer(tiny(**settings, run_dir="run"))
+    with pytest.raises(Interrupted), trainer, monkeypatch.context() as patch:
+        next(trainer)
+        plies = before_each_ply(patch, lambda n: n == 1 and signal.raise_signal(signal.SIGTERM))
+        next(trainer)
+    assert len(plies) == 1
+    with Trainer(Config(run_dir="run", resume=True)) as trainer:
+        assert trainer.run.state.clock.updates == 1
+        list(trainer)
+    assert_same_run(trainer.folder, whole)

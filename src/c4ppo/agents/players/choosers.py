@@ -16,7 +16,9 @@ from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.agents.players.reference import MctsPlayer
 from c4ppo.agents.players.search import SearchPlayer, evaluator_of, own_evaluator
 from c4ppo.agents.players.simple import NetworkPlayer
+from c4ppo.agents.stored import answers_of
 from c4ppo.envs.make import make_env
+from c4ppo.envs.samples import sample_positions
 from c4ppo.envs.wrappers.illegal_moves import is_legal
 from c4ppo.games.connect import batches
 from c4ppo.games.connect.bitboard import Board
@@ -27,7 +29,18 @@ from c4ppo.support.errors import InputError
 from c4ppo.support.kernels import can_compile
 from c4ppo.support.progress import Progress
 
-_POSITIONS_AT_ONCE = 2048
+_POSITIONS_AT_ONCE, _ROUNDING = 2048, 1e-3
+
+
+class _WatchedTurn(Turn):
+    """A turn that notes whether the player has looked at the order of the moves."""
+
+    were_moves_read = False
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "moves":
+            self.were_moves_read = True
+        return super().__getattribute__(name)
 
 
 def chooser_of(
@@ -66,6 +79,22 @@ def chooser_of(
         return moves, values
 
     return in_parts
+
+
+def answers_by_position(player: Player) -> bool:
+    """Whether the position alone is known to decide a deterministic player's move.
+
+    A user's function or bot may go by the order of the moves, or by a memory of its own. A network
+    is given only the position, but a user's may draw random numbers or look across its batch.
+    """
+    if not is_built_in(player):
+        return False
+    if not (agent := agent_of(player)) or not agent.network_source:
+        return True
+    obs, mask = sample_positions(agent.game)
+    half = len(obs) // 2
+    again = answers_of(agent, obs[:half], mask[:half], seed=1)
+    return again.allclose(answers_of(agent, obs, mask)[:half], _ROUNDING, _ROUNDING)
 
 
 def refuse_if_random(player: Player) -> None:
@@ -109,7 +138,10 @@ def _by_network(agent: Agent, evaluator: Any, walk: Walk, keys: np.ndarray) -> t
 def _by_asking(player: Player, game: Game, walk: Walk, keys: np.ndarray) -> tuple[Any, Any]:
     env = make_env(game, len(keys), seed=0)
     env.reset(openings=walk.games_to(keys, walk.ply))
-    moves = certain_moves(player, Turn.of(env))
+    turn = _WatchedTurn(**vars(Turn.of(env)))
+    moves = certain_moves(player, turn)
+    if turn.were_moves_read and not is_built_in(player):
+        walk.is_whole = False  # it was asked about one order of the moves, of many
     # A function that returns only its moves may still draw them.
     if not is_built_in(player) and not moves[:64].equal(certain_moves(player, Turn.of(env))[:64]):
         raise _not_deterministic(player)

@@ -12,6 +12,7 @@ from c4ppo.games.connect.notation import pad_moves
 from c4ppo.games.connect.rules import STANDARD, Rules
 from c4ppo.games.connect.solver import UNSOLVED, new_solver, score_moves
 from c4ppo.games.game import NO_MOVE
+from c4ppo.support.progress import Progress
 
 _SLOTS = 2_097_143
 _LARGEST_SOLVABLE_BOARD, _NODES_FOR_A_BOARD = 36, 150_000_000
@@ -31,7 +32,9 @@ def seats_that_need_not_lose(rules: Rules) -> tuple[int, ...]:
     return (0,) if 1 in scores else (1,) if scores.max() == -1 else (0, 1)
 
 
-def blunders(rules: Rules, lost_games: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
+def blunders(
+    rules: Rules, lost_games: Tensor, nodes: int, progress: Progress | None = None
+) -> tuple[Tensor, Tensor]:
     """The last position of each game that its loser had not yet lost, and its best moves there.
 
     The solver goes back through all the games together, the cheap late positions first, until it
@@ -52,6 +55,8 @@ def blunders(rules: Rules, lost_games: Tensor, nodes: int) -> tuple[Tensor, Tens
             solver.budget[0] = allowed = min(nodes, share)
             score_moves(rules, solver, board, False, scores)
             nodes -= allowed - solver.budget[0]
+            if progress:
+                progress(1)
             if scores.max() < 0:
                 waiting[stones - 2][after_moves(rules, moves[:-2])] = moves[:-2]
             elif UNSOLVED not in scores:

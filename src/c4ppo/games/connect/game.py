@@ -17,6 +17,7 @@ from c4ppo.games.connect.walk import Walk
 from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
 from c4ppo.support.kernels import can_compile
+from c4ppo.support.progress import Progress
 from c4ppo.support.settings import whole
 
 _STANDARD_SIZE = {"rows": STANDARD.rows, "columns": STANDARD.columns, "x_in_row": STANDARD.connect}
@@ -82,8 +83,10 @@ class ConnectGame(Game):
     def seats_that_need_not_lose(self) -> tuple[int, ...]:
         return blunders.seats_that_need_not_lose(self.rules)
 
-    def blunders(self, lost_games: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
-        return blunders.blunders(self.rules, lost_games, nodes)
+    def blunders(
+        self, lost_games: Tensor, nodes: int, progress: Progress | None = None
+    ) -> tuple[Tensor, Tensor]:
+        return blunders.blunders(self.rules, lost_games, nodes, progress)
 
     def picture_html(self, moves: Tensor) -> str:
         return pictures.boards_html(self.rules, moves)

@@ -23,7 +23,7 @@ from c4ppo.support.memory import free_bytes
 
 Chooser = Callable[["Walk", np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From the keys of the positions at a walk's present ply to the player's moves and its values."""
-_NOTHING, _LOST, _DRAWN = range(3)
+_NOTHING, _LOST, _DRAWN, _WON = range(4)
 _REPEATS = 10
 _BYTES_FOR_A_POSITION = 24
 """Its key, its key again once they are distinct, and the player's answer."""
@@ -41,8 +41,9 @@ class Walk:
     losses: list[tuple[int, np.ndarray]] = field(default_factory=list)
     """After how many plies it has lost, and the keys of those final positions."""
     can_draw: bool = False
+    can_win: bool = False
     is_whole: bool = True
-    """False once positions have been left out."""
+    """False once positions, or other orders of moves that may matter, have been left out."""
 
     def __post_init__(self) -> None:
         empty = Board(0, 0, 0)
@@ -77,6 +78,15 @@ class Walk:
         """Whether every game has been followed to its end."""
         return self.is_over and self.is_whole
 
+    @property
+    def worst_result(self) -> int | None:
+        """For the player, among the games that have ended, if any has."""
+        if self.losses:
+            return -1
+        if self.can_draw:
+            return 0
+        return 1 if self.can_win else None
+
     def run(self, choose: Chooser, *, plies: int | None = None, budget: int | None = None) -> Self:
         """Go to the end, or through so many `plies`, or through about `budget` positions.
 
@@ -95,7 +105,7 @@ class Walk:
         """Make the player's move, and then every reply, in at most `width` of the positions."""
         keys, (moves, values) = self.frontier, choose(self, self.frontier)
         self.levels.append((keys, moves := moves.astype(np.int8)))
-        counts = np.zeros(3, np.int64)
+        counts = np.zeros(4, np.int64)
         going_on = np.zeros(len(keys), bool)
         _after_own_moves(self.rules, keys, moves, going_on, counts)
         rows = np.flatnonzero(going_on)
@@ -106,6 +116,7 @@ class Walk:
         _after_replies(self.rules, keys[rows], moves[rows], found, lost, counts)
         self.frontier = _distinct(found[: counts[_NOTHING]])
         self.can_draw |= bool(counts[_DRAWN])
+        self.can_win |= bool(counts[_WON])
         if counts[_LOST]:
             self.losses.append((self.ply, _distinct(lost[: counts[_LOST]])))
 
@@ -186,6 +197,7 @@ def _after_own_moves(
     for row in range(len(keys)):
         board = play(rules, _board_of(rules, keys[row], 0), np.int64(moves[row]))
         going_on[row] = not wins(rules, board) and not is_full(rules, board)
+        counts[_WON] += wins(rules, board)
         counts[_DRAWN] += not wins(rules, board) and is_full(rules, board)
 
 

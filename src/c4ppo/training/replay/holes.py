@@ -1,5 +1,7 @@
 """A run's search for holes: the games that beat the learner's top moves, by walking all replies."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ from c4ppo.agents.players.choosers import chooser_of
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.evaluation.exploitability import result_of
 from c4ppo.games.game import SEATS
+from c4ppo.support.progress import Progress
 from c4ppo.support.storage import Tree
 from c4ppo.training.replay.corrections import Targets
 from c4ppo.training.replay.settings import ReplaySettings
@@ -30,24 +33,56 @@ class Findings(NamedTuple):
     held: Targets
 
 
-def find(agent: Agent, budget: int, settings: ReplaySettings) -> Findings:
+class _StoppedError(Exception):
+    """Leaves a walk, or the solver, in the middle of its work."""
+
+
+def find(
+    agent: Agent,
+    budget: int,
+    settings: ReplaySettings,
+    must_stop: Callable[[], bool] = lambda: False,
+) -> Findings | None:
     """Walk each seat that need not lose, through about `budget` positions.
 
-    With `prove`, if that finds few losses, it walks again with ever more.
+    With `prove`, if that finds few losses, it walks again with ever more. Once `must_stop()` is
+    true, it returns what the last finished walk has found, or `None` if there was none.
     """
+
+    def check_in(_done: int) -> None:
+        if must_stop():
+            raise _StoppedError
+
+    found = None
+    with suppress(_StoppedError):
+        found = walk_seats(agent, budget, settings, check_in)
+        while settings.prove and _is_nearly_proven(found):
+            found = walk_seats(agent, 4 * found.budget, settings, check_in)
+        nodes = _NODES_FOR_A_POSITION * totals(found.seats)["positions"]
+        games = found.lost_games if settings.correction_coef else found.lost_games[:0]
+        found = found._replace(blunders=Targets.joined(agent.game.blunders(games, nodes, check_in)))
+    return found
+
+
+def _is_nearly_proven(found: Findings) -> bool:
+    counts = totals(found.seats)
+    return not counts["complete"] and counts["lost_positions"] < _FEW_LOSSES
+
+
+def walk_seats(
+    agent: Agent, budget: int, settings: ReplaySettings, progress: Progress | None = None
+) -> Findings:
+    """One walk from each seat that need not lose. Its lost games are not searched for blunders."""
     game, seats, lost, held = agent.game, {}, [], []
-    choose = chooser_of(NetworkPlayer(agent.frozen()), game, torch.get_num_threads())
+    choose = chooser_of(NetworkPlayer(agent.frozen()), game, torch.get_num_threads(), progress)
     for seat in game.seats_that_need_not_lose():
         walk = game.new_walk(seat).run(choose, budget=budget)
-        seats[SEATS[seat]] = dict(result_of(walk, game))
+        seats[SEATS[seat]] = dict(result_of(walk, game, by_position=True))
         lost.append(walk.lost_games(_GAMES_OF_A_WALK))
         held.append(walk.sample(_HELD_FROM_A_TURN if settings.hold_coef else 0))
-    games, found = torch.cat(lost), totals(seats)
-    if settings.prove and not found["complete"] and found["lost_positions"] < _FEW_LOSSES:
-        return find(agent, 4 * budget, settings)
-    nodes = _NODES_FOR_A_POSITION * found["positions"]
-    blunders = game.blunders(games if settings.correction_coef else games[:0], nodes)
-    return Findings(seats, budget, games, Targets.joined(blunders), Targets.joined(*held))
+    kept = Targets.joined(*held)
+    no_blunders = Targets(*(column[:0] for column in kept))
+    return Findings(seats, budget, torch.cat(lost), no_blunders, kept)
 
 
 def totals(seats: dict[str, dict[str, Any]]) -> dict[str, int]:
@@ -87,4 +122,4 @@ class Holes:
     @property
     def is_proven(self) -> bool:
         seats = self.best["seats"].values() if self.best else ()
-        return bool(seats) and all(s["complete"] and not s["lost_positions"] for s in seats)
+        return bool(seats) and all(seat["proven"] for seat in seats)

@@ -3,9 +3,9 @@
 Only the position is replayed. The learner plays on from it afresh, so PPO stays on-policy.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -20,7 +20,7 @@ from c4ppo.support.ranks import Ranks
 from c4ppo.support.seeding import derive_seed, seeded
 from c4ppo.support.storage import Tree
 from c4ppo.training.replay.corrections import OF_BLUNDERS, OF_HELD_MOVES, Targets
-from c4ppo.training.replay.holes import Findings, Holes, find, totals
+from c4ppo.training.replay.holes import Findings, Holes, find, totals, walk_seats
 from c4ppo.training.replay.imitation import draw_examples, imitation_loss
 from c4ppo.training.replay.memory import Memory, any_below, first_moves
 from c4ppo.training.replay.settings import ReplaySettings
@@ -29,6 +29,8 @@ from c4ppo.training.replay.sources import by_td_error, surprising_wins
 _CAPACITY = {"td_replay": 4096, "surprise_replay": 32, "hole_replay": 8192}
 """By the name of the setting. The first holds positions, and the others whole games."""
 _EXAMPLES = 128
+_QUICK_WALK = 20_000
+"""Positions. It gives a verdict to a run whose time was up before any walk had finished."""
 
 
 class Replay:
@@ -61,23 +63,35 @@ class Replay:
         if "surprise_replay" in self.memories:
             self._keep("surprise_replay", surprising_wins(data, self._gamma))
 
-    def look_for_holes(self, agent: Agent, moves: int, ranks: Ranks, *, last: bool) -> Tree:
-        """Walk the learner's games if that is due, and return the metrics of that."""
+    def is_walk_due(self, moves: int, *, last: bool) -> bool:
+        settings = self._settings
+        if last:
+            return settings.prove
+        return bool(settings.hole_replay or settings.prove) and moves >= self.holes.due_at
+
+    def look_for_holes(
+        self, agent: Agent, moves: int, ranks: Ranks, must_stop: Callable[[], bool], *, last: bool
+    ) -> Tree:
+        """Walk the learner's games until `must_stop()`, and return the metrics of that."""
         settings, holes = self._settings, self.holes
-        is_due = (settings.hole_replay or settings.prove) and moves >= holes.due_at and not last
-        if not (is_due or (last and settings.prove)):
-            return {}
-        own: Any = ranks.leads and find(agent, holes.budget, settings)
-        found: Findings = ranks.from_leader(own)
-        holes.enter(found, agent, settings, moves)
-        if settings.hole_replay:
+        found: Findings | None = None
+        if ranks.leads:
+            found = find(agent, max(holes.budget, settings.walk_positions), settings, must_stop)
+            if not found and last and not holes.best:
+                found = walk_seats(agent, min(_QUICK_WALK, settings.walk_positions), settings)
+        if found := ranks.from_leader(found):
+            holes.enter(found, agent, settings, moves)
+        if found and settings.hole_replay:
             games = F.pad(found.lost_games, (0, 1), value=NO_MOVE)
             self._keep("hole_replay", Memory(games, torch.ones(len(games))))
-        seats = found.seats
         if last and holes.best:
             agent.network.load_state_dict(holes.best["weights"])
             seats = holes.best["seats"]
-        counts = totals(seats) | {"blunders": len(found.blunders.moves)}
+        elif found:
+            seats = found.seats
+        else:
+            return {}
+        counts = totals(seats) | {"blunders": len(found.blunders.moves) if found else 0}
         return {f"walk/{name}": count for name, count in counts.items()}
 
     def losses(self, agent: Agent, updates: int) -> list[ExtraLoss | None]:
