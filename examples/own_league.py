@@ -27,6 +27,9 @@ def surprise(data):
     return 0.03 * (torch.stack(chances).mean() - torch.stack(chances).mean(0))
 
 
+surprise.may_change = True  # it follows the archive, so a resume must not compare its answers
+
+
 def learner(name, **settings):
     def rival(turn):
         return rivals.get(name, load_player("random"))(turn)

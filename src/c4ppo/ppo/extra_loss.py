@@ -20,9 +20,12 @@ After those three it may have any of the parameters `data`, `outputs`, `agent`, 
 """
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    return inspect.signature(function.forward if isinstance(function, nn.Module) else function)
+
+
 def parameters_of(function: Any) -> set[str]:
-    called = function.forward if isinstance(function, nn.Module) else function
-    return set(inspect.signature(called).parameters)
+    return set(signature_of(function).parameters)
 
 
 def extra_terms(

@@ -19,6 +19,19 @@ class Batch(NamedTuple):
     """What this rollout added to `Env.counts`."""
 
 
+def rollout_to_tree(data: RolloutData) -> Tree:
+    columns = data.to_dict()
+    del columns["features"], columns["obs_checksum"]  # they follow from the observations
+    return columns
+
+
+def rollout_from_tree(tree: Tree, agent: Agent) -> RolloutData:
+    columns = {name: column.to(agent.device) for name, column in tree.items()}
+    columns["features"] = agent.features(columns["obs"])
+    columns["obs_checksum"] = row_checksums(columns["obs"])
+    return RolloutData(**columns, feature_function=agent.features)
+
+
 class Actor:
     """Collects rollouts. With `overlap`, it collects the next one on a thread during the update.
 
@@ -60,17 +73,11 @@ class Actor:
     def state_dict(self) -> Tree:
         if self._ahead is None:
             return {}
-        columns = self._ahead.data.to_dict()
-        del columns["features"], columns["obs_checksum"]  # they follow from the observations
-        return {"data": columns, "counts": self._ahead.counts}
+        return {"data": rollout_to_tree(self._ahead.data), "counts": self._ahead.counts}
 
     def load_state_dict(self, state: Tree, agent: Agent) -> None:
         if state:
-            columns = {name: column.to(agent.device) for name, column in state["data"].items()}
-            columns["features"] = agent.features(columns["obs"])
-            columns["obs_checksum"] = row_checksums(columns["obs"])
-            data = RolloutData(**columns, feature_function=agent.features)
-            self._ahead = Batch(data, state["counts"])
+            self._ahead = Batch(rollout_from_tree(state["data"], agent), state["counts"])
 
     def _play(self, agent: Agent, lineup: Lineup) -> Batch:
         before = self.env.counts

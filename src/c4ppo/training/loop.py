@@ -32,7 +32,7 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
             state.actor.start_next(agent, lineup)  # it runs during the update
             state.replay.remember(played)
             run.data = data = state.parts.with_bonus(played)
-            ppo["extra_loss"] = [state.parts.extra_loss, *state.replay.losses(agent, clock.updates)]
+            ppo["extra_loss"] = [state.extra_loss, *state.replay.losses(agent, clock.updates)]
             ppo |= {"references": league.references(), "teacher": state.teacher}
             with state.training():
                 stats = update_model(agent, state.optimizer, data, **ppo)

@@ -1,6 +1,7 @@
 """An open run: its state, with the folder, the trackers and the signals around it."""
 
 import hashlib
+import shlex
 import time
 import warnings
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from c4ppo.agents.players.grammar import player_name
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.collect.data import RolloutData
 from c4ppo.evaluation.best_response import half_nash_conv, is_quick_to_exploit
@@ -23,6 +25,7 @@ from c4ppo.training.interrupts import Interrupted, deferred_signals
 from c4ppo.training.machine import in_force
 from c4ppo.training.metrics import Metrics
 from c4ppo.training.metrics_file import MetricsFile
+from c4ppo.training.probes.answers import ChangedPartError
 from c4ppo.training.resume import given_settings, resumed_config
 from c4ppo.training.saving import check_copies, write_checkpoint
 from c4ppo.training.state import TrainingState
@@ -149,12 +152,18 @@ class Run:
 
 
 @contextmanager
-def open_run(asked: Config) -> Iterator[Run]:
-    """Start or resume a run. A new run's folder is made only once its settings have worked."""
+def open_run(asked: Config, *, check_code: bool = True) -> Iterator[Run]:
+    """Start or resume a run. A new run's folder is made only once its settings have worked.
+
+    A trainer that opens its run again still has the same code, and needs no `check_code`.
+    """
     opened = _now()
     with ExitStack() as stack:
         ranks = _led_from_checkpoint(join_ranks(), asked)
-        run = (_lead if ranks.leads else _follow)(asked, ranks, stack, opened)
+        if ranks.leads:
+            run = _lead(asked, ranks, stack, opened, check_code)
+        else:
+            run = _follow(asked, ranks, stack, opened)
         folder, state, config = run.folder, run.state, run.state.config
         stack.enter_context(closing(state.actor))
         run.signals = stack.enter_context(deferred_signals())
@@ -195,7 +204,7 @@ def _led_from_checkpoint(ranks: Ranks, asked: Config) -> Ranks:
     return ranks.led_by(next((rank for rank, digest in enumerate(found) if digest), 0))
 
 
-def _lead(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run:
+def _lead(asked: Config, ranks: Ranks, stack: ExitStack, opened: float, check_code: bool) -> Run:
     """Open the folder, and tell the other ranks how that went. They need not see its disk."""
     try:
         if checkpoint := _checkpoint_to_resume(asked):
@@ -203,7 +212,10 @@ def _lead(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run:
             tree = load_tree(checkpoint, "checkpoint")
             config = resumed_config(tree, asked)
             config = stack.enter_context(in_force(config, is_new=False))
-            state = TrainingState.from_tree(tree, config, ranks)
+            try:
+                state = TrainingState.from_tree(tree, config, ranks, check=check_code)
+            except ChangedPartError as change:
+                raise InputError(f"{change}. {_way_to_go_on(folder)}") from None
             if (before := len(tree["games"])) != ranks.count and state.clock.updates:
                 warnings.warn(
                     f"this run had {before} processes, and goes on with {ranks.count}", stacklevel=1
@@ -224,6 +236,14 @@ def _lead(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run:
     if ranks.count > 1:
         ranks.from_leader((folder, (folder / CHECKPOINT_FILE).read_bytes()))
     return run
+
+
+def _way_to_go_on(folder: Path) -> str:
+    weights = shlex.quote(player_name(folder))
+    return (
+        "Undo the change to resume. To go on from these weights in a new run, give another "
+        f"--run-dir, and --initial-weights {weights} in place of --resume"
+    )
 
 
 def _follow(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run:

@@ -17,7 +17,8 @@ from c4ppo.ppo.gae import compute_gae
 from c4ppo.support.own_code import is_code, load_code, name_of, running
 from c4ppo.support.storage import Tree
 from c4ppo.training.config import Config
-from c4ppo.training.own_state import decode, encode, kept_networks, restore_networks
+from c4ppo.training.loss_layers import build_layers
+from c4ppo.training.own_state import decode, encode, has_state, kept_networks, restore_networks
 
 _SHARE_OUT_OF_RANGE = 0.02
 
@@ -51,6 +52,7 @@ class OwnParts:
                         **{name: offered[name] for name in parameters_of(part) & {*offered}}
                     )
             parts[setting] = part.to(agent.device) if isinstance(part, nn.Module) else part
+        build_layers(parts["extra_loss"], agent)
         return cls(config, agent, players=players, **parts)
 
     @property
@@ -104,8 +106,7 @@ class OwnParts:
     def _stateful(self) -> dict[str, Any]:
         parts = {setting: getattr(self, setting) for setting in _PARTS}
         parts |= {f"the player {name}": player for name, player in self.players.items()}
-        methods = ("state_dict", "load_state_dict")
-        return {t: part for t, part in parts.items() if all(hasattr(part, m) for m in methods)}
+        return {title: part for title, part in parts.items() if has_state(part)}
 
     def _warn_if_value_is_bounded(self, title: str, data: RolloutData) -> None:
         """A built-in value ends in tanh. A user's is taken to, if it presses against 1."""

@@ -40,7 +40,9 @@ from c4ppo.training.assembly import (
 )
 from c4ppo.training.clock import Clock
 from c4ppo.training.config import Config
+from c4ppo.training.loss_layers import watched
 from c4ppo.training.own_parts import OwnParts
+from c4ppo.training.probes.parts import check_game, check_parts, take_probes
 from c4ppo.training.replay.replay import Replay
 
 
@@ -61,6 +63,8 @@ class TrainingState:
     teacher: Player | None
     clock: Clock = field(default_factory=Clock)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    probes: Tree = field(default_factory=dict)
+    """How the user's own parts behaved when the run began."""
 
     def __post_init__(self) -> None:
         config, agent = self.config, self.agent
@@ -72,6 +76,8 @@ class TrainingState:
         agent.network.eval()  # only the update runs in training mode
         muon = config.optimizer == "muon"
         self.optimizer = MuonAdam(agent, config.learning_rate, muon=muon, value_lr=config.value_lr)
+        loss = self.parts.extra_loss
+        self.extra_loss = None if loss is None else watched(loss, agent, self.optimizer)
         self.replay = Replay(
             config, self.env, config.gamma, derive_seed(config.seed, self.ranks.rank)
         )
@@ -92,10 +98,13 @@ class TrainingState:
             parts = OwnParts.load(
                 config, agent, {n: p for n, p in players.items() if needs_own_code(p)}
             )
+            probes = take_probes(parts)
             lead = known_lead(config.initial_weights, env.game) if config.initial_weights else None
             league = League.found(agent, config, config.seed, fixed, lead)
         league.rules = parts.rules
-        return cls(config, ranks, env, as_learner(agent, parts), league, parts, teacher)
+        return cls(
+            config, ranks, env, as_learner(agent, parts), league, parts, teacher, probes=probes
+        )
 
     def share_league(self) -> None:
         """Give the other ranks the league as rank 0 has it."""
@@ -131,22 +140,35 @@ class TrainingState:
             "games": games,
             "clock": asdict(self.clock),
             "run_id": self.run_id,
+            "probes": self.probes,
             "metrics_have_run_id": True,
             "replaces": {},
         }
 
     @classmethod
-    def from_tree(cls, tree: Tree, config: Config, ranks: Ranks) -> "TrainingState":
-        """The stored state. A rank for which the tree has no games starts new ones."""
+    def from_tree(
+        cls, tree: Tree, config: Config, ranks: Ranks, *, check: bool = False
+    ) -> "TrainingState":
+        """The stored state. A rank for which the tree has no games starts new ones.
+
+        With `check`, a part of the user's that behaves differently now is refused.
+        """
+        probes = tree["probes"]
+        if check:
+            check_game(config, probes)
         clock, network = Clock(**tree["clock"]), config.own_network
         env = new_games(config, ranks, clock.updates)
         agent = Agent.from_tree(tree["agent"], network).to(env.device)
         agent.game = env.game
         with globally_seeded(derive_seed(config.seed, "weights")):
             parts = OwnParts.load(config, agent, players_with_code(tree, config))
+        if check:
+            check_parts(parts, probes)
+            probes = probes or take_probes(parts)  # a checkpoint before version 4 has none
         league, teacher = load_league(tree["league"], env, parts), stored_teacher(tree, parts)
         learner = as_learner(agent, parts)
         state = cls(config, ranks, env, learner, league, parts, teacher, clock, tree["run_id"])
+        state.probes = probes
         if learner.central_critic:
             learner.central_critic.load_state_dict(tree["central_critic"])
         moments = {"state": dict(tree["optimizer"])}

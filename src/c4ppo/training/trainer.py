@@ -145,7 +145,7 @@ class Trainer:
             place: dict[str, Any] = {"run_dir": self._run.folder, "resume": True}
             config = Config(**dict(self._run.state.config) | place)
         with as_input_errors(), ExitStack() as stack:
-            self._run = run = stack.enter_context(open_run(config))
+            self._run = run = stack.enter_context(open_run(config, check_code=not self._run))
             self._updates: Generator[Metrics, None, None] = training_loop(run)
             stack.enter_context(closing(self._updates))
             self._resources, self._has_failed = stack.pop_all(), False

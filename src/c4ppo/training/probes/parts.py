@@ -1,0 +1,166 @@
+"""Probing a run's own parts when it begins, and checking them against that when it resumes.
+
+A part is asked about a stored rollout, with the weights and the state that the run began with. So
+its answers depend on its code alone, and not on how far the run has come.
+"""
+
+import copy
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from c4ppo.agents.agent import Agent
+from c4ppo.agents.players.grammar import is_built_in
+from c4ppo.agents.players.player import Bot
+from c4ppo.collect.data import RolloutData
+from c4ppo.support.own_code import is_code, load_code, name_of
+from c4ppo.support.storage import Tree
+from c4ppo.training.actor import rollout_from_tree, rollout_to_tree
+from c4ppo.training.config import Config
+from c4ppo.training.own_parts import OwnParts
+from c4ppo.training.own_state import decode, encode, has_state, kept_networks, restore_networks
+from c4ppo.training.probes import questions
+from c4ppo.training.probes.answers import Answers, ChangedPartError, are_alike
+from c4ppo.training.probes.game import difference_in, probe_game
+from c4ppo.training.probes.trial import copy_of_agent, copy_of_part, repeatable
+
+Question = Callable[[Any, Agent, RolloutData], Answers]
+_QUESTIONS: dict[str, Question] = {
+    "extra_loss": questions.ask_loss,
+    "reward_bonus": questions.ask_bonus,
+    "matchmaking": questions.ask_matchmaking,
+    "admission": questions.ask_admission,
+}
+
+
+class _Subject(NamedTuple):
+    title: str
+    part: Any
+    question: Question
+    is_new: bool
+    """Whether the run has made it from a class, so that no earlier call can have changed it."""
+
+
+def take_probes(parts: OwnParts) -> Tree:
+    """The probes of a run's game and its other parts, as far as they are the user's own."""
+    config, probes = parts.config, {}
+    if _has_game_to_check(config):
+        probes["game"] = probe_game(config.game)
+    if subjects := _subjects(parts):
+        agent = copy_of_agent(parts.agent)
+        with repeatable():
+            data = questions.trial_rollout(agent)
+        start = {"weights": agent.network.state_dict(), "rollout": rollout_to_tree(data)}
+        each = {key: _probe(subject, parts, start) for key, subject in subjects.items()}
+        probes |= {"start": start, "parts": each}
+    return probes
+
+
+def check_game(config: Config, probes: Tree) -> None:
+    """Refuse a game that has changed. This comes before the run's stored moves are replayed."""
+    probe = _has_game_to_check(config) and probes.get("game")
+    if probe and (difference := difference_in(config.game, probe)):
+        raise ChangedPartError(
+            f"the game {name_of(config.env_id)} has changed since this run began: the same moves "
+            f"now differ in {difference}"
+        )
+
+
+def check_parts(parts: OwnParts, probes: Tree) -> None:
+    """Refuse a part that answers differently now, and warn of those that can't be checked."""
+    config, unchecked = parts.config, []
+    if _has_game_to_check(config) and not probes.get("game"):
+        unchecked.append(f"the game {name_of(config.env_id)}")
+    for key, subject in _subjects(parts).items():
+        if not (probe := probes.get("parts", {}).get(key)):
+            unchecked.append(subject.title)
+        elif difference := _difference(subject, parts, probes["start"], probe):
+            if probe["is_repeatable"]:
+                raise ChangedPartError(
+                    f"{subject.title} has changed since this run began: {difference}. If it is "
+                    "meant to follow something outside itself, give it the attribute "
+                    "may_change = True"
+                )
+            unchecked.append(subject.title)
+    if unchecked:
+        cause = "no repeatable answers were recorded" if probes else "the run has no probes yet"
+        warnings.warn(
+            f"this resume can't check that {' and '.join(unchecked)} did not change: {cause}",
+            stacklevel=1,
+        )
+
+
+def _subjects(parts: OwnParts) -> dict[str, _Subject]:
+    """By the keys of their probes. A network is left out, since its weights carry their own."""
+    config, subjects = parts.config, {}
+    for setting, question in _QUESTIONS.items():
+        if (part := getattr(parts, setting)) is not None:
+            given = getattr(config, setting)
+            is_new = isinstance(load_code(given), type)
+            subjects[setting] = _Subject(f"{setting} {name_of(given)}", part, question, is_new)
+    for name, player in parts.players.items():
+        if not is_built_in(player):
+            title = f"the player {player if isinstance(player, Bot) else name_of(player)}"
+            subjects[f"the player {name}"] = _Subject(title, player, questions.ask_player, False)
+    return {key: s for key, s in subjects.items() if not _may_change(s.part)}
+
+
+def _has_game_to_check(config: Config) -> bool:
+    return is_code(config.env_id) and not _may_change(load_code(config.env_id))
+
+
+def _may_change(part: object) -> bool:
+    return bool(getattr(part, "may_change", False))
+
+
+def _probe(subject: _Subject, parts: OwnParts, start: Tree) -> Tree | None:
+    """Its state and its answers, or `None` for a part that can't be tried outside the run."""
+    if isinstance(subject.part, Bot):  # it has a clock, and a memory in a process of its own
+        return None
+    try:
+        state = copy.deepcopy(_state_of(subject, subject.part, parts.agent))
+        trial = _Trial(subject, parts, start)
+        answers = trial.answers(state)
+        if subject.is_new:
+            trial = _Trial(subject, parts, start)
+        # An object may come to a resume with whatever its calls have left in it.
+        has_grown = _state_of(subject, trial.part, trial.agent)["kept"].keys() - state["kept"]
+        is_repeatable = not has_grown and are_alike(answers, trial.answers(state))
+    except Exception:  # if it is broken, its first real call will say so
+        return None
+    return {"state": state, "answers": answers, "is_repeatable": is_repeatable}
+
+
+def _difference(subject: _Subject, parts: OwnParts, start: Tree, probe: Tree) -> str | None:
+    try:
+        answers = _Trial(subject, parts, start).answers(probe["state"])
+    except Exception as error:
+        return f"it now fails on the same inputs, with {type(error).__name__}: {error}"
+    return (
+        None if are_alike(probe["answers"], answers) else "it answers the same inputs differently"
+    )
+
+
+def _state_of(subject: _Subject, part: Any, agent: Agent) -> Tree:
+    kept = kept_networks(part, agent) if subject.question is questions.ask_loss else {}
+    return {"kept": kept, "own": encode(part.state_dict()) if has_state(part) else None}
+
+
+class _Trial:
+    """A copy of a part, beside a copy of the agent as the run began."""
+
+    def __init__(self, subject: _Subject, parts: OwnParts, start: Tree) -> None:
+        self.agent = copy_of_agent(parts.agent)
+        self.agent.network.load_state_dict(start["weights"])
+        self.part = copy_of_part(subject.part, parts.agent, self.agent)
+        self._question, self._rollout = subject.question, start["rollout"]
+        self._network = parts.config.own_network
+
+    def answers(self, state: Tree) -> Answers:
+        state, rollout = copy.deepcopy((state, self._rollout))  # the part may write to them
+        restore_networks(self.part, self.agent, state["kept"], self._network)
+        if state["own"] is not None:
+            self.part.load_state_dict(decode(state["own"]))
+        with repeatable():
+            answers = self._question(self.part, self.agent, rollout_from_tree(rollout, self.agent))
+        return [answer.detach().clone() for answer in answers]
