@@ -16,6 +16,8 @@ _RENAMED_COUNTS = {"first_seat_games": "rates/dominant/games", "sequence_wins": 
 
 
 def migrated(kind: str, version: int, tree: Tree) -> Tree:
+    if kind == "sweep" and version < 2:
+        _fill_in(tree["results"], differences=[], moves={})
     if version < 3 and kind in _TO_VERSION_3:
         _TO_VERSION_3[kind](tree)
     if version < 4 and kind == "checkpoint":

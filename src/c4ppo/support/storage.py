@@ -26,7 +26,7 @@ VERSIONS = {
     "archive": 3,
     "checkpoint": 4,
     "config": 3,
-    "sweep": 1,
+    "sweep": 2,
     "metrics": 2,
     "games": 1,
     "positions": 2,

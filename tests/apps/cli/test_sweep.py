@@ -9,8 +9,10 @@ import pytest
 
 from c4ppo import Agent, load_metrics, make_env
 from c4ppo.apps.sweep import plot
+from c4ppo.apps.sweep.differences import paired_differences
 from c4ppo.apps.sweep.experiment import Experiment, Trial, read_experiment
-from c4ppo.apps.sweep.measures import reached_stop, summary
+from c4ppo.apps.sweep.measures import measures_of, reached_stop, summary
+from c4ppo.apps.sweep.tables import differences_table, means_table
 from c4ppo.training.exploit import exploiter_config
 from tests import own
 from tests.helpers import COMMAND, FIXTURES, ROOT
@@ -54,7 +56,7 @@ def test_sweep_ends_in_a_table_and_a_report_and_keeps_its_finished_runs(c4ppo):
 @pytest.mark.slow
 def test_no_worker_is_left_after_a_signal(number):
     Path("long.toml").write_text(
-        "[settings]\nnum_envs = 8\ncheckpoint_seconds = 0\nnetwork = 'mlp'"
+        "[settings]\nnum_envs = 8\ncheckpoint_seconds = 0\nnetwork = 'mlp'\nwandb_group = 'unused'"
     )
     with subprocess.Popen(
         [*COMMAND, "sweep", "long.toml", "--jobs", "1"], stderr=subprocess.PIPE
@@ -70,6 +72,7 @@ def test_no_worker_is_left_after_a_signal(number):
     alive = psutil.wait_procs(workers, timeout=1)[1]
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
     assert number == signal.SIGKILL or (sweep.returncode == 143 and b"To go on" in errors)
+    assert number == signal.SIGKILL or b"warning: wandb_group has no effect" in errors
 
 
 @pytest.mark.parametrize(
@@ -232,3 +235,102 @@ def test_a_seeds_line_ends_where_it_stopped(monkeypatch):
     monkeypatch.setattr(plot, "read_metrics", logged)
     lines = plot.draw_panels(Experiment(), "m", trials).axes[0].lines
     assert [list(line.get_ydata()) for line in lines] == [[0, 1], [0, 1, 2], [0, 1, 1.5]]
+
+
+def measured(values, name, settings_of_b=None, **more):
+    """Runs of the variants a and b, with these values of one measure by variant and seed."""
+    settings = {"a": {}, "b": settings_of_b or {}}
+    return [
+        (Trial("", variant, seed, Path(), settings[variant]), {name: value} | more)
+        for variant, by_seed in values.items()
+        for seed, value in by_seed.items()
+    ]
+
+
+def test_differences_are_paired_by_seed():
+    experiment = Experiment(variants={"a": {}, "b": {}}, measures=["mistake_rate"])
+    values = {"a": {1: 0.1, 2: 0.3, 3: 0.5, 4: 0.9}, "b": {3: 0.53, 1: 0.11, 2: 0.32}}
+    runs = measured(values, "mistake_rate")
+    [found] = paired_differences(experiment, runs)
+    # The differences are 0.03, 0.01 and 0.02, and Student's t for three is 4.303.
+    assert found.to_json() == {
+        "variant": "b",
+        "baseline": "a",
+        "measure": "mistake_rate",
+        "seeds": [3, 1, 2],
+        "mean": pytest.approx(0.02),
+        "interval": pytest.approx([-0.00484, 0.04484], abs=1e-5),
+    }
+    rows = differences_table([found], means_table(experiment, runs, set()))
+    assert rows == [["", "seeds", "mistake_rate"], ["b minus a", "3", "+2.0% +/- 2.5%"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "second", "settings", "complete", "count"),
+    [
+        ("moves_to_stop", 5, {}, 1, 1),
+        ("moves_to_stop", None, {}, 1, 0),
+        ("walk/lost_positions", 5, {}, 1, 1),
+        ("walk/lost_positions", 5, {}, 0, 0),
+        ("moves", 5, {"env_id": "c3-3x3"}, 1, 1),
+        ("league/rating", 5, {"env_id": "c3-3x3"}, 1, 0),
+        ("league/rating", 5, {"anchor_mu": 0}, 1, 0),
+        ("lost_positions", 5, {"env_id": "c3-3x3"}, 1, 0),
+    ],
+)
+def test_no_difference_is_taken_of_bounds_or_across_scales(name, second, settings, complete, count):
+    experiment = Experiment(variants={"a": {}, "b": {}}, measures=[name])
+    values = {"a": {1: 1, 2: 2}, "b": {1: 3, 2: second}}
+    runs = measured(values, name, settings, **{"walk/complete": complete})
+    assert len(paired_differences(experiment, runs)) == count
+
+
+def test_walk_that_was_cut_short_is_a_lower_bound_and_meets_no_stop():
+    name = "walk/lost_positions"
+    experiment = Experiment(measures=["proven", name], stop_below={name: 30})
+    cut, whole = {name: 21, "walk/complete": 0}, {name: 0, "walk/complete": 1}
+    assert not reached_stop(experiment, cut) and reached_stop(experiment, whole)
+    trial = Trial("", "default", 1, Path(), {})
+    runs = [(trial, measures_of(experiment, [row], tries_proof=True)) for row in (cut, whole)]
+    assert means_table(experiment, runs, set())[1] == ["default", "2", "1 of 2", "at least 10.5"]
+
+
+POKER = """
+[settings]
+config = "poker"
+env_id = "kuhn_poker"
+num_envs = 16
+total_timesteps = 200
+league_interval = 1
+n_eval_matches = 1
+reward_bonus = "noisy.py:bonus"
+[variants]
+plain = {}
+odd = { ent_coef = 0.01, wandb_group = "unused" }
+"""
+NOISY = """import logging
+def bonus(data):
+    logging.getLogger("c4ppo").info("A note on the way")
+    return 0 * data.rewards
+"""
+
+
+@pytest.mark.slow
+def test_poker_sweep_shows_warnings_exploitability_and_differences_that_agree(c4ppo):
+    Path("noisy.py").write_text(NOISY)
+    Path("p.toml").write_text("seeds = 2" + POKER)
+    said = c4ppo("sweep", "p.toml", "--jobs", 1)
+    assert said.err.count("warning: odd: wandb_group has no effect") == 1
+    assert said.err.count("A note on the way") == 1
+    heading = said.out.splitlines()[0].split()
+    assert heading == ["seeds", "eval/exploitability", "global_step", "charts/seconds"]
+    assert "odd minus plain" in said.out
+
+    Path("p.toml").write_text("seeds = 2\nstop_at = { moves = 1 }" + POKER)
+    result = c4ppo("sweep", "p.toml", "--jobs", 1, "--json").json
+    exact = {(run["variant"], run["seed"]): run["eval/exploitability"] for run in result["runs"]}
+    gaps = [exact["odd", seed] - exact["plain", seed] for seed in (1, 2)]
+    assert result["differences"][0]["mean"] == pytest.approx(sum(gaps) / 2)
+    page = Path("runs/p/report.html").read_text("utf-8")
+    assert "odd minus plain" in page and page.count("moves, is left out") == 4
+    assert all(f'"Exploitability">{value:.4f}<' in page for value in exact.values())

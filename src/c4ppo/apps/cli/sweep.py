@@ -10,23 +10,23 @@ import torch
 
 from c4ppo.apps.cli.output import command_line, note, print_json
 from c4ppo.apps.cli.parsing import Parser, at_most
-from c4ppo.apps.report.sweeps import Results
+from c4ppo.apps.report.scales import rating_misleads
+from c4ppo.apps.report.sweeps import PAIRING_NOTE, Results
 from c4ppo.apps.report.write_report import write_report
+from c4ppo.apps.sweep.differences import Difference, Measured, paired_differences
 from c4ppo.apps.sweep.experiment import Experiment, Trial, read_experiment
 from c4ppo.apps.sweep.ledger import enter_results, enter_trials, variants_of
 from c4ppo.apps.sweep.measures import (
     DEFENCES,
     LOST_POSITIONS,
-    MOVES_TO_STOP,
-    OF_THE_AGENT,
+    NOT_METRICS,
     metric_of,
     named_metrics,
-    names_of_measures,
     stops_of,
-    summary,
     until_stop,
 )
-from c4ppo.apps.sweep.workers import Outcome, run_trials
+from c4ppo.apps.sweep.tables import differences_table, means_table
+from c4ppo.apps.sweep.workers import run_trials
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.files import FIGURE_MARK, check_can_write, write_atomically
 from c4ppo.support.settings import Count
@@ -48,7 +48,7 @@ def add_arguments(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     out = args.out or Path("runs", args.file.stem)
     experiment, trials = read_experiment(args.file, out)
-    if experiment.curve in (MOVES_TO_STOP, *OF_THE_AGENT):
+    if experiment.curve in NOT_METRICS:
         raise InputError(f"{args.file}: curve takes a metric, and {experiment.curve} is one number")
     for name, trial in product({DEFENCES, LOST_POSITIONS} & {*experiment.measures}, trials):
         Config(**trial.settings).game.require_plain_rules(name)
@@ -65,19 +65,21 @@ def run(args: argparse.Namespace) -> None:
     except KeyboardInterrupt:
         note(f"Stopped. To go on: {command_line('sweep', args.file, '--out', out)}")
         raise
-    for message in dict.fromkeys(message for outcome in outcomes for message in outcome.warnings):
-        note(f"warning: {message}")
     pairs = list(zip(trials, outcomes, strict=True))
-    finished = [(trial, outcome) for trial, outcome in pairs if not outcome.error]
-    enter_results(out, results := _results(experiment, pairs))
+    finished = [(trial, outcome.measures) for trial, outcome in pairs if not outcome.error]
+    failures = {trial.folder: outcome.error for trial, outcome in pairs if outcome.error}
+    differences = paired_differences(experiment, finished)
+    enter_results(out, results := _results(experiment, trials, finished, differences, failures))
     if finished:
         files = write_report(out) + _plot(experiment, results, [t for t, _ in finished], out)
-        _show(results, finished, files, args.json)
-    if failures := [
-        f"{trial.folder}: {outcome.error}" for trial, outcome in pairs if outcome.error
-    ]:
+        if args.json:
+            _show_json(finished, differences, files)
+        else:
+            _show_tables(results, files)
+    if failures:
+        folder, cause = next(iter(failures.items()))
         raise InputError(
-            f"{len(failures)} of the {len(trials)} runs failed. The first: {failures[0]}"
+            f"{len(failures)} of the {len(trials)} runs failed. The first: {folder}: {cause}"
         )
 
 
@@ -85,25 +87,33 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _results(experiment: Experiment, pairs: list[tuple[Trial, Outcome]]) -> Results:
-    finished = [(trial, outcome) for trial, outcome in pairs if not outcome.error]
+def _results(
+    experiment: Experiment,
+    trials: list[Trial],
+    finished: list[Measured],
+    differences: list[Difference],
+    failures: dict[Path, str],
+) -> Results:
     metrics = {t.folder.name: until_stop(experiment, read_metrics(t.folder)) for t, _ in finished}
     rows = [row for run in metrics.values() for row in run]
     logged = {key for row in rows for key, value in row.items() if isinstance(value, int | float)}
     for name in sorted(named_metrics(experiment) - logged) if finished else ():
         note(f"warning: no run has logged {name}{suggestion(name, logged)}")
-    names, summaries = names_of_measures(experiment), []
-    for label in dict.fromkeys(trial.label for trial, _ in finished):
-        seeds = [outcome.measures for trial, outcome in finished if trial.label == label]
-        cells = (summary(name, [seed[name] for seed in seeds]) for name in names)
-        summaries.append([label, str(len(seeds)), *cells])
+    misrated = {
+        trial.label
+        for trial, _ in finished
+        if rating_misleads(Config(**trial.settings).game, metrics[trial.folder.name])
+    }
     drawn = map(metric_of, filter(None, (experiment.curve, *experiment.measures)))
+    means = means_table(experiment, finished, misrated)
     return Results(
-        variants_of([trial for trial, _ in pairs]),
-        [name for name in drawn if name in logged - {"global_step"}],
-        [["", "seeds", *names], *summaries],
-        {trial.folder.name: outcome.error for trial, outcome in pairs if outcome.error},
-        stops_of(experiment),
+        variants=variants_of(trials),
+        metrics=[name for name in drawn if name in logged - {"global_step"}],
+        table=means,
+        failures={folder.name: cause for folder, cause in failures.items()},
+        stops=stops_of(experiment),
+        differences=differences_table(differences, means),
+        moves={name: run[-1]["global_step"] for name, run in metrics.items() if run},
     )
 
 
@@ -117,16 +127,23 @@ def _plot(experiment: Experiment, results: Results, trials: list[Trial], out: Pa
     return [plot]
 
 
-def _show(
-    results: Results, finished: list[tuple[Trial, Outcome]], files: list[Path], as_json: bool
-) -> None:
-    if as_json:
-        runs = [
-            {"variant": t.label, "seed": t.seed, "run_dir": str(t.folder)} | outcome.measures
-            for t, outcome in finished
-        ]
-        print_json({"runs": runs, "files": [str(file) for file in files]})
-        return
+def _show_json(finished: list[Measured], differences: list[Difference], files: list[Path]) -> None:
+    runs = [
+        {"variant": trial.label, "seed": trial.seed, "run_dir": str(trial.folder)} | measures
+        for trial, measures in finished
+    ]
+    print_json(
+        {
+            "runs": runs,
+            "differences": [difference.to_json() for difference in differences],
+            "files": [str(file) for file in files],
+        }
+    )
+
+
+def _show_tables(results: Results, files: list[Path]) -> None:
     print(table(results.table))
     print("Margins are 95% intervals over the seeds.")
+    if results.differences:
+        print(f"\n{table(results.differences)}\n{PAIRING_NOTE}\n")
     print("\n".join(f"Wrote {file}" for file in files))

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from c4ppo.apps.report.proofs import COMPLETE, LOST, walks_in
 from c4ppo.apps.report.references import Reference, for_mistakes, for_ratings
 from c4ppo.apps.report.runs import Groups, RunData
+from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, RATING, name_among, scale_of
 from c4ppo.evaluation.intervals import Z_95
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.training.metrics import Metrics
@@ -27,13 +29,15 @@ _NEVER_NEGATIVE = re.compile(
 _SHARES = re.compile(
     r"policy/column_.*|(eval|env|league)/.*_rate|losses/clipfrac|league/(novelty|score)"
 )
-_MISTAKES, _RATING = "eval/mistake_rate", "league/rating"
-_REFERENCES = {_MISTAKES: for_mistakes, _RATING: for_ratings}
+_REFERENCES = {MISTAKES: for_mistakes, RATING: for_ratings}
 _CURVES = {
-    _MISTAKES: ("Mistake rate", "Top moves that worsen the outcome of a solved position."),
-    "eval/exploitability": ("Exploitability", "What a best response wins a game. 0 is the best."),
-    "walk/lost_positions": ("Lost positions", "In each walk through the replies to its top moves."),
-    _RATING: ("Rating", "The learner's when it was rated, in Elo, with its 95% interval."),
+    LOST: (
+        "Lost positions",
+        "Dots count a whole walk. Triangles are lower bounds, from walks that were cut short.",
+    ),
+    MISTAKES: ("Mistake rate", "Top moves that worsen the outcome of a solved position."),
+    EXACT_EXPLOITABILITY: ("Exploitability", "What a best response wins a game. 0 is the best."),
+    RATING: ("Rating", "The learner's when it was rated, in Elo, with its 95% interval."),
     "env/dominant_rate": ("The planted win", "The share of its games as first player won by it."),
     "league/novelty": ("Novelty", "Each candidate's distance from the nearest archived profile."),
     "losses/value_loss": ("Value loss", "Half the squared error of the value."),
@@ -62,6 +66,11 @@ class Chart:
         """A heading, and then what is drawn."""
         raise NotImplementedError
 
+    @property
+    def legend(self) -> dict[str, int]:
+        """The groups that it shows, each with its place among all groups, which sets its colour."""
+        return {}
+
     def as_csv(self) -> str:
         csv.writer(text := io.StringIO()).writerows(self.table())
         return text.getvalue()
@@ -78,6 +87,11 @@ class Curves(Chart):
     levels: Sequence[tuple[str, float]]
     log_scale: bool
 
+    @property
+    def legend(self) -> dict[str, int]:
+        groups = enumerate(self.curves.items())
+        return {label: index for index, (label, curve) in groups if len(curve.moves)}
+
     def band(self, curve: Curve) -> np.ndarray:
         """The lower and the upper ends of its intervals."""
         return np.clip([curve.values - curve.margins, curve.values + curve.margins], *self.limits)
@@ -90,6 +104,31 @@ class Curves(Chart):
             ):
                 interval = ("", "") if np.isnan(low) else (low, high)
                 yield _as_text(label), int(moves), value, *interval
+
+
+@dataclass(frozen=True)
+class Walks(Chart):
+    """Each walk's lost positions. Some are only lower bounds, so none is averaged with another."""
+
+    groups: Groups
+    log_scale: bool
+
+    @property
+    def legend(self) -> dict[str, int]:
+        return {
+            label: index
+            for index, (label, runs) in enumerate(self.groups.items())
+            if any(walks_in(run.metrics) for run in runs)
+        }
+
+    def table(self) -> Iterator[Sequence[object]]:
+        yield "series", "global_step", self.name, "low", "high", "run"
+        for label, runs in self.groups.items():
+            for run in runs:
+                for walk in walks_in(run.metrics):
+                    count = walk[LOST] if walk[COMPLETE] else ""
+                    moves = walk["global_step"]
+                    yield _as_text(label), moves, count, walk[LOST], count, _as_text(run.name)
 
 
 @dataclass(frozen=True)
@@ -134,15 +173,24 @@ def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
                 label: [run for run in runs if _scale_of(run, key) == scale]
                 for label, runs in groups.items()
             }
-            heading = f"{title} in {scale[0].name}" if len(scales) > 1 else title
-            charts.append(_curves(Chart(name, heading, caption), on_scale, key))
+            game = name_among(scale[0], [run.game for run in every]) if len(scales) > 1 else None
+            heading = Chart(name, f"{title} in {game}" if game else title, caption)
+            charts.append(
+                _walks(heading, on_scale) if key == LOST else _curves(heading, on_scale, key)
+            )
     return charts + list(_archive_maps(groups))
 
 
 def _scale_of(run: RunData, key: str) -> tuple[Any, ...]:
-    """Runs share an axis only where this is the same."""
-    anchor = (run.settings["anchor"], run.settings["anchor_mu"]) if key == _RATING else ()
-    return (run.game, *anchor) if key in (*_REFERENCES, "eval/exploitability") else ()
+    return scale_of(key, run.game, run.settings)
+
+
+def _walks(heading: Chart, groups: Groups) -> Walks:
+    every = [run for runs in groups.values() for run in runs]
+    caption = heading.caption
+    if any(run.settings.get("prove") and run.finished and not run.is_proven for run in every):
+        caption += " A finished run's last point is its best network."
+    return Walks(heading.name, heading.title, caption, groups, _differ_widely(every))
 
 
 def _curves(heading: Chart, groups: Groups, key: str) -> Curves:
@@ -210,7 +258,7 @@ def _check_logged(groups: Groups, metrics: Sequence[str]) -> None:
 def curve_of(run: RunData, key: str) -> Curve:
     def margin(row: Metrics) -> float:
         sigma: Any = row.get("league/anchored_sigma", row.get("league/sigma", np.nan))
-        return Z_95 * sigma if key == _RATING else np.nan
+        return Z_95 * sigma if key == RATING else np.nan
 
     rows = [row for row in run.metrics if isinstance(row.get(key), int | float)]
     return Curve(*np.reshape([(r["global_step"], r[key], margin(r)) for r in rows], (-1, 3)).T)

@@ -14,10 +14,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from c4ppo.apps.report.charts import Chart, Curves, OpeningMap, PayoffMap
+from c4ppo.apps.report.charts import Chart, Curves, OpeningMap, PayoffMap, Walks
 from c4ppo.apps.report.fonts import fonts_for
+from c4ppo.apps.report.proofs import COMPLETE, LOST, walks_in
 from c4ppo.apps.report.ticks import WholeLabels
 from c4ppo.support.files import FIGURE_MARK
+from c4ppo.training.metrics import Metrics
 
 _STYLE: Any = {
     "font.size": 9,
@@ -48,17 +50,15 @@ def as_svg(chart: Chart) -> str:
 
 
 def as_pdf(chart: Chart) -> bytes:
-    labels = list(chart.curves) if isinstance(chart, Curves) else []
-    families, escapes = fonts_for([chart.title, *labels])
+    families, escapes = fonts_for([chart.title, *chart.legend])
     with matplotlib.rc_context(_STYLE | {"font.family": families}):
         figure = _draw(chart)
         axes = figure.axes[0]
         axes.set_title(chart.title.translate(escapes))
-        if isinstance(chart, Curves):
+        if chart.legend:
             keys = {
                 text.translate(escapes): Line2D([], [], color=colour(index))
-                for index, (text, curve) in enumerate(chart.curves.items())
-                if len(curve.moves)
+                for text, index in chart.legend.items()
             }
             place: Any = {"loc": "upper left", "bbox_to_anchor": (0, 0)}
             figure.legend(keys.values(), keys, fontsize="small", frameon=False, **place)
@@ -77,6 +77,8 @@ def _draw(chart: Chart) -> Figure:
     match chart:
         case Curves():
             _draw_curves(axes, chart)
+        case Walks():
+            _draw_all_walks(axes, chart)
         case PayoffMap(run=run):
             _draw_map(axes, run.scores.numpy(), "RdBu", run.steps)
             size = min(3, 60 / len(run.steps))
@@ -101,9 +103,52 @@ def _draw_curves(axes: Axes, chart: Curves) -> None:
         axes.fill_between(moves, *chart.band(curve), color=colour(index), alpha=0.2, linewidth=0)
     for _, level in chart.levels:
         axes.axhline(level, color="grey", linewidth=0.7, linestyle=":")
-    moves = np.concatenate([curve.moves[curve.moves > 0] for curve in chart.thinned.values()])
+    moves = np.concatenate([curve.moves for curve in chart.thinned.values()])
+    _set_moves_axis(axes, moves, log_scale=chart.log_scale)
+    is_percent = chart.name.startswith(("mistake_rate", "dominant_rate"))
+    if is_percent:
+        axes.set_ylim(0)
+        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
+    axes.yaxis.set_major_formatter(WholeLabels(is_percent))
+    axes.grid(alpha=0.25)
+    _label_levels(axes, chart.levels)
+
+
+def _draw_all_walks(axes: Axes, chart: Walks) -> None:
+    every = []
+    for index, runs in enumerate(chart.groups.values()):
+        for run in runs:
+            draw_walks(axes, walks := walks_in(run.metrics), colour(index))
+            every += walks
+    moves = np.array([walk["global_step"] for walk in every])
+    _set_moves_axis(axes, moves, log_scale=chart.log_scale)
+    set_counts_axis(axes, max(walk[LOST] for walk in every))
+    axes.grid(alpha=0.25)
+
+
+def draw_walks(axes: Axes, walks: Sequence[Metrics], ink: str) -> None:
+    """One run's lost positions: a dot for a count, and a hollow triangle for a lower bound."""
+    moves, lost = (np.array([walk[key] for walk in walks]) for key in ("global_step", LOST))
+    is_whole = np.array([walk[COMPLETE] for walk in walks], dtype=bool)
+    axes.plot(moves, lost, color=ink, linewidth=0.7, alpha=0.5)
+    style: Any = {"color": ink, "markersize": 4, "markeredgewidth": 0.8}
+    axes.plot(moves[is_whole], lost[is_whole], "o", **style)
+    axes.plot(moves[~is_whole], lost[~is_whole], "^", markerfacecolor="none", **style)
+
+
+def set_counts_axis(axes: Axes, largest: int) -> None:
+    """A log scale that also has 0, since a proof goes from thousands of losses to none."""
+    digits = len(str(largest))
+    axes.set_yscale("symlog", linthresh=1, linscale=0.6)
+    axes.set_yticks([0, *(10**power for power in range(digits + 1))])
+    axes.set_ylim(-0.3, 1.3 * 10**digits)
+    axes.yaxis.set_major_formatter(WholeLabels())
+
+
+def _set_moves_axis(axes: Axes, moves: np.ndarray, *, log_scale: bool) -> None:
+    moves = moves[moves > 0]
     span = moves.max() / moves.min() if len(moves) else 1
-    if chart.log_scale and span >= _LEAST_LOG_SPAN:
+    if log_scale and span >= _LEAST_LOG_SPAN:
         axes.set_xscale("log", nonpositive="mask")
         axes.set(xlabel="moves, on a log scale", xlim=0.8 * moves.min())
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 200 else (1,)))
@@ -112,13 +157,6 @@ def _draw_curves(axes: Axes, chart: Curves) -> None:
         axes.set(xlabel="moves", xlim=0)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.xaxis.set_major_formatter(WholeLabels())
-    is_percent = chart.name.startswith(("mistake_rate", "dominant_rate"))
-    if is_percent:
-        axes.set_ylim(0)
-        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
-    axes.yaxis.set_major_formatter(WholeLabels(is_percent))
-    axes.grid(alpha=0.25)
-    _label_levels(axes, chart.levels)
 
 
 def _label_levels(axes: Axes, levels: Sequence[tuple[str, float]]) -> None:

@@ -2,28 +2,24 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
 from c4ppo.apps.report import drawing
-from c4ppo.apps.report.charts import SAME_LENGTH, Chart, Curves, OpeningMap, PayoffMap
+from c4ppo.apps.report.charts import SAME_LENGTH, Chart, Curves, OpeningMap, PayoffMap, Walks
+from c4ppo.apps.report.headlines import headings_for, headlines, verdicts
 from c4ppo.apps.report.runs import Groups, RunData, written
-from c4ppo.apps.report.sweeps import Results
-
-_HEADLINES = {
-    "Mistakes": ("eval/mistake_rate", "{:.1%}"),
-    "Rating": ("league/rating", "{:.0f}"),
-    "Moves": ("global_step", "{:,}"),
-    "Seconds": ("charts/seconds", "{:,.0f}"),
-    "Moves/s": ("charts/SPS", "{:,}"),
-}
+from c4ppo.apps.report.scales import rating_misleads
+from c4ppo.apps.report.sweeps import PAIRING_NOTE, Results
+from c4ppo.support.files import printable
 
 
-def render(groups: Groups, charts: Sequence[Chart], sweeps: dict[str, Results]) -> str:
+def render(groups: Groups, charts: Sequence[Chart], sweeps: dict[Path, Results]) -> str:
     runs = [run for group in groups.values() for run in group]
     names = dict.fromkeys(name for run in runs for name in run.settings)
     settings = {name: [written(run.settings.get(name)) for run in runs] for name in names}
-    curves = [chart for chart in charts if isinstance(chart, Curves)]
+    curves = [chart for chart in charts if isinstance(chart, Curves | Walks)]
     templates = Environment(loader=PackageLoader("c4ppo.apps.report", ""), autoescape=True)
     return templates.get_template("page.html").render(
         groups=groups,
@@ -36,20 +32,16 @@ def render(groups: Groups, charts: Sequence[Chart], sweeps: dict[str, Results]) 
         differing={name: values for name, values in settings.items() if len(set(values)) > 1},
         shared={name: values[0] for name, values in settings.items() if len(set(values)) == 1},
         uneven=[label for label, group in groups.items() if _differ_in_length(group)],
-        sweeps=sweeps,
+        sweeps={printable(folder): results for folder, results in sweeps.items()},
+        pairing_note=PAIRING_NOTE,
         written_at=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
-        headings=list(_HEADLINES),
-        headlines=_headlines,
+        headings=headings_for(runs),
+        headlines=headlines,
+        verdicts=verdicts(runs),
+        omits_ratings=any(rating_misleads(run.game, run.metrics) for run in runs),
         colour=drawing.colour,
         svg=drawing.as_svg,
     )
-
-
-def _headlines(run: RunData) -> list[str]:
-    return [
-        "-" if run.latest(key) is None else form.format(run.latest(key))
-        for key, form in _HEADLINES.values()
-    ]
 
 
 def _differ_in_length(runs: Sequence[RunData]) -> bool:

@@ -1,6 +1,6 @@
 """Reading runs for a report, and sorting them into the groups that get a curve each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from c4ppo.agents.own_networks import MissingNetworkError, Networks
 from c4ppo.agents.players.grammar import as_player
 from c4ppo.agents.players.player import Turn, ask
 from c4ppo.agents.weights_files import ARCHIVE_FILE
+from c4ppo.apps.report.proofs import ends_unbeaten, walked_seats
+from c4ppo.apps.report.scales import identity_of, name_among
 from c4ppo.apps.report.sweeps import reached, read_results
 from c4ppo.envs.make import make_env
 from c4ppo.games.game import Game
@@ -48,14 +50,22 @@ class RunData:
     """Each snapshot's policy at the start of the game, unless that needs a user's own code."""
     stopped_by: str | None = None
     """The rule by which its sweep has ended it."""
+    went_on_to: int | None = None
+    """Its moves in all, if it has trained on past the point at which its sweep measured it."""
+    walked_seats: tuple[str, ...] = ()
+    """With `prove`."""
 
     def latest(self, key: str) -> Any:
-        return next((row[key] for row in reversed(self.metrics) if key in row), None)
+        values = (row.get(key) for row in reversed(self.metrics))
+        return next((value for value in values if value is not None), None)
+
+    @property
+    def is_proven(self) -> bool:
+        return bool(self.settings.get("prove")) and ends_unbeaten(self.metrics)
 
     @property
     def finished(self) -> bool:
-        is_unbeaten = self.latest("walk/complete") and not self.latest("walk/lost_positions")
-        if is_unbeaten and self.settings.get("prove"):
+        if self.is_proven:
             return True
         if limit := self.settings["max_seconds"]:
             return (self.latest("charts/seconds") or 0) >= round(limit, 3)
@@ -65,15 +75,22 @@ class RunData:
 Groups = dict[str, list[RunData]]
 
 
-def load_run(folder: Path, network: Networks) -> RunData:
+def load_run(folder: Path, network: Networks, *, as_in_sweep: bool = False) -> RunData:
+    """With `as_in_sweep`, only as far as its sweep's table counts it, so that the two agree."""
     settings, archive = stored_settings(folder), load_tree(folder / ARCHIVE_FILE, "archive")
+    logged, sweep = read_metrics(folder), read_results(folder.parent)
+    metrics = sweep.measured_part(folder.name, logged) if as_in_sweep else logged
     steps = {n: step for n in archive["snapshots"] if (step := snapshot_step(n)) is not None}
+    went_on_to = logged[-1]["global_step"] if len(metrics) < len(logged) else None
+    if went_on_to:
+        end = metrics[-1]["global_step"] if metrics else 0
+        steps = {name: step for name, step in steps.items() if step <= end}
     rating = OpenSkillRating.from_tree(archive["rating"])
     ratings = rating.estimates
     return RunData(
         printable(folder if folder.name else folder.resolve().name),
         settings,
-        metrics := read_metrics(folder),
+        metrics,
         list(steps.values()),
         {
             player["player"]: ratings[name].mu
@@ -83,7 +100,9 @@ def load_run(folder: Path, network: Networks) -> RunData:
         stored_game(archive["game"]),
         *rating.score_matrix(list(steps)),
         _first_moves(archive, list(steps), network),
-        reached(read_results(folder.parent).stops, metrics[-1]) if metrics else None,
+        reached(sweep.stops, metrics[-1]) if metrics else None,
+        went_on_to,
+        walked_seats(folder) if settings.get("prove") else (),
     )
 
 
@@ -99,7 +118,10 @@ def _first_moves(archive: Tree, names: list[str], network: Networks) -> Tensor |
     return torch.cat([ask(as_player(agent, sample=True), start)[0] for agent in agents])
 
 
-def load_groups(folders: Mapping[str, Sequence[Path]], network: Networks) -> Groups:
+def load_groups(
+    folders: Mapping[str, Sequence[Path]], network: Networks, sweeps: Container[Path] = ()
+) -> Groups:
+    """Read each group's runs. `sweeps` has the folders of the sweeps whose tables are shown."""
     every = [folder for group in folders.values() for folder in group]
     if not 0 < len(every) <= MAX_RUNS:
         raise InputError(
@@ -107,7 +129,9 @@ def load_groups(folders: Mapping[str, Sequence[Path]], network: Networks) -> Gro
         )
     check_distinct(every)
     return {
-        label: [load_run(f, network) for f in group] for label, group in folders.items() if group
+        label: [load_run(f, network, as_in_sweep=f.parent in sweeps) for f in group]
+        for label, group in folders.items()
+        if group
     }
 
 
@@ -122,6 +146,17 @@ def grouped_by(runs: Sequence[RunData], settings: Sequence[str]) -> Groups:
         label = ", ".join(f"{name} = {written(run.settings.get(name))}" for name in names)
         groups.setdefault(label, []).append(run)
     return groups
+
+
+def split_by_game(groups: Groups) -> Groups:
+    """A group's curve is a mean, so one with several games becomes a group for each."""
+    split: Groups = {}
+    for label, runs in groups.items():
+        games = [run.game for run in runs]
+        for identity in (identities := dict.fromkeys(map(identity_of, games))):
+            name = f"{label} in {name_among(identity[0], games)}" if len(identities) > 1 else label
+            split[name] = [run for run in runs if identity_of(run.game) == identity]
+    return split
 
 
 def written(value: Any) -> str:

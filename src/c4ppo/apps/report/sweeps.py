@@ -1,18 +1,27 @@
 """A sweep's folder, as a report reads it."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from c4ppo.apps.report.proofs import COMPLETE, LOST
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import printable, read_text
-from c4ppo.support.storage import check_version
+from c4ppo.support.migrations import migrated
+from c4ppo.support.storage import VERSIONS, check_version
 from c4ppo.training.folder import CONFIG_FILE
 from c4ppo.training.metrics import Metrics
 
 LEDGER_FILE, EXPLOITER_SUFFIX = "sweep.json", "-exploiter"
+PAIRING_NOTE = (
+    "Differences are paired by seed, and those of rates are in percentage points.\n"
+    "A difference that is smaller than its 95% margin may be chance."
+)
+
+Stops = Sequence[tuple[str, str, float]]
 
 
 @dataclass(frozen=True)
@@ -27,14 +36,33 @@ class Results:
     failures: dict[str, str] = field(default_factory=dict)
     stops: list[tuple[str, str, float]] = field(default_factory=list)
     """The rules that end a run early, each a metric, `>=` or `<=`, and a limit."""
+    differences: list[list[str]] = field(default_factory=list)
+    """Like `table`, with a row for each variant but the first of each panel."""
+    moves: dict[str, int] = field(default_factory=dict)
+    """How far each run had come when `table` measured it."""
+
+    def measured_part(self, run: str, rows: list[Metrics]) -> list[Metrics]:
+        """The updates that count in this sweep. An earlier stop rule or a resume may add more."""
+        if not any(run in runs for runs in self.variants.values()):
+            return rows
+        end = self.moves.get(run, math.inf)
+        return [row for row in cut_at_stop(self.stops, rows) if row["global_step"] <= end]
 
 
-def reached(stops: Sequence[tuple[str, str, float]], metrics: Metrics) -> str | None:
+def reached(stops: Stops, metrics: Metrics) -> str | None:
     for name, sign, limit in stops:
         value = metrics.get(name)
+        if (name, sign) == (LOST, "<=") and not metrics.get(COMPLETE):
+            continue  # a walk that was cut short does not show that the losses are so few
         if isinstance(value, int | float) and (value >= limit if sign == ">=" else value <= limit):
             return f"{name} {sign} {limit:g}"
     return None
+
+
+def cut_at_stop(stops: Stops, rows: list[Metrics]) -> list[Metrics]:
+    """The updates up to the first that meets a stop rule."""
+    ends = (index for index, row in enumerate(rows) if reached(stops, row))
+    return rows[: next(ends, len(rows)) + 1]
 
 
 def read_ledger(folder: Path) -> dict[str, Any]:
@@ -43,7 +71,8 @@ def read_ledger(folder: Path) -> dict[str, Any]:
     except (ValueError, TypeError):
         raise InputError(f"{folder / LEDGER_FILE} is damaged: use a new --out folder") from None
     check_version("sweep", ledger.get("format_version"), path)
-    return ledger
+    migrated("sweep", ledger["format_version"], ledger)
+    return ledger | {"format_version": VERSIONS["sweep"]}
 
 
 def read_results(folder: Path) -> Results:

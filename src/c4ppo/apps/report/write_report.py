@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from c4ppo.agents.own_networks import Networks
-from c4ppo.apps.report.runs import grouped_by, load_groups
+from c4ppo.apps.report.runs import grouped_by, load_groups, split_by_game
 from c4ppo.apps.report.sweeps import curves_of, read_results
-from c4ppo.support.files import FIGURE_MARK, check_can_write, printable, user_path, write_atomically
+from c4ppo.support.files import FIGURE_MARK, check_can_write, user_path, write_atomically
 from c4ppo.training.folder import REPORT_FILE, check_distinct
 from c4ppo.training.metrics_file import RunPath
 
@@ -47,16 +47,16 @@ def write_report(
         check_distinct(paths := [*map(user_path, _several(runs))])
         folders = curves_of(paths)
     homes = dict.fromkeys([*paths, *(path.parent for path in paths if len(paths) > 1)])
-    sweeps = {printable(p): found for p in homes if (found := read_results(p)).variants}
-    groups = load_groups(folders, network)
+    sweeps = {home: found for home in homes if (found := read_results(home)).variants}
+    groups = load_groups(folders, network, sweeps)
     if group_by:
         settings = [name for text in _several(group_by) for name in text.split(",")]
         groups = grouped_by([run for group in groups.values() for run in group], settings)
+    groups = split_by_game(groups)
     out = user_path(path) if path else (paths[0] if len(paths) == 1 else Path()) / REPORT_FILE
     check_can_write(out, "a report", _MARK)
-    charts = make_charts(
-        groups, [*_several(metrics), *(m for p in paths for m in read_results(p).metrics)]
-    )
+    of_sweeps = [metric for p in paths for metric in read_results(p).metrics]
+    charts = make_charts(groups, [*_several(metrics), *of_sweeps])
     files = {out: page.render(groups, charts, sweeps).encode()}
     if figures:
         (folder := user_path(figures)).mkdir(parents=True, exist_ok=True)

@@ -5,16 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from c4ppo.apps.report.sweeps import reached
+from c4ppo.apps.report.proofs import COMPLETE, LOST, ends_unbeaten
+from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, RATING
+from c4ppo.apps.report.sweeps import cut_at_stop, reached
 from c4ppo.apps.sweep.experiment import Experiment
 from c4ppo.training.metrics import Metrics
 
-EXPLOITABILITY, MOVES_TO_STOP = "exploitability", "moves_to_stop"
+Measures = dict[str, float | None]
+
+EXPLOITABILITY, MOVES_TO_STOP, PROVEN = "exploitability", "moves_to_stop", "proven"
 DEFENCES, LOST_POSITIONS = "defences_that_win", "lost_positions"
 OF_THE_AGENT = {EXPLOITABILITY, DEFENCES, LOST_POSITIONS}
 """The measures that are taken once a run has ended."""
-_METRIC_OF = {"mistake_rate": "eval/mistake_rate", "moves": "global_step"}
-_DEFAULTS = ("eval/mistake_rate", "league/rating", "global_step", "charts/seconds")
+NOT_METRICS = {MOVES_TO_STOP, PROVEN, *OF_THE_AGENT}
+_METRIC_OF = {"mistake_rate": MISTAKES, "moves": "global_step"}
+_DEFAULTS = (PROVEN, LOST, EXACT_EXPLOITABILITY, MISTAKES, RATING, "global_step", "charts/seconds")
 
 
 def names_of_measures(experiment: Experiment) -> Sequence[str]:
@@ -37,16 +42,25 @@ def reached_stop(experiment: Experiment, metrics: Metrics) -> str | None:
 
 def until_stop(experiment: Experiment, rows: list[Metrics]) -> list[Metrics]:
     """The updates that a run makes under this experiment. Under an earlier one it may have more."""
-    stops = (index for index, row in enumerate(rows) if reached_stop(experiment, row))
-    return rows[: next(stops, len(rows)) + 1]
+    return cut_at_stop(stops_of(experiment), rows)
 
 
 def named_metrics(experiment: Experiment) -> set[str]:
     names = {*experiment.measures, *experiment.stop_at, *experiment.stop_below, experiment.curve}
-    return {metric_of(name) for name in names - {MOVES_TO_STOP, *OF_THE_AGENT} if name}
+    return {metric_of(name) for name in names - NOT_METRICS if name}
 
 
-def measure(experiment: Experiment, name: str, rows: list[Metrics]) -> float | None:
+def measures_of(experiment: Experiment, rows: list[Metrics], *, tries_proof: bool) -> Measures:
+    """Those that a run's metrics tell. A walk's count comes with whether the walk was whole."""
+    names = names_of_measures(experiment)
+    names = [*names, COMPLETE] if LOST in names else names
+    measures = {name: _measure(experiment, name, rows) for name in names}
+    if PROVEN in names:
+        measures[PROVEN] = ends_unbeaten(rows) if tries_proof else None
+    return measures
+
+
+def _measure(experiment: Experiment, name: str, rows: list[Metrics]) -> float | None:
     """The last value that a run has logged, or the moves after which it reached `stop_at`."""
     if name == MOVES_TO_STOP:
         return rows[-1]["global_step"] if reached_stop(experiment, rows[-1]) else None
@@ -54,21 +68,33 @@ def measure(experiment: Experiment, name: str, rows: list[Metrics]) -> float | N
     return next((value for value in values if isinstance(value, int | float)), None)
 
 
-def summary(name: str, each_seed: Sequence[float | None]) -> str:
-    """The mean with Student's 95% margin, or for `moves_to_stop` the seeds that got there."""
+def mean_and_margin(values: Sequence[float]) -> tuple[float, float | None]:
+    """The margin is half of Student's 95% interval. One value has none."""
     from scipy import special
 
+    mean, count = float(np.mean(values)), len(values)
+    if min(values) == max(values):
+        return mean, None if count == 1 else 0.0
+    standard_error = np.std(values, ddof=1) / math.sqrt(count)
+    return mean, float(special.stdtrit(count - 1, 0.975) * standard_error)
+
+
+def with_margin(name: str, mean: float, margin: float | None) -> str:
+    is_share = (name.endswith("_rate") and "learning" not in name) or name == EXPLOITABILITY
+    is_large = max(abs(mean), margin or 0) >= 100
+    form = "z.1%" if is_share else "z,.0f" if is_large else "z.3g"
+    return f"{mean:{form}} +/- {margin:{form}}" if margin else f"{mean:{form}}"
+
+
+def summary(name: str, each_seed: Sequence[float | None]) -> str:
+    """The mean with its margin; or the seeds that got to the stop, or to a proof."""
     values = [value for value in each_seed if value is not None]
     if name == MOVES_TO_STOP:
         found = ", ".join(f"{moves / 1000:.0f}k" for moves in sorted(values))
         return f"{len(values)} of {len(each_seed)}: {found}".rstrip(": ")
     if not values:
         return "-"
-    mean, count = np.mean(values), len(values)
-    is_share = (name.endswith("_rate") and "learning" not in name) or name == EXPLOITABILITY
-    form = ".1%" if is_share else ",.0f" if abs(mean) >= 100 else ".3g"
-    of_some = f" ({count} of {len(each_seed)})" * (count < len(each_seed))
-    if count == 1 or min(values) == max(values):
-        return f"{mean:{form}}{of_some}"
-    margin = special.stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count)
-    return f"{mean:{form}} +/- {margin:{form}}{of_some}"
+    if name == PROVEN:
+        return f"{sum(values)} of {len(each_seed)}"
+    of_some = f" ({len(values)} of {len(each_seed)})" * (len(values) < len(each_seed))
+    return with_margin(name, *mean_and_margin(values)) + of_some

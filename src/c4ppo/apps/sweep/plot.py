@@ -4,15 +4,18 @@ import io
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from c4ppo.apps.report.drawing import colour
+from c4ppo.apps.report.drawing import colour, draw_walks, set_counts_axis
+from c4ppo.apps.report.proofs import LOST, walks_in
 from c4ppo.apps.report.ticks import WholeLabels
 from c4ppo.apps.sweep.experiment import Experiment, Trial
 from c4ppo.apps.sweep.measures import until_stop
 from c4ppo.support.files import FIGURE_MARK
+from c4ppo.training.metrics import Metrics
 from c4ppo.training.metrics_file import read_metrics
 
 
@@ -24,24 +27,18 @@ def plot_png(experiment: Experiment, curve: str, trials: list[Trial]) -> bytes:
 
 
 def draw_panels(experiment: Experiment, curve: str, trials: list[Trial]) -> Figure:
-    """A run's own line ends where it stopped. In the mean, it keeps its last value."""
     panels = experiment.panels
     figure = Figure(figsize=(3.5 + 2.8 * len(panels), 3.6), layout="constrained")
     all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    logged = {t.folder: until_stop(experiment, read_metrics(t.folder)) for t in trials}
     for axes, panel in zip(all_axes, panels, strict=True):
         for index, variant in enumerate(experiment.variants):
-            folders = [t.folder for t in trials if (t.panel, t.variant) == (panel, variant)]
-            points = [
-                [(row["global_step"], row[curve]) for row in rows if row.get(curve) is not None]
-                for rows in (until_stop(experiment, read_metrics(folder)) for folder in folders)
-            ]
-            runs: list[np.ndarray] = [np.transpose(run) for run in points if run]
-            for run in runs:
-                axes.plot(*run, color=colour(index), alpha=0.25, linewidth=0.7)
-            if runs:
-                steps = max((run[0] for run in runs), key=max)
-                lines = np.array([np.interp(steps, run[0], run[1]) for run in runs])
-                axes.plot(steps, lines.mean(0), color=colour(index))
+            seeds = [logged[t.folder] for t in trials if (t.panel, t.variant) == (panel, variant)]
+            if curve == LOST:  # some are lower bounds, so they have no mean
+                for rows in seeds:
+                    draw_walks(axes, walks_in(rows), colour(index))
+            else:
+                _draw_seeds(axes, seeds, curve, colour(index))
         axes.set(title=panel, xlabel="moves")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         axes.xaxis.set_major_formatter(WholeLabels())
@@ -50,7 +47,26 @@ def draw_panels(experiment: Experiment, curve: str, trials: list[Trial]) -> Figu
         )
         axes.grid(alpha=0.3)
     # Only now, since setting the limits of one panel fixes those of all.
-    all_axes[0].set(ylabel=curve, ylim=experiment.curve_limits)
+    if curve == LOST:
+        walks = [walk for rows in logged.values() for walk in walks_in(rows)]
+        set_counts_axis(all_axes[0], max(walk[LOST] for walk in walks))
+    label = "lost positions (a triangle: at least)" if curve == LOST else curve
+    all_axes[0].set(ylabel=label, ylim=experiment.curve_limits)
     keys = [Line2D([], [], color=colour(index)) for index in range(len(experiment.variants))]
     figure.legend(keys, list(experiment.variants), loc="outside right center")
     return figure
+
+
+def _draw_seeds(axes: Axes, seeds: list[list[Metrics]], curve: str, ink: str) -> None:
+    """A run's own line ends where it stopped. In the mean, it keeps its last value."""
+    points = [
+        [(row["global_step"], row[curve]) for row in rows if row.get(curve) is not None]
+        for rows in seeds
+    ]
+    runs: list[np.ndarray] = [np.transpose(run) for run in points if run]
+    for run in runs:
+        axes.plot(*run, color=ink, alpha=0.25, linewidth=0.7)
+    if runs:
+        steps = max((run[0] for run in runs), key=max)
+        lines = np.array([np.interp(steps, run[0], run[1]) for run in runs])
+        axes.plot(steps, lines.mean(0), color=ink)

@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import warnings
 from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.synchronize import Event
@@ -21,11 +20,13 @@ from c4ppo.apps.sweep.measures import (
     EXPLOITABILITY,
     LOST_POSITIONS,
     OF_THE_AGENT,
-    measure,
+    Measures,
+    measures_of,
     names_of_measures,
     reached_stop,
     until_stop,
 )
+from c4ppo.apps.sweep.relay import Messages, log_new, sending_to
 from c4ppo.evaluation.exploitability import exploitability
 from c4ppo.evaluation.holes import find_holes
 from c4ppo.evaluation.matches import Tally, match
@@ -44,21 +45,23 @@ from c4ppo.training.trainer import Trainer
 _EXPLOITER_GAMES = 4000
 _stop: Event
 """In a worker: set once the sweep is to stop."""
+_messages: Messages
+"""In a worker: where its warnings go."""
 
 
 class Outcome(NamedTuple):
-    measures: dict[str, float | None]
-    warnings: list[str]
+    measures: Measures
     error: str | None = None
 
 
 def run_trials(experiment: Experiment, trials: list[Trial], jobs: int) -> list[Outcome]:
     """Train what is left of each run. On a signal, each worker saves its run and leaves."""
     context = multiprocessing.get_context("spawn")
-    stop = context.Event()
+    stop, messages = context.Event(), context.SimpleQueue()
+    seen: set[str] = set()
     with (
         deferred_signals() as signals,
-        ProcessPoolExecutor(jobs, context, _start_worker, (stop,)) as pool,
+        ProcessPoolExecutor(jobs, context, _start_worker, (stop, messages)) as pool,
         progress_of(len(trials), "runs") as progress,
     ):
         # Workers inherit this, so that Ctrl-C during their imports prints no traceback.
@@ -67,9 +70,14 @@ def run_trials(experiment: Experiment, trials: list[Trial], jobs: int) -> list[O
         signal.signal(signal.SIGINT, handler)
         try:
             waiting = set(futures)
-            while waiting and not signals:
+            # After a signal too: a worker whose messages nobody reads might wait for ever.
+            while waiting:
                 done, waiting = wait(waiting, timeout=0.2)
-                progress(len(done))
+                log_new(messages, seen)
+                if signals:
+                    stop.set()
+                else:
+                    progress(len(done))
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
@@ -83,9 +91,9 @@ def run_trials(experiment: Experiment, trials: list[Trial], jobs: int) -> list[O
         ) from None
 
 
-def _start_worker(stop: Event) -> None:
-    global _stop
-    _stop = stop
+def _start_worker(stop: Event, messages: Messages) -> None:
+    global _stop, _messages
+    _stop, _messages = stop, messages
     torch.set_num_threads(1)  # the workers share the cores
     Thread(target=_leave_with_parent, daemon=True).start()
 
@@ -98,21 +106,21 @@ def _leave_with_parent() -> None:
 
 
 def _run_trial(experiment: Experiment, trial: Trial) -> Outcome:
-    with warnings.catch_warnings(record=True) as caught:
+    is_only_variant = len(experiment.variants) == len(experiment.panels) == 1
+    with sending_to(_messages, "" if is_only_variant else f"{trial.label}: "):
         try:
-            measures, error = _train_and_measure(experiment, trial), None
+            return Outcome(_train_and_measure(experiment, trial))
         except (InputError, DivergedError, OSError, Interrupted, torch.OutOfMemoryError) as failure:
-            measures, error = {}, str(failure)
-    return Outcome(measures, [str(warning.message) for warning in caught], error)
+            return Outcome({}, str(failure))
 
 
-def _train_and_measure(experiment: Experiment, trial: Trial) -> dict[str, float | None]:
+def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
     config = Config(**trial.settings, seed=trial.seed)
     agent = _train(config, trial.folder, experiment).agent
     rows, names = until_stop(experiment, read_metrics(trial.folder)), names_of_measures(experiment)
     if rows != read_metrics(trial.folder) and OF_THE_AGENT & {*names}:
         raise InputError("this run has trained past the present stop: use a new --out folder")
-    measures = {name: measure(experiment, name, rows) for name in names}
+    measures = measures_of(experiment, rows, tries_proof=config.prove)
     if DEFENCES in names:
         measures[DEFENCES] = find_holes(as_player(agent), beam=1).defences_that_win
     if LOST_POSITIONS in names:

@@ -1,0 +1,60 @@
+"""The report's table of runs: each one's latest figures, and the verdict on its proof."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from c4ppo.apps.report.proofs import lack_of_proof, lost_count, proof_of, walks_in
+from c4ppo.apps.report.runs import RunData
+from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, RATING, rating_misleads
+
+_FIGURES = {
+    "Exploitability": (EXACT_EXPLOITABILITY, "{:.4f}"),
+    "Mistakes": (MISTAKES, "{:.1%}"),
+    "Rating": (RATING, "{:.0f}"),
+    "Moves": ("global_step", "{:,}"),
+    "Seconds": ("charts/seconds", "{:,.0f}"),
+    "Moves/s": ("charts/SPS", "{:,}"),
+}
+_PROVEN, _LOST = "Proven", "Lost in its last walk"
+
+
+class Verdict(NamedTuple):
+    run: str
+    answer: str
+    evidence: str
+
+
+def headings_for(runs: Sequence[RunData]) -> list[str]:
+    """The columns in which some run has a value."""
+    filled = {heading for run in runs for heading in headlines(run)}
+    return [heading for heading in (_PROVEN, _LOST, *_FIGURES) if heading in filled]
+
+
+def headlines(run: RunData) -> dict[str, str]:
+    """A run's cells, by their headings."""
+    cells = {
+        heading: form.format(value)
+        for heading, (key, form) in _FIGURES.items()
+        if (value := run.latest(key)) is not None
+    }
+    if rating_misleads(run.game, run.metrics):
+        cells.pop("Rating", None)
+    if _has_verdict(run):
+        cells[_PROVEN] = "yes" if run.is_proven else "no"
+    if walks := walks_in(run.metrics):
+        cells[_LOST] = lost_count(walks[-1])
+    return cells
+
+
+def verdicts(runs: Sequence[RunData]) -> list[Verdict]:
+    return [
+        Verdict(run.name, "Proven unbeatable.", proof_of(run.metrics, run.walked_seats))
+        if run.is_proven
+        else Verdict(run.name, "Not proven.", lack_of_proof(run.metrics))
+        for run in runs
+        if _has_verdict(run)
+    ]
+
+
+def _has_verdict(run: RunData) -> bool:
+    return bool(run.settings.get("prove") or walks_in(run.metrics))

@@ -1,0 +1,40 @@
+"""Which runs' numbers can be compared, and which would mislead."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from c4ppo.apps.report.proofs import LOST
+from c4ppo.games.game import Game
+from c4ppo.training.metrics import Metrics
+
+MISTAKES, RATING, EXACT_EXPLOITABILITY = "eval/mistake_rate", "league/rating", "eval/exploitability"
+
+
+def identity_of(game: Game) -> tuple[Game, str | None]:
+    """Equal for the same game. Two games of the user's own may share a name and a board."""
+    return game, game.source
+
+
+def scale_of(key: str, game: Game, settings: Mapping[str, Any]) -> tuple[Any, ...]:
+    """Two runs' values of a metric are on one scale only where this is the same."""
+    if key == RATING:
+        return *identity_of(game), settings["anchor"], settings["anchor_mu"]
+    return identity_of(game) if key in (MISTAKES, EXACT_EXPLOITABILITY, LOST) else ()
+
+
+def rating_misleads(game: Game, rows: Sequence[Metrics]) -> bool:
+    """Whether tables should give the run's exploitability in place of its rating.
+
+    With hidden information, the policy that beats weak opponents by the most is often the easiest
+    to exploit.
+    """
+    return game.hides and any(EXACT_EXPLOITABILITY in row for row in rows)
+
+
+def name_among(game: Game, games: Sequence[Game]) -> str:
+    """A game's name, with whatever tells it from the others of that name."""
+    namesakes = {identity_of(other) for other in games if other.name == game.name}
+    if len(namesakes) < 2:
+        return game.name
+    details = [str(value) for name, value in game.settings.items() if name != "env_id"]
+    return f"{game.name} ({', '.join(details) or game.source or game.board_shape})"
