@@ -3,6 +3,7 @@
 import shutil
 import sys
 from functools import cache, partial
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -17,7 +18,7 @@ from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.support import devices
 from c4ppo.support.errors import InputError
 from c4ppo.training import machine
-from c4ppo.training.cards import Card, fitted
+from c4ppo.training.cards import Card, fitted, this_card
 from c4ppo.training.config_file import read_settings
 from tests.helpers import TINY, opinionated, tiny
 
@@ -190,6 +191,31 @@ def test_what_the_machine_lacks_is_named(two_gpus, monkeypatch, processes, setti
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match=cause), machine.in_force(tiny(**settings)):
         pass
+
+
+@pytest.mark.parametrize(
+    ("capability", "built_for", "advice"),
+    [
+        ((8, 9), ["sm_75", "sm_86", "sm_90"], None),
+        ((12, 0), ["sm_86", "sm_90", "compute_90"], None),
+        ((10, 3), ["sm_100f"], None),
+        ((6, 0), ["sm_75", "sm_90", "compute_90"], "an earlier"),
+        ((12, 0), ["sm_75", "sm_86", "sm_90"], "a later"),
+        ((12, 0), ["sm_90a", "compute_90a"], "a later"),
+        ((10, 3), ["sm_90", "sm_100a"], "a later"),
+    ],
+)
+def test_a_gpu_for_which_torch_has_no_code_is_refused(monkeypatch, capability, built_for, advice):
+    card = SimpleNamespace(name="card", major=capability[0], minor=capability[1], total_memory=1)
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: built_for)
+    if advice:
+        with pytest.raises(InputError, match=f"no code for the card: install one for {advice}"):
+            this_card()
+    else:
+        assert this_card().capability == capability
 
 
 def test_a_compiler_that_inductor_does_not_call_is_not_accepted(monkeypatch):

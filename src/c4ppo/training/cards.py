@@ -1,6 +1,7 @@
 """What a GPU can do, and a run's settings cut down to that."""
 
 import os
+import re
 from importlib.util import find_spec
 from shutil import which
 from typing import Any, NamedTuple
@@ -26,14 +27,30 @@ class Card(NamedTuple):
 
 def this_card() -> Card:
     found = torch.cuda.get_device_properties(torch.cuda.current_device())
-    built_for = [int(arch[3:].rstrip("af")) for arch in torch.cuda.get_arch_list() if "sm_" in arch]
-    if 10 * found.major + found.minor < min(built_for, default=0):
-        raise InputError(
-            f"this build of torch has no code for the {found.name}: install one for an earlier CUDA"
-        )
+    if torch.version.cuda:  # AMD's cards have other names for their architectures
+        _check_has_code(found.name, (found.major, found.minor), torch.cuda.get_arch_list())
     has_compiler = os.environ.get("CC") or which("gcc") or which("clang")  # for its launchers
     has_triton = bool(find_spec("triton") and has_compiler)
     return Card(found.name, (found.major, found.minor), found.total_memory, has_triton)
+
+
+def _check_has_code(name: str, capability: tuple[int, int], architectures: list[str]) -> None:
+    """Machine code, `sm_86`, serves 8.6 and the later 8.x. PTX, `compute_86`, serves all later."""
+    oldest = capability
+    for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", " ".join(architectures)):
+        built_for = divmod(int(number), 10)
+        if suffix == "a":  # for this architecture alone
+            runs = capability == built_for
+        else:
+            spans_families = kind == "compute" and not suffix
+            runs = capability >= built_for and (spans_families or capability[0] == built_for[0])
+        if runs:
+            return
+        oldest = min(oldest, built_for)
+    newer_or_older = "an earlier" if oldest == capability else "a later"
+    raise InputError(
+        f"this build of torch has no code for the {name}: install one for {newer_or_older} CUDA"
+    )
 
 
 def fitted(config: Config, card: Card, *, is_new: bool) -> tuple[Config, list[str]]:
