@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from c4ppo.agents.agent import Agent, Function
+from c4ppo.agents.built_in import is_unchanged
 from c4ppo.agents.own_networks import run_module
 from c4ppo.ppo.central_critic import CentralCritic
 from c4ppo.support.compile_time import compile_time
+from c4ppo.support.cuda_graphs import CudaGraph
 
 
 @cache
@@ -55,15 +57,22 @@ class Learner(Agent):
         weights = extra_loss.parameters() if isinstance(extra_loss, nn.Module) else ()
         own = set(self.parameters())  # which the loss may hold too
         self.weights_of_loss = nn.ParameterList(w for w in weights if w not in own)
+        # A recording repeats what the GPU did, which a user's network may decide anew each time.
+        can_record = compiled and self.device.type == "cuda" and is_unchanged(agent)
+        self.cuda_graph = CudaGraph() if can_record and not central_critic else None
+        """Replays the gradient step on a minibatch."""
 
     def region(self, function: Function) -> Function:
         is_outermost = self.is_compiled and not torch.compiler.is_compiling()
         return cast(Function, _compiled(function)) if is_outermost else function
 
     def compute_features(self, obs: Tensor) -> Tensor:
+        # A match has its few games on the CPU, which are not worth compiling for.
+        has_gpu_kernel = getattr(self.features, "has_gpu_kernel", lambda _: False)
+        if obs.device != self.device or has_gpu_kernel(obs.device):
+            return super().compute_features(obs)
         with self._naming_errors():
-            is_here = obs.device == self.device  # a match has its few games on the CPU
-            return (self.region(self.features) if is_here else self.features)(obs)
+            return self.region(self.features)(obs)
 
     def run_network(self, features: Tensor) -> Any:
         device = features.device.type
@@ -78,6 +87,10 @@ class Learner(Agent):
 
 def central_critic_of(agent: Agent) -> CentralCritic | None:
     return agent.central_critic if isinstance(agent, Learner) else None
+
+
+def cuda_graph_of(agent: Agent) -> CudaGraph | None:
+    return agent.cuda_graph if isinstance(agent, Learner) else None
 
 
 def is_compiled(agent: Agent) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.agents.agent import Agent
@@ -14,6 +15,11 @@ _MOMENTUM = 0.95
 _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
 _ADAM_RMS = 0.2
 """The usual size of Adam's steps. Muon's are scaled to it, so one learning rate serves both."""
+_NEGLIGIBLE = {"momentum": 1e-15, "exp_avg": 1e-15, "exp_avg_sq": 1e-30}
+"""A moment that gets no gradient decays into subnormal numbers, on which Intel's CPUs are many
+times slower. Far above those, it has already ceased to move its weight."""
+_NEGLIGIBLE_SHARE = 1e-9
+"""The same for a matrix's entries beside its norm, since their products would be subnormal."""
 
 
 def orthogonalize(matrices: Sequence[Tensor]) -> list[Tensor]:
@@ -24,7 +30,7 @@ def orthogonalize(matrices: Sequence[Tensor]) -> list[Tensor]:
     It works in float32. `torch.optim.Muon` uses bfloat16, which many CPUs only emulate.
     """
     linear, cubic, quintic = _NEWTON_SCHULZ
-    matrices = [matrix / (matrix.norm() + 1e-7) for matrix in matrices]
+    matrices = [F.hardshrink(m / (m.norm() + 1e-7), _NEGLIGIBLE_SHARE) for m in matrices]
     gram = torch.stack([matrix @ matrix.T for matrix in matrices])
     identity = torch.eye(gram.shape[1], dtype=gram.dtype, device=gram.device)
     product, linear_term = identity.expand_as(gram), linear * identity
@@ -70,13 +76,25 @@ class MuonAdam(torch.optim.Adam):
             {"params": weights, "muon": by_muon, "pace": pace, "lr": pace * lr}
             for (by_muon, pace), weights in members.items()
         ]
-        super().__init__(groups, lr=lr, eps=1e-5, fused=True)
+        on_gpu = agent.device.type == "cuda"
+        if on_gpu:  # a CUDA graph would make a constant of a number
+            groups = [g | {"lr": torch.tensor(g["lr"], device=agent.device)} for g in groups]
+        super().__init__(groups, lr=lr, eps=1e-5, fused=True, capturable=on_gpu)
         self._muon_step = agent.region(muon_step)
         self.defaults |= {"muon": False, "pace": 1.0}  # for a group that a user adds
 
     def set_learning_rate(self, rate: float) -> None:
         for group in self.param_groups:
-            group["lr"] = group["pace"] * rate
+            if isinstance(group["lr"], Tensor):
+                group["lr"].fill_(group["pace"] * rate)
+            else:
+                group["lr"] = group["pace"] * rate
+
+    def drop_tiny_moments(self) -> None:
+        """Set those to 0 that are on their way to becoming subnormal. Once an update is enough."""
+        for state in self.state.values():
+            for name in state.keys() & _NEGLIGIBLE.keys():
+                state[name].copy_(F.hardshrink(state[name], _NEGLIGIBLE[name]))
 
     def step_if(self, sound: Tensor) -> None:
         """Step only if `sound` holds, without the host having to look at it."""
@@ -89,7 +107,7 @@ class MuonAdam(torch.optim.Adam):
         for group in self.param_groups:
             weights = [w for w in group["params"] if group["muon"] and w.grad is not None]
             if weights:
-                rate = weights[0].new_full((), group["lr"])  # a compiled graph would fix a number
+                rate = torch.as_tensor(group["lr"], device=weights[0].device)
                 skips = torch.zeros_like(rate) if self.found_inf is None else self.found_inf
                 gradients, momenta = [w.grad for w in weights], list(map(self._momentum, weights))
                 self._muon_step(weights, gradients, momenta, rate, skips)

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import compress
 from types import SimpleNamespace
 from typing import Any
@@ -20,7 +21,7 @@ from c4ppo.games.game import Game
 from c4ppo.ppo import losses
 from c4ppo.ppo.extra_loss import ExtraLoss, extra_terms
 from c4ppo.ppo.gae import compute_gae
-from c4ppo.ppo.learner import central_critic_of, is_compiled
+from c4ppo.ppo.learner import central_critic_of, cuda_graph_of, is_compiled
 from c4ppo.ppo.network_checks import check_suits_ppo
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.ppo.settings import PpoSettings
@@ -105,19 +106,32 @@ def update_model(
         minibatches = [minibatch[: len(rows) // count] for minibatch in minibatches]
     extra_losses: Any = extra_loss if isinstance(extra_loss, list | tuple) else [extra_loss]
 
-    weights = _for_a_graph(ppo, agent.device) if is_compiled(agent) else ppo
+    extra_losses = list(filter(None, extra_losses))
     limit, steps = ppo.target_kl, []
     undo = _undoer(agent, optimizer) if ppo.kle_rollback and limit else None
+    # A compiled graph would make a constant of a number that follows a schedule.
+    ent_coef = torch.tensor(ppo.ent_coef, device=agent.device)
+    plain_settings = SimpleNamespace(**dict(ppo) | {"ent_coef": None})
+
+    def gradient_step(batch: Terms) -> Terms:
+        terms, prediction = agent.region(_ppo_terms)(agent, batch, plain_settings)
+        for loss in extra_losses:
+            terms = _with_terms(terms, extra_terms(loss, agent, data, batch["rows"], prediction))
+        return _descend(agent, optimizer, terms, ppo.max_grad_norm, ranks)
+
+    graph = cuda_graph_of(agent)
+    if graph and isinstance(optimizer, MuonAdam) and not (extra_losses or undo or ranks.count > 1):
+        gradient_step = partial(graph.run, gradient_step, key=(optimizer, repr(plain_settings)))
+
     # Dropout and batch statistics would make this another policy than the one that has played.
     with agent.in_eval_mode():
         for minibatch in minibatches:
             batch = {name: column.index_select(0, minibatch) for name, column in table.items()}
-            terms, prediction = agent.region(_ppo_terms)(agent, batch, weights)
-            for loss in filter(None, extra_losses):
-                terms = _with_terms(terms, extra_terms(loss, agent, data, minibatch, prediction))
-            steps.append(step := _descend(agent, optimizer, terms, ppo.max_grad_norm, ranks))
+            steps.append(step := gradient_step(batch | {"rows": minibatch, "ent_coef": ent_coef}))
             if stopped := limit and step["taken"] and step["approx_kl"] > limit:
                 break
+    if isinstance(optimizer, MuonAdam):
+        optimizer.drop_tiny_moments()
     stats = _summarize(steps, explained)
     # A minibatch's divergence is from before its step, so the last step needs a look of its own.
     if undo and limit and (stopped or not _divergence(agent, table, rows, ranks) <= limit):
@@ -137,11 +151,6 @@ def _ppo_terms(agent: Agent, batch: Terms, ppo: Any) -> tuple[Terms, Prediction]
     terms = loss_terms(prediction.log_probs, values, batch, ppo)
     terms["repaired_logits"] = distribution.count_repairs(prediction.raw_logits).float()
     return terms, prediction
-
-
-def _for_a_graph(ppo: PpoSettings, device: torch.device) -> SimpleNamespace:
-    """The settings as plain attributes. One that follows a schedule must not be a constant."""
-    return SimpleNamespace(**dict(ppo) | {"ent_coef": torch.tensor(ppo.ent_coef, device=device)})
 
 
 def _with_terms(terms: Terms, more: Terms) -> Terms:
@@ -185,7 +194,7 @@ def loss_terms(
     divergence = values.new_zeros(())
     if ppo.novelty_coef:
         divergence = losses.bounded_divergence(log_probs, batch["references"])
-    bonus = ppo.ent_coef * entropy + ppo.novelty_coef * divergence
+    bonus = batch.get("ent_coef", ppo.ent_coef) * entropy + ppo.novelty_coef * divergence
     terms = {
         "loss": ppo.pg_coef * policy + ppo.vf_coef * value - bonus,
         "policy_loss": policy,

@@ -25,7 +25,7 @@ _OPTIONS: dict[str, Any] = {
 }
 without_numba: ContextVar[bool] = ContextVar("without_numba", default=False)
 """While it is set, this thread runs kernels as plain Python."""
-_helpers: list[tuple[Callable[..., Any], Callable[..., Any], bool]] = []
+helpers: list[tuple[Callable[..., Any], Callable[..., Any], bool]] = []
 """What kernels may call, what is compiled in its place, and whether that is inlined."""
 _failures: list[Exception] = []
 _lock = Lock()
@@ -33,13 +33,13 @@ _lock = Lock()
 
 def jitable(function: Function) -> Function:
     """Let kernels call this function. Python can still call it too, on numbers or on tensors."""
-    _helpers.append((function, function, False))
+    helpers.append((function, function, False))
     return function
 
 
 def inlined(function: Function) -> Function:
     """`jitable`, for a small function in a hot loop."""
-    _helpers.append((function, function, True))
+    helpers.append((function, function, True))
     return function
 
 
@@ -121,19 +121,25 @@ def _start_numba() -> None:
 
 @cache
 def _dispatcher(function: Callable[..., Any]) -> Any:
-    from numba import extending, njit
+    from numba import njit
 
     while _makers:
         helper, make_loops = _makers.pop()
-        _helpers.append((helper, make_loops(), False))
-    while _helpers:
-        helper, body, inline = _helpers.pop()
-        options: Any = _OPTIONS | {"forceinline": inline}
-        extending.overload(helper, options, strict=False)(_always(body))
+        helpers.append((helper, make_loops(), False))
+    for helper, body, inline in helpers:
+        _register(helper, body, inline)
     keep_on_disk(dispatcher := njit(function, nogil=True, **_OPTIONS))
     return dispatcher
 
 
-def _always(body: Callable[..., Any]) -> Callable[..., Any]:
+@cache
+def _register(helper: Callable[..., Any], body: Callable[..., Any], inline: bool) -> None:
+    from numba import extending
+
+    options: Any = _OPTIONS | {"forceinline": inline}
+    extending.overload(helper, options, strict=False, target="cpu")(for_all_types(body))
+
+
+def for_all_types(body: Callable[..., Any]) -> Callable[..., Any]:
     """The same code, whatever the types of its arguments are."""
     return lambda *_types: body

@@ -1,4 +1,4 @@
-"""The features of one board at a time, for a CPU. `portable.py` defines what they must be."""
+"""The features of one board at a time. `portable.py` defines what they must be."""
 
 from typing import NamedTuple
 
@@ -48,10 +48,13 @@ class Scratch(NamedTuple):
     """The positions of a forced line, each with the moves that are left to try."""
 
 
+def scratch_shapes(rules: Rules) -> tuple[tuple[int, int], tuple[int, int]]:
+    return (rules.cells, 2), (OWN_CHAINS[-1] + 1, 3)
+
+
 def features_of_boards(rules: Rules, boards: np.ndarray) -> np.ndarray:
     """A row of features for each row of `boards`, a `Board`."""
-    shapes = (rules.cells, 2), (OWN_CHAINS[-1] + 1, 3)
-    scratch = Scratch(*(np.zeros(shape, np.int64) for shape in shapes))
+    scratch = Scratch(*(np.zeros(shape, np.int64) for shape in scratch_shapes(rules)))
     features = np.zeros((len(boards), feature_count(rules)), np.uint8)
     write_batch(unless_standard(rules), layout_of(rules), scratch, boards, features)
     return features

@@ -6,12 +6,13 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from c4ppo.agents.lines.features.cuda import features_on_gpu
 from c4ppo.agents.lines.features.kernel import features_of_boards
 from c4ppo.agents.lines.features.layout import layout_of
 from c4ppo.agents.lines.features.portable import LineTables, portable_features
 from c4ppo.games.connect.batches import from_observations
 from c4ppo.games.connect.rules import Rules
-from c4ppo.support import devices
+from c4ppo.support import cuda_kernels, devices
 from c4ppo.support.kernels import can_compile
 
 
@@ -38,9 +39,15 @@ class LineFeatures:
     def __call__(self, obs: Tensor) -> Tensor:
         """A row of uint8 for each observation: the board's, and then each column's."""
         board = from_observations(self.rules, obs)
+        if not torch.compiler.is_compiling() and self.has_gpu_kernel(obs.device):
+            return features_on_gpu(self.rules, board)
         if devices.on_accelerator(obs) or not can_compile():
             return portable_features(board, self.rules, self.tables)
         return torch.from_numpy(features_of_boards(self.rules, torch.stack(board, 1).numpy()))
+
+    def has_gpu_kernel(self, device: torch.device) -> bool:
+        """If so, `torch.compile` has nothing to add."""
+        return cuda_kernels.can_compile_for(device)
 
     @property
     def of_each_column(self) -> int:
