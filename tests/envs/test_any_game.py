@@ -199,7 +199,8 @@ def test_rewards_that_only_name_a_winner_count_as_one():
             "not zero-sum",
         ),
         ({"possible_agents": ["a", "b", "c"]}, "not for two players"),
-        ({"metadata": {"is_parallelizable": True}}, "simultaneous moves"),
+        ({"metadata": {"max_payoff": 0}}, r'metadata\["max_payoff"\] is 0'),
+        ({"metadata": {"has_chance": False}}, "the same moves gave different games"),
     ],
 )
 def test_an_own_game_that_is_unsupported_is_refused_by_name(change, cause):

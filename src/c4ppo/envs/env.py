@@ -172,7 +172,8 @@ class Env:
     def load_state_dict(self, state: Tree) -> None:
         if len(state["over"]) != self.num_envs:
             raise InputError(f"this state has {len(state['over'])} games, not {self.num_envs}")
-        if not self.game.repeats:  # the moves might not even be legal, so its games start anew
+        is_too_long = (state["moves"][:, self.game.max_moves :] != NO_MOVE).any()
+        if is_too_long or not self.game.repeats:  # they can't be replayed, so the games start anew
             state = state | {"moves": state["moves"][:, :0], "over": state["over"] | True}
         self.reset(openings=state["moves"], seeds=state["seeds"])
         self.totals = state["totals"].to(self.device)

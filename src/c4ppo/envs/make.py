@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -56,12 +57,38 @@ def game_of(source: GameLike) -> Game:
 @lru_cache(maxsize=16)
 def _made_by(factory: Callable[[], "AECEnv"]) -> Game:
     from c4ppo.envs.backends.pettingzoo import describe
-    from c4ppo.envs.backends.trials import with_traits
+    from c4ppo.envs.backends.traits import with_traits
 
     with running(f"the game {name_of(factory)}"):
         if not (game := describe(env := factory())).own_rules:
             return game
         return replace(with_traits(game, env), factory=factory, source=reference_to(factory))
+
+
+def game_for_weights(game: Game, *trained_on: Game) -> Game:
+    """The game, or that part of a user's game to which stored networks were limited."""
+    narrower = [stored for stored in trained_on if not stored.shares_board(game)]
+    if not (narrower and game.factory and narrower[0].name == game.name):
+        return game
+    from c4ppo.envs.backends.pettingzoo import main_part_of
+
+    if not narrower[0].shares_board(part := main_part_of(game, game.factory())):
+        return game
+    warnings.warn(
+        f"these weights know only part of {game.name}, and are kept to that: the key "
+        '"observation" and the first player\'s actions. A new run gets the whole game',
+        stacklevel=1,
+    )
+    return part
+
+
+def resumed_game(game: Game, stored: Game) -> Game:
+    """The game with which a run goes on, given what its settings name and what it has stored."""
+    if game.own_rules:
+        return game_for_weights(game, stored)
+    if stored.openspiel_name in (None, game.openspiel_name):
+        return game
+    return _named_game(str(stored.openspiel_name))  # the run's own reading of its typed name
 
 
 def typed_game(env_id: GameLike) -> GameLike:
@@ -144,8 +171,8 @@ def _aec_boards(
         envs = [new_aec_env() for _ in seeds]
         if len({id(env.unwrapped) for env in envs}) < count:
             raise InputError("the function that makes your game must return a new one each time")
-        board = partial(AecBoard, has_chance=game.has_chance, names_winner=game.names_winner)
-        return SerialBoards(list(map(board, envs, seeds)), device, name_of(new_aec_env))
+        boards = [AecBoard(env, game, seed) for env, seed in zip(envs, seeds, strict=True)]
+        return SerialBoards(boards, device, name_of(new_aec_env))
 
 
 def make_env(

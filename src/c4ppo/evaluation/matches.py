@@ -13,7 +13,7 @@ from c4ppo.agents.players.grammar import PlayerLike, agent_of, as_player, label_
 from c4ppo.agents.players.player import Bot, Player, Turn, ask_each, uniform_over
 from c4ppo.collect.stepping import Table, play_games
 from c4ppo.envs.env import Env
-from c4ppo.envs.make import GameLike, game_of, make_env
+from c4ppo.envs.make import GameLike, game_for_weights, game_of, make_env
 from c4ppo.envs.openings import random_openings
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.games.connect.game import CONNECT_FOUR
@@ -142,7 +142,7 @@ def match(
     """
     games = check_games(games)
     players = [as_player(a), as_player(b)]
-    game = game_of(env_id or game_of_players(players))
+    game = game_between(players, env_id)
     parts = []
     for start in range(0, games // 2, _PAIRS_AT_ONCE):
         pairs, part_seed = min(_PAIRS_AT_ONCE, games // 2 - start), derive_seed(seed, start)
@@ -167,7 +167,7 @@ def match(
         payoff_margin=(high - low) * largest,
         as_first=Tally.of(played.results[0::2]),
         as_second=Tally.of(played.results[1::2]),
-        game=game,
+        game=game.covering(float(played.payoffs.abs().max())),
         games=played,
     )
 
@@ -179,6 +179,12 @@ def check_games(games: int, most: int = MAX_GAMES) -> int:
             f"games come in pairs: give an even number from 2 to {most:,}, not {games}"
         )
     return games
+
+
+def game_between(players: Sequence[Player], env_id: "GameLike | None") -> Game:
+    """`env_id`, or else the game of the players' networks, or else `c4`."""
+    trained_on = [agent.game for player in players if (agent := agent_of(player))]
+    return game_for_weights(game_of(env_id or game_of_players(players)), *trained_on)
 
 
 def game_of_players(players: Sequence[Player]) -> Game:

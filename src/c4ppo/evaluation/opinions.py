@@ -14,8 +14,8 @@ from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.agents.players.reference import MinimaxPlayer, PerfectPlayer
 from c4ppo.agents.players.search import SearchPlayer
 from c4ppo.agents.weights_files import pretrained_weights
-from c4ppo.envs.make import GameLike, game_of, make_env
-from c4ppo.evaluation.matches import game_of_players
+from c4ppo.envs.make import GameLike, make_env
+from c4ppo.evaluation.matches import game_between
 from c4ppo.games.connect.exact import require_solver
 from c4ppo.games.connect.game import game_for, require_rules
 from c4ppo.games.connect.notation import pad_moves
@@ -38,7 +38,7 @@ class Opinions(NamedTuple):
 
 def game_to_play(player: Player, env_id: "GameLike | None") -> Game:
     """`env_id`, or else the game of the player's network, or else `c4`."""
-    game = game_of(env_id or game_of_players([player]))
+    game = game_between([player], env_id)
     if agent := agent_of(player):
         agent.check_plays(game)
     return game

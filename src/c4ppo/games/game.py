@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
 
@@ -16,6 +16,8 @@ NO_MOVE = -1
 """Pads a sequence of moves, and passes on a board whose game is over."""
 SEATS = ("first", "second")
 _FEW_PLANES = 4
+_NOT_STORED = ("factory", "pays_in_last", "summary")
+"""These belong to a user's code, and are found again when it is passed again."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Game:
     """The most that a player can win. The learner works in shares of that."""
     names_winner: bool = field(default=False, repr=False, compare=False)
     """Whether a user's last rewards, where they do not sum to 0, only say who has won."""
+    pays_in_last: bool = field(default=False, repr=False, compare=False)
+    """Whether a user's rewards are read from PettingZoo's `last()`, and not from `rewards`."""
+    summary: str = field(default="", repr=False, compare=False)
+    """What was inferred about a user's game, and how to overrule it."""
 
     @property
     def observation_size(self) -> int:
@@ -93,11 +99,16 @@ class Game:
         sizes = (self.board_shape, self.num_actions) == (other.board_shape, other.num_actions)
         return sizes and self.openspiel_name == other.openspiel_name
 
+    def covering(self, payoff: float) -> "Game":
+        """A user's game with a `payoff_scale` of at least this: trials may have missed the most."""
+        is_larger = payoff > self.payoff_scale * (1 + 1e-4)  # more than rounding
+        return replace(self, payoff_scale=payoff) if self.own_rules and is_larger else self
+
     def write_moves(self, moves: Iterable[int]) -> str:
         return write_moves(moves, self.num_actions)
 
     def to_tree(self) -> Tree:
-        return {name: value for name, value in vars(self).items() if name != "factory"}
+        return {name: value for name, value in vars(self).items() if name not in _NOT_STORED}
 
     def __deepcopy__(self, _memo: object) -> "Game":
         return self

@@ -22,6 +22,8 @@ def joint_mask(mask: Any, sizes: tuple[int, ...]) -> np.ndarray:
     if getattr(mask, "shape", None) == sizes:
         return np.ravel(mask)
     flat = np.hstack(mask)
+    if len(flat) == prod(sizes) != sum(sizes):
+        return flat
     if len(flat) != sum(sizes):
         raise InputError(f"the action_mask must have a mask for each part, of the sizes {sizes}")
     parts = np.split(flat.astype(bool), np.cumsum(sizes)[:-1])

@@ -14,7 +14,7 @@ from c4ppo.agents.players.lineup import Lineup
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import AbsentPlayer
 from c4ppo.agents.weights_files import ARCHIVE_FILE
-from c4ppo.envs.make import GameLike, game_of
+from c4ppo.envs.make import GameLike, game_for_weights, game_of
 from c4ppo.evaluation.matches import Games, Tally, check_games, play_pairings
 from c4ppo.games.game import Game
 from c4ppo.games.stored import stored_game
@@ -240,7 +240,7 @@ class Archive:
         tree = load_tree(locate(path, ARCHIVE_FILE), "archive")
         archive = cls.from_tree(tree, network, players=players)
         if env is not None:
-            game = game_of(env)
+            game = game_for_weights(game_of(env), archive.game)
             if not game.shares_board(archive.game):
                 raise InputError(f"{path} is an archive of {archive.game.name}, not of {game.name}")
             archive.game = game

@@ -11,7 +11,7 @@ from c4ppo.agents.players.grammar import PlayerLike, agent_of, as_player, unique
 from c4ppo.agents.players.simple import NetworkPlayer, RandomPlayer
 from c4ppo.envs.make import GameLike
 from c4ppo.evaluation.intervals import Z_95
-from c4ppo.evaluation.matches import check_games, game_of_players
+from c4ppo.evaluation.matches import check_games, game_between
 from c4ppo.league.archive import Archive
 from c4ppo.league.metagame import nash_mixture, supported_cycles
 from c4ppo.league.payoffs import MAX_MATCH_GAMES
@@ -123,7 +123,7 @@ def tournament(
         raise InputError(f"a tournament takes 2 to {MAX_PLAYERS} players, not {len(players)}")
     loaded = {str(name): as_player(player) for name, player in players.items()}
     archive = Archive(
-        env_id or game_of_players(list(loaded.values())), OpenSkillRating(method=rating_method)
+        game_between(list(loaded.values()), env_id), OpenSkillRating(method=rating_method)
     )
     for name, player in loaded.items():
         # As in a league, a bare network samples where the game has no openings to vary it.

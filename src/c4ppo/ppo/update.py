@@ -1,6 +1,7 @@
 """`update_model`: clipped PPO on one rollout."""
 
 import copy
+import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -94,6 +95,7 @@ def update_model(
     fewest_rows = min(ranks.gather(kept))  # all ranks must take as many steps
     if not fewest_rows:
         return UpdateStats()
+    _cover_payoffs(agent, data, ranks)
     table = _prepare(agent, data, ppo, references)
     explained = losses.explained_variance(table["values"][rows], table["targets"][rows])
     if ppo.train_share < 1:
@@ -139,6 +141,19 @@ def update_model(
         return replace(stats, rolled_back=1)
     _update_running_statistics(agent, table, minibatches[: len(steps)])
     return stats
+
+
+def _cover_payoffs(agent: Agent, data: RolloutData, ranks: Ranks) -> None:
+    """Let the values reach the largest payoff so far, which a user's game does not declare."""
+    if not agent.game.own_rules:
+        return
+    largest = max(ranks.gather(float((data.totals * data.dones).abs().max())))
+    if (game := agent.game.covering(largest)) is not agent.game:
+        agent.game = game
+        logging.getLogger("c4ppo").info(
+            f"A game of {game.name} paid {largest:g}, so values now reach that far. To start with "
+            'the right size, set metadata["max_payoff"].'
+        )
 
 
 def _ppo_terms(agent: Agent, batch: Terms, ppo: Any) -> tuple[Terms, Prediction]:

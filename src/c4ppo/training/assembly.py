@@ -22,7 +22,8 @@ from c4ppo.agents.players.grammar import (
 )
 from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.envs.env import Env
-from c4ppo.envs.make import make_env
+from c4ppo.envs.make import make_env, resumed_game
+from c4ppo.games.game import Game
 from c4ppo.league.league import League
 from c4ppo.ppo.learner import Learner
 from c4ppo.ppo.network_checks import check_suits_ppo
@@ -38,10 +39,10 @@ TEACHER = "the teacher"
 """Its name among a run's players."""
 
 
-def new_games(config: Config, ranks: Ranks, updates: int) -> Env:
+def new_games(config: Config, ranks: Ranks, updates: int, stored: Game | None = None) -> Env:
     device = f"cuda:{local_rank()}" if config.cuda and torch.cuda.is_available() else "cpu"
     return make_env(
-        config.game,
+        resumed_game(config.game, stored) if stored else config.game,
         config.num_envs,
         backend=config.backend,
         seed=derive_seed(config.seed, "games", ranks.rank, updates),

@@ -36,6 +36,7 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
             ppo |= {"references": league.references(), "teacher": state.teacher}
             with state.training():
                 stats = update_model(agent, state.optimizer, data, **ppo)
+            state.parts.agent.game = agent.game  # its payoff scale may have grown
             metrics = loss_metrics(stats) | game_metrics(played, counts, agent.game)
             metrics |= bonus_metrics(played, data)
             state.actor.wait()

@@ -1,6 +1,7 @@
 """An open run: its state, with the folder, the trackers and the signals around it."""
 
 import hashlib
+import logging
 import shlex
 import time
 import warnings
@@ -166,6 +167,8 @@ def open_run(asked: Config, *, check_code: bool = True) -> Iterator[Run]:
             run = _follow(asked, ranks, stack, opened)
         folder, state, config = run.folder, run.state, run.state.config
         stack.enter_context(closing(state.actor))
+        if state.env.game.summary and ranks.leads:
+            logging.getLogger("c4ppo").info(state.env.game.summary)
         run.signals = stack.enter_context(deferred_signals())
         run.checkpoint()  # a kill may have come between the checkpoint and its copies
         if config.track and ranks.leads:

@@ -157,9 +157,9 @@ class TrainingState:
         if check:
             check_game(config, probes)
         clock, network = Clock(**tree["clock"]), config.own_network
-        env = new_games(config, ranks, clock.updates)
-        agent = Agent.from_tree(tree["agent"], network).to(env.device)
-        agent.game = env.game
+        agent = Agent.from_tree(tree["agent"], network)
+        env = new_games(config, ranks, clock.updates, agent.game)
+        agent.to(env.device).game = env.game.covering(agent.game.payoff_scale)
         with globally_seeded(derive_seed(config.seed, "weights")):
             parts = OwnParts.load(config, agent, players_with_code(tree, config))
         if check:

@@ -1,5 +1,6 @@
 """PettingZoo AEC environments: OpenSpiel's through shimmy and supersuit, or a user's own."""
 
+import warnings
 from dataclasses import replace
 from importlib.util import find_spec
 from math import prod
@@ -7,18 +8,17 @@ from typing import Any
 
 import numpy as np
 import pyspiel
-from gymnasium import spaces
-from numpy.typing import ArrayLike
 from pettingzoo import AECEnv, ParallelEnv
 from shimmy.openspiel_compatibility import OpenSpielCompatibilityV0
 
 from c4ppo.envs.aec_view import AecView, plain_view
+from c4ppo.envs.backends import aec_spaces, aec_steps
+from c4ppo.envs.backends.aec_metadata import DEFAULT_MAX_MOVES, declared_by
+from c4ppo.envs.backends.aec_spaces import MAIN_KEY, MASK, Part, Shape
 from c4ppo.envs.backends.openspiel_names import load_rules
 from c4ppo.games.game import Game
-from c4ppo.games.multi_discrete import MAX_COMBINATIONS, joint_mask
+from c4ppo.games.multi_discrete import MAX_COMBINATIONS
 from c4ppo.support.errors import InputError
-
-MAX_MOVES = 1000
 
 
 class _Shimmy(OpenSpielCompatibilityV0):
@@ -48,33 +48,86 @@ def describe(env: AECEnv) -> Game:
         game = view.batch.game
         if plain_view(env):
             return game
-        return replace(game, name=f"{game.name} under your own rules", own_rules=True)
+        name, limit = f"{game.name} under your own rules", declared_by(env).max_moves
+        return replace(game, name=name, own_rules=True, max_moves=limit or game.max_moves)
     name = getattr(env, "metadata", {}).get("name", type(env).__name__)
     if isinstance(env, ParallelEnv):
-        raise InputError(f"c4ppo can't play {name}, which has simultaneous moves")
+        raise InputError(
+            f"c4ppo can't play {name}, which has simultaneous moves: make them hidden ones, with "
+            "pettingzoo.utils.parallel_to_aec"
+        )
     if isinstance(env, AECEnv) and len(env.possible_agents) != 2:
         raise InputError(f"c4ppo can't play {name}, which is not for two players")
     if not isinstance(env, AECEnv):
         raise InputError(f"{name} is not a PettingZoo AEC environment for two players")
-    agent = env.possible_agents[0]
-    observations, actions = env.observation_space(agent), env.action_space(agent)
-    if isinstance(observations, spaces.Dict):
-        observations = observations["observation"]
-    sizes = _action_sizes(actions)
-    if not observations.shape or not sizes:
+    _warn_of_unread_parts(env, name)
+    shapes = {aec_spaces.observed_shape(observed_parts(env, a)) for a in env.possible_agents}
+    shape = shapes.pop() if len(shapes) == 1 else (max(map(prod, shapes)),)
+    limit = declared_by(env).max_moves or DEFAULT_MAX_MOVES
+    game = Game(name, None, shape, 0, limit, own_rules=True)
+    return _with_actions(game, _action_sizes(env, name))
+
+
+def _with_actions(game: Game, sizes: Shape) -> Game:
+    return replace(game, num_actions=prod(sizes), action_parts=sizes if len(sizes) > 1 else ())
+
+
+def _action_sizes(env: AECEnv, name: str) -> Shape:
+    """Large enough for both players. The mask keeps each to its own space."""
+    first, second = (aec_spaces.action_sizes(env.action_space(a)) for a in env.possible_agents)
+    if not (first and second):
+        raise InputError(f"{name} needs a Discrete or MultiDiscrete action space")
+    if len(first) != len(second):
         raise InputError(
-            f"{name} needs arrays for observations and a Discrete or MultiDiscrete action space"
+            f"the players' actions in {name} need equally many parts, not {first} and {second}"
         )
+    sizes = tuple(map(max, first, second))
     if prod(sizes) > MAX_COMBINATIONS:
         raise InputError(f"{name} has {prod(sizes):,} actions: the limit is {MAX_COMBINATIONS:,}")
-    parts, shape = sizes if len(sizes) > 1 else (), tuple(observations.shape)
-    return Game(name, None, shape, prod(sizes), MAX_MOVES, own_rules=True, action_parts=parts)
+    return sizes
 
 
-def _action_sizes(space: spaces.Space) -> tuple[int, ...]:
-    if isinstance(space, spaces.MultiDiscrete):
-        return tuple(space.nvec.ravel().tolist())
-    return (int(space.n),) if isinstance(space, spaces.Discrete) else ()
+def observed_parts(env: AECEnv, agent: str) -> list[Part]:
+    """The parts of this player's observations that a network gets."""
+    parts = [part for part in _chosen_parts(env, agent) if part.is_numeric]
+    if not parts:
+        raise InputError(f"observations need arrays or numbers, not {env.observation_space(agent)}")
+    return parts
+
+
+def _chosen_parts(env: AECEnv, agent: str) -> list[Part]:
+    parts = aec_spaces.parts_of(env.observation_space(agent))
+    if (keys := declared_by(env).observation_keys) is None:
+        return parts
+    if unknown := set(keys) - {part.path[0] for part in parts if part.path}:
+        raise InputError(f'metadata["observation_keys"] has {min(unknown)!r}, unlike observations')
+    return [part for part in parts if part.path[0] in keys]
+
+
+def _warn_of_unread_parts(env: AECEnv, name: str) -> None:
+    parts = [part for agent in env.possible_agents for part in _chosen_parts(env, agent)]
+    unread = {"/".join(map(str, p.path)) for p in parts if p.path and not p.is_numeric}
+    env.reset(seed=0)
+    space, view = env.observation_space(env.agent_selection), env.observe(env.agent_selection)
+    if isinstance(view, dict):
+        unread |= set(map(str, view.keys() - {MASK, MAIN_KEY, *getattr(space, "spaces", ())}))
+    if unread:
+        warnings.warn(
+            f"the network does not see {', '.join(sorted(unread))} in the observations of {name}, "
+            "since it reads only the arrays and numbers that the observation space declares",
+            stacklevel=1,
+        )
+
+
+def main_part_of(game: Game, env: AECEnv) -> Game:
+    """The game with only the key `observation`, and only the first player's actions.
+
+    `AecBoard` plays it by cutting off the rest, which comes after these.
+    """
+    agent = env.possible_agents[0]
+    main = [part for part in observed_parts(env, agent) if part.path == (MAIN_KEY,)]
+    game = replace(game, board_shape=main[0].shape) if main else game
+    return _with_actions(game, aec_spaces.action_sizes(env.action_space(agent)))
 
 
 def _view_of_same_board(env: AECEnv) -> AecView | None:
@@ -87,63 +140,75 @@ def _view_of_same_board(env: AECEnv) -> AecView | None:
     return view if same_shape and env.action_space(own_agent) == view.action_space(agent) else None
 
 
-def payoff_of(own: float, other: float, names_winner: bool) -> float:
-    """What one player takes from the other, given both their rewards."""
-    return (
-        float(np.sign(own - other)) if names_winner and round(own + other, 6) else (own - other) / 2
-    )
-
-
 class AecBoard:
-    def __init__(
-        self, env: AECEnv, seed: int, *, has_chance: bool, names_winner: bool = False
-    ) -> None:
-        self._env, self._has_chance, self._names_winner = env, has_chance, names_winner
-        self._has_indicator = _view_of_same_board(env) is not None
-        self._actions = env.action_space(env.possible_agents[0])
-        self._sizes = _action_sizes(self._actions)
+    """One environment, as a game between two seats.
+
+    Attributes:
+        rewards: What the last move paid, as the environment tells it.
+    """
+
+    def __init__(self, env: AECEnv, game: Game, seed: int) -> None:
+        self._env, self._game = env, game
+        self._sizes = game.action_parts or (game.num_actions,)
+        self._parts = {agent: observed_parts(env, agent) for agent in env.possible_agents}
+        self._actions = {agent: env.action_space(agent) for agent in env.possible_agents}
         env.reset(seed=seed)
         self.restart(seed)
 
     def restart(self, seed: int) -> None:
-        env = self._env
-        env.reset(seed=seed) if self._has_chance else env.reset()
-        first = env.possible_agents[0] if self._has_chance else env.agent_selection
+        env, has_chance = self._env, self._game.has_chance
+        env.reset(seed=seed) if has_chance else env.reset()
+        first = env.possible_agents[0] if has_chance else env.agent_selection
         self._seats = sorted(env.possible_agents, key=lambda agent: agent != first)
-        self.seat, self._moves, self.totals = self._seats.index(env.agent_selection), 0, (0.0, 0.0)
+        self.seat, self._moves, self._is_over = self._seats.index(env.agent_selection), 0, False
+        self._last_views: list[np.ndarray] = []
 
     def play(self, action: int) -> tuple[float, bool]:
-        env, mover = self._env, self.seat
-        env.step(self._in_own_space(action))
+        if self._is_over:  # stored moves, which ended later under an earlier reading of the game
+            return 0.0, True
+        env, game, agents, mover = self._env, self._game, self._seats, self.seat
+        own_action = aec_spaces.action_in(self._actions[agents[mover]], action, self._sizes)
+        self.rewards = aec_steps.take_step(env, own_action, agents)
         self._moves += 1
-        # Not `last()`: it shows one player only, and shimmy doubles the other's reward.
-        paid = [float(getattr(env, "rewards", {}).get(agent, 0)) for agent in self._seats]
-        self.totals = self.totals[0] + paid[0], self.totals[1] + paid[1]
-        is_over = env.terminations[self._seats[mover]] or env.truncations[self._seats[mover]]
-        self.seat = 1 - mover if is_over else self._seats.index(env.agent_selection)
-        if self._moves >= MAX_MOVES and not is_over:
-            raise InputError(f"a game of {env} passed the limit of {MAX_MOVES} moves")
-        return payoff_of(paid[mover], paid[1 - mover], self._names_winner and is_over), bool(
-            is_over
+        self._is_over = (
+            aec_steps.is_out(env, agents[mover])
+            or aec_steps.is_out(env, env.agent_selection)
+            or self._moves >= game.max_moves
         )
+        if self._is_over and aec_steps.must_leave_first(env, agents):
+            self._last_views = [self.observe(seat) for seat in (0, 1)]  # one will be gone
+            self.rewards = aec_steps.with_leaving_step(env, self.rewards, agents)
+        self.seat = 1 - mover if self._is_over else agents.index(env.agent_selection)
+        paid = self.rewards.in_last if game.pays_in_last else self.rewards.listed
+        names_winner = game.names_winner and self._is_over
+        return aec_steps.payoff_of(paid[mover], paid[1 - mover], names_winner), self._is_over
 
-    def legal(self) -> ArrayLike:
-        agent = self._env.agent_selection
-        source: Any = self._env.infos[agent]
-        if "action_mask" not in source:
-            source = self._env.observe(agent)
-        if isinstance(source, dict) and "action_mask" in source:
-            mask = source["action_mask"]
-            is_multi = isinstance(self._actions, spaces.MultiDiscrete)
-            return joint_mask(mask, self._sizes) if is_multi else mask
-        return np.ones(prod(self._sizes))
+    def legal(self) -> np.ndarray:
+        if self._is_over:
+            return np.ones(self._game.num_actions, bool)
+        agent = self._seats[self.seat]
+        legal = aec_spaces.legal_actions(
+            _mask_of(self._env, agent), self._actions[agent], self._sizes
+        )
+        if not legal.any():
+            raise InputError(
+                f"{agent} has no legal move in {self._game.name} after {self._moves} moves, though "
+                "the game is not over: end it, or give the player a pass"
+            )
+        return legal
 
-    def observe(self, seat: int) -> ArrayLike:
-        view = self._env.observe(self._seats[seat])
-        view = view["observation"] if isinstance(view, dict) else view
-        return view[:-2] if self._has_indicator else view
+    def observe(self, seat: int) -> np.ndarray:
+        if self._last_views:
+            return self._last_views[seat]
+        agent = self._seats[seat]
+        view = aec_spaces.flat_observation(self._env.observe(agent), self._parts[agent])
+        # This also cuts off the seat's one-hot, which `make_aec_env` has appended.
+        return aec_spaces.fitted(view, (prod(self._game.board_shape),))
 
-    def _in_own_space(self, action: int) -> Any:
-        if not isinstance(space := self._actions, spaces.MultiDiscrete):
-            return action
-        return space.start + np.reshape(np.unravel_index(action, self._sizes), space.nvec.shape)
+
+def _mask_of(env: AECEnv, agent: str) -> Any:
+    """From the player's info, or else from its observation. `None` if neither has one."""
+    if (mask := env.infos.get(agent, {}).get(MASK)) is not None:
+        return mask
+    view = env.observe(agent)
+    return view.get(MASK) if isinstance(view, dict) else None

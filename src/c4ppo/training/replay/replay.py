@@ -118,7 +118,11 @@ class Replay:
         return {"memories": memories, "holes": vars(self.holes) | targets}
 
     def load_state_dict(self, state: Tree) -> None:
-        self.memories |= {kind: Memory(**memory) for kind, memory in state["memories"].items()}
+        for kind, memory in state["memories"].items():
+            # The game's move limit may have changed since.
+            missing = self._env.moves.shape[1] - memory["moves"].shape[1]
+            moves = F.pad(memory["moves"], (0, missing), value=NO_MOVE)
+            self.memories[kind] = Memory(**memory | {"moves": moves})
         stored = state["holes"]
         targets = {name: Targets(**stored[name]) for name in stored.keys() & {"blunders", "held"}}
         self.holes = replace(self.holes, **stored | targets)
