@@ -6,8 +6,9 @@ from dataclasses import replace
 import pyspiel
 import pytest
 
-from c4ppo import Agent, analyze, make_env, match, rollout
+from c4ppo import Agent, analyze, make_env, rollout
 from c4ppo.envs.backends.openspiel import OpenSpielBoard
+from c4ppo.envs.openings import random_legal_moves
 from tests.helpers import COMMAND
 
 
@@ -56,8 +57,10 @@ def test_chess960_draws_its_first_position():
 def test_hex_is_played_to_its_end_after_a_swap(name):
     stored = replace(make_env(name).game, max_moves=4)
     for game in (name, stored):
-        result = match("random", "random", 200, env_id=game, opening_moves=0)
-        assert result.draws == 0 and (result.games.moves >= 0).sum(1).max() == 5
+        env = make_env(game, 200, seed=0)
+        for _ in range(6):  # a finished game waits on its board
+            env.step(random_legal_moves(env.legal(), env.generator))
+        assert (env.totals != 0).all() and env.length.max() == 5
 
 
 def test_a_game_that_outlasts_its_declared_length_is_a_draw():
