@@ -159,12 +159,14 @@ class TrainingState:
         clock, network = Clock(**tree["clock"]), config.own_network
         agent = Agent.from_tree(tree["agent"], network)
         env = new_games(config, ranks, clock.updates, agent.game)
-        agent.to(env.device).game = env.game.covering(agent.game.payoff_scale)
+        grown_scale, agent.game = agent.game.payoff_scale, env.game
+        agent.to(env.device)
         with globally_seeded(derive_seed(config.seed, "weights")):
             parts = OwnParts.load(config, agent, players_with_code(tree, config))
         if check:
             check_parts(parts, probes)
             probes = probes or take_probes(parts)  # a checkpoint before version 4 has none
+        agent.game = env.game.covering(grown_scale)  # the probes are from before it grew
         league, teacher = load_league(tree["league"], env, parts), stored_teacher(tree, parts)
         learner = as_learner(agent, parts)
         state = cls(config, ranks, env, learner, league, parts, teacher, clock, tree["run_id"])
