@@ -1,8 +1,10 @@
 """A PettingZoo player's observations, actions and masks, as flat arrays and indices."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -14,7 +16,8 @@ MASK, MAIN_KEY = "action_mask", "observation"
 Shape = tuple[int, ...]
 
 
-class Part(NamedTuple):
+@dataclass
+class Part:
     """An observation, or a piece of one that is neither a `Dict` nor a `Tuple`."""
 
     path: tuple[Any, ...]
@@ -25,12 +28,13 @@ class Part(NamedTuple):
         kinds = spaces.Box, spaces.MultiBinary, spaces.MultiDiscrete, spaces.Discrete
         return isinstance(self.space, kinds)
 
-    @property
+    @cached_property
+    def is_one_hot(self) -> bool:
+        return isinstance(self.space, spaces.Discrete)
+
+    @cached_property
     def shape(self) -> Shape:
-        """A `Discrete` part is read as a one-hot."""
-        if isinstance(self.space, spaces.Discrete):
-            return (int(self.space.n),)
-        return tuple(self.space.shape) or (1,)
+        return (int(self.space.n),) if self.is_one_hot else tuple(self.space.shape) or (1,)
 
 
 def parts_of(space: Any, path: tuple[Any, ...] = ()) -> list[Part]:
@@ -60,10 +64,10 @@ def _flat_part(view: Any, part: Part) -> np.ndarray:
     if isinstance(view, dict):
         for key in part.path or (MAIN_KEY,):
             view = view[key]
-    elif isinstance(view, tuple | list):
+    elif part.path and isinstance(view, tuple | list):
         for key in part.path:
             view = view[key]
-    if isinstance(part.space, spaces.Discrete):
+    if part.is_one_hot:
         view = spaces.flatten(part.space, view)
     values = np.array(view, np.float32).ravel()
     if len(values) != prod(part.shape):
@@ -75,9 +79,9 @@ def _flat_part(view: Any, part: Part) -> np.ndarray:
 
 def action_sizes(space: spaces.Space) -> Shape:
     """How many choices each part of an action has. Empty for a space that is not discrete."""
-    if isinstance(space, spaces.MultiDiscrete):
-        return tuple(space.nvec.ravel().tolist())
-    return (int(space.n),) if isinstance(space, spaces.Discrete) else ()
+    if isinstance(space, spaces.Discrete):
+        return (int(space.n),)
+    return tuple(space.nvec.ravel().tolist()) if isinstance(space, spaces.MultiDiscrete) else ()
 
 
 def action_in(space: Any, index: int, sizes: Shape) -> Any:
@@ -92,14 +96,14 @@ def legal_actions(mask: Any, space: spaces.Space, sizes: Shape) -> np.ndarray:
     own = action_sizes(space)
     if mask is None:
         table = np.ones(own, bool)
-    elif isinstance(space, spaces.MultiDiscrete):
+    elif not isinstance(space, spaces.Discrete):
         table = joint_mask(mask, own).reshape(own)
     else:
-        table = np.ravel(mask)
+        table = np.asarray(mask).ravel()
         if len(table) not in (own[0], sizes[0]) or table.dtype == object:
             raise InputError(f"the action_mask needs {own[0]} values, and has {len(table)}")
         table = table[: own[0]]
-    if table.min() < 0:
+    if np.count_nonzero(table < 0):
         raise InputError("the action_mask must be 1 for a legal action and 0 for any other")
     return fitted(table > 0, sizes).ravel()
 

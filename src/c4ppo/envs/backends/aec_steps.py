@@ -23,17 +23,15 @@ def take_step(env: AECEnv, action: Any, agents: Sequence[str]) -> Rewards:
     env.step(action)
     listed, after = _read(env, "rewards", agents), _read(env, "_cumulative_rewards", agents)
     # `last()` shows what a player got since its own last step.
-    in_last = tuple(
-        now if agent == mover else now - was
-        for agent, was, now in zip(agents, before, after, strict=True)
-    )
-    has_new = any(now not in (0, was) for was, now in zip(before, after, strict=True))
+    kept = (0.0, before[1]) if mover == agents[0] else (before[0], 0.0)
+    in_last = after[0] - kept[0], after[1] - kept[1]
+    has_new = after[0] not in (0, before[0]) or after[1] not in (0, before[1])
     return Rewards(listed, in_last, has_new and not any(listed))
 
 
-def _read(env: AECEnv, attribute: str, agents: Sequence[str]) -> tuple[float, ...]:
+def _read(env: AECEnv, attribute: str, agents: Sequence[str]) -> tuple[float, float]:
     rewards = getattr(env, attribute, {})
-    return tuple(float(rewards.get(agent, 0)) for agent in agents)
+    return float(rewards.get(agents[0], 0)), float(rewards.get(agents[1], 0))
 
 
 def is_out(env: AECEnv, agent: str) -> bool:

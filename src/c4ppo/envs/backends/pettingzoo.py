@@ -190,7 +190,7 @@ class AecBoard:
         legal = aec_spaces.legal_actions(
             _mask_of(self._env, agent), self._actions[agent], self._sizes
         )
-        if not legal.any():
+        if not np.count_nonzero(legal):
             raise InputError(
                 f"{agent} has no legal move in {self._game.name} after {self._moves} moves, though "
                 "the game is not over: end it, or give the player a pass"
