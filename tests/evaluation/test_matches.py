@@ -1,14 +1,16 @@
 import json
+import runpy
 
 import pytest
 import torch
+from pettingzoo.utils import BaseWrapper
 
-from c4ppo import match
+from c4ppo import Agent, Archive, make_aec_env, match, tournament
 from c4ppo.evaluation import matches
 from c4ppo.evaluation.files.records import check_can_record, write_record
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.support.errors import InputError
-from tests.helpers import leftmost, rightmost
+from tests.helpers import FIXTURES, leftmost, rightmost
 
 
 def test_deterministic_players_meet_in_paired_openings_with_seats_swapped():
@@ -93,3 +95,78 @@ def test_record_is_written_through_a_link(tmp_path):
 def test_repeated_games_do_not_narrow_the_interval():
     few, many = (match(leftmost, rightmost, n, opening_moves=0) for n in (2, 1000))
     assert many.interval == pytest.approx(few.interval) and many.interval[0] < 0.2
+
+
+def returns_drawn_moves(turn):
+    return torch.multinomial(turn.action_mask.float(), 1, generator=turn.generator)[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("player", "options"),
+    [
+        ("random", {"env_id": "dark_hex(board_size=2)"}),
+        (returns_drawn_moves, {"env_id": "hex(board_size=2)", "opening_moves": 0}),
+        (leftmost, {"opening_moves": 1}),
+    ],
+)
+def test_equal_games_narrow_the_interval_where_chance_has_a_hand(player, options):
+    result = match(player, player, 1000, **options)
+    spread = float((result.games.results.view(-1, 2).mean(1) / 2).std())
+    low, high = result.interval
+    assert result.distinct_games < 500
+    assert (high - low) / 2 == pytest.approx(1.96 * spread / 500**0.5, abs=0.005)
+
+
+def test_replays_of_one_pair_do_not_narrow_a_ratings_error():
+    def error(games):
+        found = tournament({"a": leftmost, "b": rightmost}, games, env_id="c4-dominant")
+        return found.ratings[0]["fit_sigma"]
+
+    assert error(200) == pytest.approx(error(2))
+
+
+@pytest.fixture(scope="module")
+def race():
+    return runpy.run_path(FIXTURES / "v3" / "own_game.py")["Race"]
+
+
+class NoCentreStart(BaseWrapper):
+    """Connect Four in which the first move may not be in the centre."""
+
+    def __init__(self):
+        super().__init__(make_aec_env())
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed, options)
+        self.infos[self.agent_selection]["action_mask"][3] = 0
+
+
+def test_own_game_has_no_openings_unless_they_are_asked_for(race):
+    for game in (race, NoCentreStart):
+        plain = match(leftmost, leftmost, 8, env_id=game)
+        assert (plain.distinct_games, plain.to_json()["opening_moves"]) == (1, 0)
+        assert "no random moves" in str(plain)
+    asked = match(leftmost, leftmost, 8, env_id=race, opening_moves=2)
+    assert (asked.games.opening_lengths == 2).all() and asked.to_json()["opening_moves"] == 2
+
+
+def test_ratings_in_an_own_game_have_no_openings_and_networks_sample(race):
+    first_moves = []
+
+    def watcher(turn):
+        first_moves.append(int((turn.moves >= 0).sum(1).min()))
+        return leftmost(turn)
+
+    archive = Archive(race)
+    archive.add("watcher", watcher)
+    archive.add("network", Agent(race, "mlp-small"))
+    [tally] = archive.play([("network", "watcher")], 100, seed=0)
+    assert first_moves[0] == 0
+    assert tally.wins % 50  # its top moves would win all of a seat's games, or none
+
+
+@pytest.mark.parametrize(("game", "moves"), [("c4", 4), ("tic_tac_toe", 2), ("kuhn_poker", 0)])
+def test_match_names_its_openings(c4ppo, game, moves):
+    line = "match", "random", "random", "--games", 2, "--env-id", game
+    assert c4ppo(*line, "--json").json["opening_moves"] == moves
+    assert f"started with {moves or 'no'} random moves" in c4ppo(*line).out

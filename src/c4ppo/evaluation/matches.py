@@ -73,6 +73,19 @@ class Games(NamedTuple):
         """The payoffs, in units of their mean size in a decided game. Ratings go by these."""
         return self.payoffs / self.payoffs[self.payoffs != 0].abs().mean().nan_to_num(1)
 
+    @property
+    def independent_share(self) -> float:
+        """The share of the pairs that count as samples of their own: all of them, or just one.
+
+        Pairs are independent wherever chance has a hand in them: in the opening, in the deal or in
+        a player's moves. Equal games are then evidence like any others. Without chance, every pair
+        only replays the first.
+        """
+        pairs = self.moves.view(len(self.moves) // 2, -1)
+        pairs_differ = (pairs != pairs[0]).any() or (self.seeds != self.seeds[0]).any()
+        a_move_was_drawn = (self.probabilities[self.moves != NO_MOVE] < 1).any()
+        return 1.0 if pairs_differ or a_move_was_drawn else 1 / len(pairs)
+
 
 @dataclass(frozen=True)
 class MatchResult(Readable):
@@ -84,8 +97,10 @@ class MatchResult(Readable):
     score: float
     """In 0..1. A draw counts as half a win."""
     interval: tuple[float, float]
-    """95%, with each pair of games as one sample. Games that repeat others do not narrow it."""
+    """95%, with each pair of games as one sample. Replays of one fixed pair do not narrow it."""
     distinct_games: int
+    opening_moves: int
+    """How many random moves started each pair. An opening stops short of ending the game."""
     mean_payoff: float
     """A's, in the game's own units. Where games differ in worth, go by this and not by `score`."""
     payoff_margin: float
@@ -99,6 +114,7 @@ class MatchResult(Readable):
 
     def to_json(self) -> dict[str, Any]:
         totals: tuple[str, ...] = ("wins", "draws", "losses", "score", "interval", "distinct_games")
+        totals += ("opening_moves",)
         totals += ("mean_payoff", "payoff_margin") * (self.game.payoff_scale != 1)
         by_seat = {"first": self.as_first._asdict(), "second": self.as_second._asdict()}
         return {key: getattr(self, key) for key in totals} | {"by_seat": by_seat}
@@ -112,8 +128,15 @@ class MatchResult(Readable):
             payoff * (self.game.payoff_scale != 1)
             + f"{a} scores {percent(self.score)} against {b} (95%: {span(self.interval)})\n\n"
             + table([("", "won", "drawn", "lost", "score"), *rows])
-            + f"\n\n{self.distinct_games:,} of the {both.games:,} games are distinct."
+            + f"\n\n{self.distinct_games:,} of the {both.games:,} games are distinct. "
+            + self._describe_openings()
         )
+
+    def _describe_openings(self) -> str:
+        if not self.opening_moves:
+            return "They started with no random moves."
+        moves = "move" if self.opening_moves == 1 else "moves"
+        return f"Each pair started with {self.opening_moves} random {moves}."
 
     def __str__(self) -> str:
         return self.describe("A", "B")
@@ -136,13 +159,15 @@ def match(
         b: The same.
         games: An even number, since games come in pairs.
         env_id: As for `make_env`. By default the networks' game, or else `c4`.
-        opening_moves: How many random moves start each pair. By default 4 in `c4`.
+        opening_moves: How many random moves start each pair. By default 4 in `c4`, and none in
+            a game of your own.
         seed: Fixes the openings and the players' draws.
         progress: Called with the number of games that have just ended.
     """
     games = check_games(games)
     players = [as_player(a), as_player(b)]
     game = game_between(players, env_id)
+    opening_moves = match_opening_moves(game, opening_moves)
     parts = []
     for start in range(0, games // 2, _PAIRS_AT_ONCE):
         pairs, part_seed = min(_PAIRS_AT_ONCE, games // 2 - start), derive_seed(seed, start)
@@ -153,16 +178,16 @@ def match(
     tally = Tally.of(played.results)
     each = zip(played.moves.numpy(), played.seeds.tolist(), strict=True)
     distinct = len({(moves.tobytes(), seed) for moves, seed in each})
+    independent = played.independent_share
     by_pair = played.payoffs.view(-1, 2).mean(1)
     largest = float(by_pair.abs().max()) or game.payoff_scale
-    low, high = mean_interval((by_pair / largest + 1) / 2, distinct=distinct / games)
+    low, high = mean_interval((by_pair / largest + 1) / 2, distinct=independent)
     return MatchResult(
         *tally,
         score=tally.score,
-        interval=mean_interval(
-            (played.results.view(-1, 2).mean(1) + 1) / 2, distinct=distinct / games
-        ),
+        interval=mean_interval((played.results.view(-1, 2).mean(1) + 1) / 2, distinct=independent),
         distinct_games=distinct,
+        opening_moves=opening_moves,
         mean_payoff=float(played.payoffs.double().mean()),
         payoff_margin=(high - low) * largest,
         as_first=Tally.of(played.results[0::2]),
@@ -200,9 +225,11 @@ def game_of_players(players: Sequence[Player]) -> Game:
 def match_opening_moves(game: Game, asked: int | None) -> int:
     """How many random moves start a pair. The default varies the games, and decides few."""
     if asked is None:
-        return min(4, game.max_moves // 4) if game.allows_openings else 0
+        # Random moves could skip what a user's game is about, so it gets none unless they ask.
+        has_openings = game.allows_openings and not game.own_rules
+        return min(4, game.max_moves // 4) if has_openings else 0
     if asked and not game.allows_openings:
-        raise InputError(f"{game.name} always starts from the empty board")
+        raise InputError(f"{game.name} can't start with random moves: leave out opening_moves")
     asked = whole("opening_moves", asked)
     if asked >= game.max_moves:
         raise InputError(f"opening_moves must be from 0 to {game.max_moves - 1}, not {asked}")

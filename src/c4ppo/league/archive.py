@@ -15,7 +15,7 @@ from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import AbsentPlayer
 from c4ppo.agents.weights_files import ARCHIVE_FILE
 from c4ppo.envs.make import GameLike, game_for_weights, game_of
-from c4ppo.evaluation.matches import Games, Tally, check_games, play_pairings
+from c4ppo.evaluation.matches import Games, Tally, check_games, match_opening_moves, play_pairings
 from c4ppo.games.game import Game
 from c4ppo.games.stored import stored_game
 from c4ppo.league.matchmaking import pfsp_weights
@@ -31,6 +31,12 @@ from c4ppo.support.storage import Tree, load_tree, save_tree
 
 Pairing = tuple[str, str]
 _GAMES_AT_ONCE = 8192
+
+
+def _weight(played: Games) -> float:
+    """How many independent games each of these is worth. Replays of one pair count as that pair."""
+    share = played.independent_share
+    return share if share < 1 else weight_of_paired_games(played.shares)
 
 
 class Archive:
@@ -164,8 +170,8 @@ class Archive:
         """Play each pairing of names, and enter the results in the payoffs and ratings."""
         each = self._games(pairings, games, seeded(seed).initial_seed(), progress)
         matches = [
-            Match(a, b, Tally.of_shares(shares), weight_of_paired_games(shares))
-            for (a, b), shares in zip(pairings, (played.shares for played in each), strict=True)
+            Match(a, b, Tally.of_shares(played.shares), _weight(played))
+            for (a, b), played in zip(pairings, each, strict=True)
         ]
         self.rating.record_matches(matches)
         return [match.tally for match in matches]
@@ -178,7 +184,7 @@ class Archive:
         progress: Progress | None = None,
     ) -> Iterator[Games]:
         games = check_games(games, MAX_MATCH_GAMES)
-        sample = not (self.game.allows_openings or self.game.has_chance)
+        sample = not (match_opening_moves(self.game, None) or self.game.has_chance)
         step = max(1, _GAMES_AT_ONCE // games)
 
         def player(side: str | Agent | Player) -> Player:

@@ -21,7 +21,8 @@ def add_arguments(parser: Parser) -> None:
 def add_match_arguments(parser: Parser) -> None:
     parser.add_game()
     parser.add_option("--games", Count, 1000, "an even number")
-    parser.add_option("--opening-moves", Whole, None, "that start each pair; default: 4 in c4")
+    openings = "random moves that start each pair; default: 4 in c4, and 0 in your own game"
+    parser.add_option("--opening-moves", Whole, None, openings)
     parser.add_seed()
 
 
