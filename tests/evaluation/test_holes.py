@@ -9,7 +9,7 @@ from c4ppo.games.connect.notation import pad_moves, read_moves
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import STANDARD, Rules
 from c4ppo.support.errors import InputError
-from tests.helpers import leftmost
+from tests.helpers import FIXTURES, leftmost
 
 ANY_MOVES = torch.zeros(1, 0, dtype=torch.long)
 
@@ -20,11 +20,13 @@ def assert_loses(player, seat, moves):
         assert analyze(player, moves[:ply], solve=False).best == int(moves[ply])
 
 
-def test_command_finds_lines_that_beat_a_network_from_either_seat(c4ppo, smoke_run):
-    found = c4ppo("exploit", smoke_run, "--method", "search", "--beam", 20, "--json").json
+def test_command_finds_lines_that_beat_a_network_from_either_seat(c4ppo):
+    """The victim is fixed, so the count tells of the search alone. It finds 22."""
+    victim = FIXTURES / "v1" / "pretrained.safetensors"
+    found = c4ppo("exploit", victim, "--method", "search", "--beam", 20, "--json").json
     assert {hole["seat"] for hole in found["holes"]} == {"first", "second"}
-    assert 25 <= found["defences_that_win"] <= 49 == found["defences"]
-    player = load_player(smoke_run)
+    assert 18 <= found["defences_that_win"] <= 49 == found["defences"]
+    player = load_player(victim)
     for hole in found["holes"]:
         assert_loses(player, holes.SEATS.index(hole["seat"]), hole["moves"])
 

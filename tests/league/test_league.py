@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 
 import pytest
@@ -6,6 +7,7 @@ import torch
 from c4ppo import (
     Agent,
     Archive,
+    Config,
     OpenSkillRating,
     load_metrics,
     make_env,
@@ -13,11 +15,12 @@ from c4ppo import (
     train,
     update_model,
 )
+from c4ppo.league import ladder
 from c4ppo.league import league as league_module
 from c4ppo.league.admission import most_redundant
 from c4ppo.league.league import League
 from c4ppo.league.settings import LeagueSettings
-from tests.helpers import Linear, tiny, turn_at, weights
+from tests.helpers import FIXTURES, Linear, tiny, turn_at, weights
 
 
 def untrained(game="c4"):
@@ -187,14 +190,18 @@ def test_archive_weighs_its_games_as_pairs():
 
 
 def test_commands_show_both_ratings(c4ppo, smoke_run):
-    for command in (["league", smoke_run], ["tournament", "random", "greedy", "minimax:2"]):
-        arguments = [*command, "--games", 10, "--rating-method", "openskill"]
+    # In a short tournament `random` may lose every game, which rightly leaves a wide error.
+    for command in (
+        ["league", smoke_run, "--games", 10],
+        ["tournament", "random", "greedy", "minimax:2", "--games", 100],
+    ):
+        arguments = [*command, "--rating-method", "openskill"]
         ratings = c4ppo(*arguments, "--json").json["ratings"]
         ranked = [entry["openskill_mu"] for entry in ratings]
         assert ranked == sorted(ranked, reverse=True) != [entry["fit_mu"] for entry in ratings]
         [anchor] = (entry for entry in ratings if entry["name"] == "random")
         assert (anchor["mu"], anchor["openskill_mu"], anchor["anchored_sigma"]) == (1000, 1000, 0)
-        assert all(0 < entry["openskill_sigma"] < 300 for entry in ratings)
+        assert all(0 < entry["openskill_sigma"] < 200 for entry in ratings)
     assert "OpenSkill" in c4ppo(*arguments).out
 
 
@@ -210,12 +217,47 @@ def test_summary_shows_the_rating_that_the_league_acts_on(c4ppo):
     assert last_rating("run") == newest.openskill_mu != newest.fit_mu
 
 
-def test_ratings_of_runs_compare_wherever_their_weights_came_from(smoke_run):
-    def rating_from(weights):
-        settings = {"total_timesteps": 1, "n_eval_matches": 32, "learning_rate": 1e-9}
-        return last_rating(train(tiny(initial_weights=weights, **settings)))
+def run_from(name, **settings):
+    """A run that rates its initial weights, and leaves them as they are."""
+    still = {"total_timesteps": 1, "learning_rate": 1e-9}
+    return train(tiny(initial_weights=name, **still | settings))
 
-    Agent.load("pretrained").save("copy")
-    assert abs(rating_from(smoke_run) - last_rating(smoke_run)) < 150
-    assert abs(rating_from("pretrained") - 2700) < 150
-    assert rating_from("copy") > last_rating(smoke_run) + 250
+
+def test_same_weights_are_rated_alike_under_any_name(smoke_run):
+    for name in ("pretrained", smoke_run):
+        Agent.load(name).save("copy")
+        assert last_rating(run_from(name)) == last_rating(run_from("copy"))
+
+
+def test_ratings_of_runs_compare_wherever_their_weights_came_from(smoke_run):
+    runs = [smoke_run, *(run_from(w, n_eval_matches=64) for w in (smoke_run, "pretrained"))]
+    own, again, strong = (load_metrics(run)[-1] for run in runs)
+    error = math.hypot(own["league/anchored_sigma"], again["league/anchored_sigma"])
+    assert abs(again["league/rating"] - own["league/rating"]) < 3 * error
+    assert strong["league/rating"] > again["league/rating"] + 450
+
+
+def test_strong_agent_meets_rivals_near_its_strength_and_no_lopsided_ones():
+    strong = Agent.load(FIXTURES / "v1" / "pretrained.safetensors")
+    met = found(strong, n_eval_matches=32).archive.payoffs.row("step-0")
+    assert set(met) == {"rung-1", "rung-2", "pretrained"}
+    assert 0.2 < met["pretrained"].score < 0.65 < met["rung-1"].score
+
+
+def test_untrained_agent_meets_only_the_yardsticks():
+    assert list(found().archive) == ["random", "greedy", "minimax:2", "minimax:4", "step-0"]
+
+
+def test_rungs_leave_fixed_players_their_names_and_survive_a_resume():
+    Agent("c4", "mlp-small").save("rung-1")
+    run = run_from("pretrained", n_eval_matches=16, reference_players=["rung-1", "pretrained"])
+    train(Config(run_dir=run, resume=True, total_timesteps=256))
+    stats = Archive.load(run).rating.stats
+    assert stats["rung-1"] < stats["minimax:4"] < stats["rung-1-2"] < stats["pretrained"]
+    assert "pretrained-2" not in stats
+
+
+def test_on_a_board_without_rungs_a_strong_agent_keeps_its_lopsided_matches(monkeypatch):
+    monkeypatch.setattr(ladder, "_is_lopsided", lambda tally: True)
+    met = found(Agent("c4-4x5", "mlp-small"), n_eval_matches=1).archive.payoffs.row("step-0")
+    assert set(met) == {"random", "greedy", "minimax:2", "minimax:4"}

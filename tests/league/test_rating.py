@@ -238,7 +238,7 @@ def test_under_openskill_a_new_policy_starts_at_mu_and_the_anchor_stays(mu):
     assert rating.stats == {"a": 500, "b": mu, "c": mu, "d": mu}
     rating.update(["b", "a"])
     assert mus(rating)["a"] == 500 and mus(rating)["c"] == mu
-    assert mu < mus(rating)["b"] < mu + 1500
+    assert mu < mus(rating)["b"] < mu + 300
 
 
 def test_error_against_the_anchor_adds_up_along_a_chain():

@@ -168,13 +168,24 @@ class Archive:
         progress: Progress | None = None,
     ) -> list[Tally]:
         """Play each pairing of names, and enter the results in the payoffs and ratings."""
+        matches = self.measure(pairings, games, seed=seed, progress=progress)
+        self.rating.record_matches(matches)
+        return [match.tally for match in matches]
+
+    def measure(
+        self,
+        pairings: Sequence[Pairing],
+        games: int,
+        *,
+        seed: int | None,
+        progress: Progress | None = None,
+    ) -> list[Match]:
+        """Play each pairing of names, and leave it to the caller to record the matches."""
         each = self._games(pairings, games, seeded(seed).initial_seed(), progress)
-        matches = [
+        return [
             Match(a, b, Tally.of_shares(played.shares), _weight(played))
             for (a, b), played in zip(pairings, each, strict=True)
         ]
-        self.rating.record_matches(matches)
-        return [match.tally for match in matches]
 
     def _games(
         self,

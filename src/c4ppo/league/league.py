@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from itertools import compress, pairwise
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import torch
@@ -19,9 +19,8 @@ from c4ppo.evaluation.matches import Tally
 from c4ppo.games.game import Game
 from c4ppo.league.admission import Candidate, most_redundant
 from c4ppo.league.archive import Archive
-from c4ppo.league.known_leads import Lead
+from c4ppo.league.ladder import place
 from c4ppo.league.matchmaking import MATCHMAKERS, Standings
-from c4ppo.league.payoffs import MAX_MATCH_GAMES, Match
 from c4ppo.league.profiles import PANEL_SIZE, Outcomes, measure_profiles, novelty
 from c4ppo.league.rating import OpenSkillRating
 from c4ppo.league.scheduling import most_informative_opponents, uncertain_pairing
@@ -40,16 +39,6 @@ def snapshot_name(global_step: int) -> str:
 def snapshot_step(name: str) -> int | None:
     """How many moves a snapshot has trained on, unless a user has added it under another name."""
     return int(name[5:]) if name.startswith("step-") and name[5:].isdecimal() else None
-
-
-@lru_cache(maxsize=8)
-def _ladder_matches(game: Game, _factory: object, games: int) -> list[Match]:
-    """Each yardstick against the next. All runs have these same games, and so have one scale."""
-    ladder = Archive(game)
-    for name in game.yardsticks:
-        ladder.add(name, grammar.built_in_player(name))
-    ladder.play(list(pairwise(ladder)), games, seed=0)
-    return ladder.payoffs.matches()
 
 
 @dataclass
@@ -72,12 +61,8 @@ class League:
         settings: LeagueSettings,
         seed: int,
         fixed: Mapping[str, Player],
-        lead: Lead | None = None,
     ) -> "League":
-        """A league of the first agent, the settings' `fixed` players and the game's yardsticks.
-
-        `lead` is the agent's over the random player, if an earlier run has measured that.
-        """
+        """A league of the first agent, the settings' `fixed` players and the game's yardsticks."""
         rating = OpenSkillRating(
             settings.mu, settings.anchor_mu, settings.sigma, settings.rating_method
         )
@@ -91,15 +76,11 @@ class League:
         for name, policy in founders.items():
             archive.add(name, policy, mu=settings.anchor_mu if name == anchor else None)
         rating.set_anchor(anchor)
-        rating.record_matches(
-            _ladder_matches(agent.game, agent.game.factory, min(4 * games, MAX_MATCH_GAMES))
-        )
-        if lead:  # which is surer than lopsided matches against the yardsticks would be
-            rating.add_known_lead(initial, "random", *lead)
+        founding_seed = derive_seed(seed, "founding")
+        place(archive, initial, games, founding_seed)
         # Playing now also shows at once if a fixed player can't play this game.
-        rivals = [name for name in fixed if name not in ladder] + ([] if lead else list(ladder))
-        pairings = [(name, initial) for name in rivals]
-        archive.play(pairings, games, seed=derive_seed(seed, "founding"))
+        pairings = [(name, initial) for name in fixed if name not in ladder]
+        archive.play(pairings, games, seed=founding_seed)
         return cls(settings, seed, archive, panel=["random", initial])
 
     def is_due(self, update: int) -> bool:

@@ -86,14 +86,6 @@ class OpenSkillRating:
         self._openskill.add(name, Belief(float(guess), self.sigma))
         self._fit.forget()
 
-    def add_known_lead(self, name: str, other: str, lead: float, sigma: float) -> None:
-        """What games elsewhere have shown: that `name` is so far ahead of `other`."""
-        self._require(name, other)
-        signs = torch.tensor([1.0, -1.0], dtype=torch.float64)
-        self._fit.prior.add([name, other], signs.outer(signs) / sigma**2, signs * lead / sigma**2)
-        self._openskill.add(name, Belief(self._openskill.beliefs[other].mu + lead, sigma, True))
-        self._fit.forget()
-
     def remove_policy(self, name: str, *, keep_evidence: bool = True) -> None:
         """Drop a policy and its games. With `keep_evidence`, no other rating moves."""
         self._require(name)

@@ -16,7 +16,6 @@ from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.collect.seating import seating_of
 from c4ppo.envs.env import Env
-from c4ppo.league.known_leads import known_lead
 from c4ppo.league.league import League
 from c4ppo.ppo.learner import Learner
 from c4ppo.ppo.optimizer import MuonAdam
@@ -99,8 +98,7 @@ class TrainingState:
                 config, agent, {n: p for n, p in players.items() if needs_own_code(p)}
             )
             probes = take_probes(parts)
-            lead = known_lead(config.initial_weights, env.game) if config.initial_weights else None
-            league = League.found(agent, config, config.seed, fixed, lead)
+            league = League.found(agent, config, config.seed, fixed)
         league.rules = parts.rules
         return cls(
             config, ranks, env, as_learner(agent, parts), league, parts, teacher, probes=probes
