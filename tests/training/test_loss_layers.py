@@ -96,3 +96,19 @@ def test_lazy_layer_that_is_never_called_is_refused():
     loss.spare = nn.LazyLinear(1)
     with pytest.raises(InputError, match="spare of extra_loss has a lazy layer"):
         train(tiny(**SMALL, extra_loss=loss))
+
+
+def test_loss_that_has_become_a_module_is_told_how_to_go_on():
+    with Trainer(tiny(**SMALL, extra_loss=Plain, run_dir="run")):
+        pass
+
+    class Mended(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(1, 2)
+
+        forward = Plain.__call__
+
+    Mended.__name__ = "Plain"
+    with pytest.raises(InputError, match=r"has a state_dict now.*--initial-weights run"):
+        train(Config(run_dir="run", resume=True, extra_loss=Mended))

@@ -13,42 +13,7 @@ from tests.helpers import FIXTURES, flags, tiny, weights
 
 pytestmark = pytest.mark.filterwarnings("error:this resume can't check")
 SMALL = {"network": "mlp-small", "num_envs": 4, "total_timesteps": 32, "n_eval_matches": 1}
-SOURCE = """
-import torch
-from pettingzoo.utils import BaseWrapper
-from c4ppo import make_aec_env
-
-class Rules(BaseWrapper):
-    @property
-    def rewards(self):
-        return {agent: +reward for agent, reward in self.env.rewards.items()}
-
-    def observe(self, agent):
-        return self.env.observe(agent)
-
-def game():
-    return Rules(make_aec_env("c3-3x3"))
-
-class Bonus:
-    calls = 0
-
-    def __call__(self, data):
-        self.calls += 1
-        return 0.01 * self.calls * (data.actions == 1) * torch.rand(len(data))
-
-def loss(rows, logits, values):
-    size = values.square().mean()
-    return 1e-3 * size
-
-def player(turn):
-    return turn.action_mask.long().argmax(1)
-
-def matchmaking(standings):
-    return 1.5 - standings.learner_scores
-
-def admission(candidate):
-    return candidate.score > 0.4
-"""
+SOURCE = (FIXTURES / "v4" / "parts.py").read_text()
 PARTS = {"env_id": "game", "reward_bonus": "Bonus", "extra_loss": "loss", "teacher": "player"}
 PARTS |= {"matchmaking": "matchmaking", "admission": "admission"}
 
@@ -161,4 +126,4 @@ def test_run_from_before_probes_resumes_with_a_warning_and_has_them_from_then_on
 
 def test_stored_probes_still_accept_the_code_that_they_were_taken_from():
     shutil.copytree(FIXTURES / "v4" / "own-run", "run")
-    assert len(load_metrics(resume((FIXTURES / "v4" / "parts.py").read_text()))) == 2
+    assert len(load_metrics(resume(SOURCE))) == 2

@@ -19,6 +19,7 @@ from c4ppo.support.storage import Tree
 from c4ppo.training.config import Config
 from c4ppo.training.loss_layers import build_layers
 from c4ppo.training.own_state import decode, encode, has_state, kept_networks, restore_networks
+from c4ppo.training.probes.answers import ChangedPartError
 
 _SHARE_OUT_OF_RANGE = 0.02
 
@@ -100,6 +101,8 @@ class OwnParts:
             self.extra_loss, self.agent, states["kept by extra_loss"], self.config.own_network
         )
         for title, part in self._stateful().items():
+            if title not in states:
+                raise ChangedPartError(f"{title} has a state_dict now, and had none in this run")
             with running(f"the load_state_dict of {title}"):
                 part.load_state_dict(decode(states[title]))
 
