@@ -20,7 +20,11 @@ class CudaGraph:
 
     def __init__(self) -> None:
         self._stream = torch.cuda.Stream()  # torch can't record its default stream
-        self._start_over(None)
+        self._signature: object = None
+        self._calls = 0
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self._inputs: Tensors = {}
+        self._outputs: Tensors = {}
 
     def run(
         self, function: Callable[[Tensors], Tensors], inputs: Tensors, key: Hashable
@@ -28,7 +32,7 @@ class CudaGraph:
         """`function(inputs)`. Calls may share a `key` only if their functions do the same."""
         signature = key, [(name, tensor.shape) for name, tensor in inputs.items()]
         if signature != self._signature:
-            self._start_over(signature)
+            self._signature, self._calls, self._graph = signature, 0, None
         self._calls += 1
         if self._calls < _CALLS_BEFORE_RECORDING:
             return self._run_directly(function, inputs)
@@ -49,12 +53,6 @@ class CudaGraph:
             outputs = function(inputs)
         torch.cuda.current_stream().wait_stream(self._stream)
         return outputs
-
-    def _start_over(self, signature: object) -> None:
-        self._signature, self._calls = signature, 0
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._inputs: Tensors = {}
-        self._outputs: Tensors = {}
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         """A recording belongs to the tensors that it was made with, so a copy starts without."""

@@ -201,7 +201,7 @@ class Config(
         game, opening_moves = self.game, self.opening_moves
         if opening_moves is None:
             # Nothing tells how long a game of the user's own lasts.
-            has_openings = game.openspiel_name and game.allows_openings
+            has_openings = game.allows_openings and not game.own_rules
             opening_moves = min(20, max(0, game.max_moves // 2 - 1)) if has_openings else 0
         on_cpu = not (self.cuda and torch.cuda.is_available())
         can_overlap = on_cpu and (self.threads or torch.get_num_threads()) > 1

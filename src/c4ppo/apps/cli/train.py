@@ -7,6 +7,7 @@ from c4ppo.agents.players.grammar import player_name
 from c4ppo.apps.cli.output import command_line, print_json
 from c4ppo.apps.cli.parsing import Parser
 from c4ppo.apps.cli.progress import train_with_progress
+from c4ppo.apps.report.scales import rating_misleads
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.evaluation.exploitability import describe
 from c4ppo.evaluation.intervals import Z_95
@@ -61,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
         f"Trained on {last['global_step']:,} moves in {last['charts/seconds']:.0f} s "
         f"({last['charts/SPS']:,} moves/s). The agent is in {folder}."
     )
-    if "league/rating" in last:
+    if "league/rating" in last and not rating_misleads(config.game, [last]):
         anchor = f"the {config.anchor} player is {config.anchor_mu:.0f}"
         margin = Z_95 * last.get("league/anchored_sigma", last["league/sigma"])
         print(f"Its rating is {last['league/rating']:.0f} +/- {margin:.0f}, where {anchor}.")

@@ -95,6 +95,6 @@ def _check(path: Path, place: str, settings: Table) -> None:
     try:
         if fixed := settings.keys() & {"seed", *Config.names_with(PLACE)}:
             raise InputError(f"the sweep sets {min(fixed)} itself")
-        Config(**settings)
+        Config(**settings).check_has_objective()
     except InputError as error:
         raise InputError(f"{path}, {place}: {error}") from None
