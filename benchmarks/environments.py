@@ -8,7 +8,7 @@ import pyspiel
 from pettingzoo.classic.connect_four import connect_four
 
 from c4ppo import Config, make_env
-from c4ppo.envs.openings import random_legal_moves
+from c4ppo.games.chance import random_legal_moves
 
 Play = Callable[[], Iterator[int]]
 """Plays for ever, and yields how many more moves it has made."""

@@ -18,11 +18,11 @@ import torch
 from c4ppo import Agent, make_env, with_search
 from c4ppo.agents.players.player import Turn
 from c4ppo.agents.players.search import evaluator_of
-from c4ppo.agents.search.engine import Engine, think_together
-from c4ppo.agents.search.simulation import Tuning
 from c4ppo.games.connect.bitboard import after_moves
 from c4ppo.games.connect.exact import solve
 from c4ppo.games.connect.rules import STANDARD
+from c4ppo.games.connect.search.engine import Engine, think_together
+from c4ppo.games.connect.search.simulation import Tuning
 
 SOLVED = Path("runs/hard-positions.json")
 CANDIDATES, DOUBT = 16_000, 0.6

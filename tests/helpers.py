@@ -17,7 +17,7 @@ from c4ppo.games.connect.game import CONNECT_FOUR
 from c4ppo.games.connect.notation import pad_moves, read_moves
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import STANDARD
-from c4ppo.games.connect.solved import Positions
+from c4ppo.games.scored import ScoredPositions
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -128,12 +128,12 @@ def assert_same_run(a, b):
 
 def with_stones(least, most=42, count=3000):
     """Shipped positions, with their exact scores."""
-    shipped = CONNECT_FOUR.solved_positions()
+    shipped = CONNECT_FOUR.extras.scored_positions()
     stones = (shipped.moves >= 0).sum(1)
     rows = ((stones >= least) & (stones <= most)).nonzero()[:count, 0].tolist()
     assert len(rows) >= 50
     scores = [shipped.scores[row] for row in rows]
-    return Positions(STANDARD, shipped.moves[rows], ["all"] * len(rows), scores)
+    return ScoredPositions(CONNECT_FOUR, shipped.moves[rows], ["all"] * len(rows), scores)
 
 
 def episode(moves):

@@ -15,6 +15,7 @@ from c4ppo.evaluation.best_response import as_openspiel_policy
 from c4ppo.evaluation.evaluate import evaluate
 from c4ppo.evaluation.exploitability import exploitability
 from c4ppo.evaluation.matches import match
+from c4ppo.games.batched import BatchedGame
 from c4ppo.league.archive import Archive
 from c4ppo.league.profiles import novelty
 from c4ppo.league.ranking import tournament
@@ -28,6 +29,7 @@ from c4ppo.training.trainer import Trainer, train
 __all__ = [
     "Agent",
     "Archive",
+    "BatchedGame",
     "Config",
     "Lineup",
     "OpenSkillRating",

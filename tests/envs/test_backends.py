@@ -1,9 +1,9 @@
 import pytest
 import torch
+from c4ppo.envs.backends.bitboards import TorchBoards
 
 from c4ppo import make_env
-from c4ppo.envs.backends.bitboards import TorchBoards
-from c4ppo.envs.openings import random_legal_moves
+from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.connect.notation import read_moves
 from c4ppo.games.connect.rules import STANDARD
 from c4ppo.support.errors import InputError

@@ -8,7 +8,7 @@ import pytest
 
 from c4ppo import Agent, analyze, make_env, rollout
 from c4ppo.envs.backends.openspiel import OpenSpielBoard
-from c4ppo.envs.openings import random_legal_moves
+from c4ppo.games.chance import random_legal_moves
 from tests.helpers import COMMAND
 
 

@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -36,8 +35,8 @@ class BuiltInNetwork(nn.Module):
     def seal(self, **options: Any) -> None:
         self.options, self.built_as = options, _blueprint(list(self.modules()))
 
-    def evaluator(self) -> tuple[Any, dict[str, np.ndarray]] | None:
-        """If the search can run it without torch: a class of `(rules, arrays)`, and the arrays."""
+    def evaluator(self) -> Any:
+        """If it can run without torch: a function from rows of a state to logits and values."""
         return None
 
 

@@ -149,11 +149,13 @@ def _best_for(game: Game) -> str:
     """`patterns` is the default on boards like those on which it has beaten `mlp` at equal time."""
     if game.has_columns:
         return "lines"
-    if game.openspiel_name and game.observation_size <= _MOST_COUNTS and _starts_with_counts(game):
+    is_at_hand = game.factory or not game.own_rules
+    if is_at_hand and game.observation_size <= _MOST_COUNTS and _starts_with_counts(game):
         return "counts"
-    has_few_planes = game.openspiel_name and len(game.board_shape) == 3 and game.board_shape[0] <= 9
-    has_few_planes = has_few_planes and game.allows_openings
-    return "patterns" if has_few_planes and _cells(game) <= 128 else "mlp"
+    if not (game.allows_openings and game.has_planes):
+        return "mlp"
+    has_few_planes = game.board_shape[game.planes_axis] <= 9
+    return "patterns" if has_few_planes and 4 <= _cells(game) <= 128 else "mlp"
 
 
 def _starts_with_counts(game: Game) -> bool:

@@ -22,11 +22,11 @@ def step(env: Env, decide: Decide, turn: Turn, *more: Tensor) -> Table:
 
     Returns:
         The tensors of `decide`, the mover's `seat`, whether a move was `played`, the mover's
-        `results`, seat 0's `totals` after it, whether the move `ended` the game, and the wrappers'
+        `results`, seat 0's `totals` after it, whether the move `ended` the game, and the game's
         `rates/NAME`.
     """
     seat, played, decided = env.seat, ~env.over, decide(turn, *more)
-    _, results, ended, rates = env.play(decided["actions"], decided.pop("resigns", ~played))
+    results, ended, rates = env.play(decided["actions"], decided.pop("resigns", ~played))
     decided |= {f"rates/{name}": events for name, events in rates.items()}
     decided |= {"seat": seat, "played": played, "totals": env.totals}
     return decided | {"results": results, "ended": ended}
@@ -34,7 +34,7 @@ def step(env: Env, decide: Decide, turn: Turn, *more: Tensor) -> Table:
 
 def restart(env: Env) -> Turn:
     """Start anew the games that are over. `env.openings.prepare` must come first."""
-    env.reset(env.over, env.openings.deal(env.over))
+    env.start_from(env.openings.deal(env.over), env.over)
     return Turn.of(env)
 
 

@@ -1,32 +1,43 @@
-"""A batch of games: a backend with the wrappers on."""
+"""`Env`: a batch of games that step together, whatever runs their rules."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from c4ppo.envs.backends.bitboards import TorchBoards
-from c4ppo.envs.backends.boards import Boards
-from c4ppo.envs.openings import OpeningSupply
-from c4ppo.envs.wrappers.wrapper import Step, Wrapper
-from c4ppo.games.game import NO_MOVE, Game
+from c4ppo.envs.illegal_moves import IllegalMoves, is_legal, treat
+from c4ppo.envs.openings import Openings, OpeningSupply
+from c4ppo.games.chance import after_chance, luck_from
+from c4ppo.games.game import NO_MOVE
+from c4ppo.games.positions import Positions, without_padding
+from c4ppo.games.simulator import Simulator
 from c4ppo.support.errors import InputError
 from c4ppo.support.seeding import derive_seed, seeded
 from c4ppo.support.storage import Tree
+
+
+class Step(NamedTuple):
+    """What came of one move on each board."""
+
+    results: Tensor
+    """The mover's payoff, which the other player loses."""
+    ended: Tensor
+    """Whether the game ends here."""
+    rates: dict[str, Tensor]
+    """Ways to end that a run logs the rate of: 1 or 0 where a game counts, and else NaN."""
 
 
 class Env:
     """Games that step together. A finished game stays on its board until it is reset.
 
     Attributes:
+        positions: Where the games stand. Chance events are drawn as soon as they come.
         moves: Each game's moves so far, its opening included, padded with -1.
-        length: How many moves each game has.
         opening_length: How many of those it started with.
         seeds: What decides each game's chance events, if it has any.
         totals: What each game has paid to seat 0 since its opening.
-        over: Which games have ended.
         resets: How many games each board has started.
         counts: Running totals, such as of the `illegal_moves` that were skipped or forfeited.
         generator: The source of all chance in these games, the players' included.
@@ -34,36 +45,43 @@ class Env:
 
     def __init__(
         self,
-        game: Game,
-        boards: Boards,
+        simulator: Simulator,
         num_envs: int,
         openings: OpeningSupply,
-        wrappers: Sequence[Wrapper],
+        illegal_moves: IllegalMoves,
         generator: torch.Generator,
-        device: torch.device,
     ) -> None:
-        self.game, self.num_envs, self.wrappers = game, num_envs, wrappers
-        self.generator, self.device = generator, device
-        self.boards, self.openings = boards, openings
-        self.opening_moves = openings.longest
-        self.moves = torch.full((num_envs, game.max_moves + 1), NO_MOVE, device=self.device)
-        self.length = torch.zeros(num_envs, dtype=torch.long, device=self.device)
-        self.opening_length = torch.zeros_like(self.length)
+        self.game, self.device, self.num_envs = simulator.game, simulator.device, num_envs
+        self.openings, self.opening_moves = openings, openings.longest
+        self.illegal_moves, self.generator = illegal_moves, generator
+        self.positions = Positions.start(simulator, num_envs)
+        self.moves = torch.full((num_envs, self.game.max_moves + 1), NO_MOVE, device=self.device)
+        self.opening_length, self.resets = (torch.zeros_like(self.length) for _ in range(2))
         self.seeds, self.totals = torch.zeros_like(self.length), self.length.float()
-        self.over = torch.zeros(num_envs, dtype=torch.bool, device=self.device)
         self.counts = {"illegal_moves": self.length.new_zeros(())}
-        self.resets = torch.zeros_like(self.length)
+        self._luck = luck_from(torch.zeros(num_envs, dtype=torch.long))
         self.reset()
 
     @property
     def seat(self) -> Tensor:
         """Who is to move on each board: 0 or 1."""
-        return self.boards.seat()
+        return self.positions.seat
+
+    @property
+    def length(self) -> Tensor:
+        """How many moves each game has."""
+        return self.positions.length
+
+    @property
+    def over(self) -> Tensor:
+        """Which games have ended."""
+        return self.positions.over
 
     @property
     def is_traceable(self) -> bool:
         """Whether a step is all tensor operations, with no random numbers of its own."""
-        return isinstance(self.boards, TorchBoards) and not any(w.draws for w in self.wrappers)
+        draws = self.game.has_chance or self.illegal_moves == "skip"
+        return self.positions.simulator.is_vectorized and not draws
 
     @property
     def single_observation_space(self) -> Any:
@@ -75,20 +93,14 @@ class Env:
 
     def observe(self, seat: Tensor | None = None) -> Tensor:
         """Each board as `seat` sees it: by default, the player to move."""
-        seat = self.seat if seat is None else seat
-        obs = self.boards.observe(seat)
-        for wrapper in self.wrappers:
-            obs = wrapper.observation(obs, seat)
-        return obs
+        return self.positions.observe(seat)
 
     def legal(self) -> Tensor:
-        return self.boards.legal()
+        return self.positions.legal()
 
     def choices(self, legal: Tensor) -> Tensor:
         """The moves that the learner may choose from, given the legal ones."""
-        for wrapper in self.wrappers:
-            legal = wrapper.choices(legal)
-        return legal
+        return legal if self.illegal_moves == "mask" else torch.ones_like(legal)
 
     def reseed(self, seed: int) -> None:
         self.generator.set_state(seeded(seed, self.device).get_state())
@@ -110,18 +122,26 @@ class Env:
         fresh = torch.ones_like(self.over) if which is None else which
         if openings is None:
             self.openings.prepare(to_all=which is None)
-            openings = self.openings.deal(fresh)
-        openings = openings.to(self.device)
+            self.start_from(self.openings.deal(fresh), fresh, seeds)
+        else:
+            moves = openings.to(self.device).masked_fill(~fresh[:, None], NO_MOVE)
+            self.start_from(Openings.of(self.positions.simulator, moves), fresh, seeds)
+
+    def start_from(self, openings: Openings, fresh: Tensor, seeds: Tensor | None = None) -> None:
+        """`reset`, once the openings are at hand."""
         if self.game.has_chance:
             seeds = self.new_seeds() if seeds is None else seeds.to(self.device)
             self.seeds = seeds.where(fresh, self.seeds)
-        self.boards.restart(fresh, openings, self.seeds)
-        self.totals = self.totals.masked_fill(fresh, 0)
-        padded = F.pad(openings, (0, self.moves.shape[1] - openings.shape[1]), value=NO_MOVE)
-        self.moves = padded.where(fresh[:, None], self.moves)
-        self.length = (openings != NO_MOVE).sum(1).where(fresh, self.length)
+            self._luck[fresh.cpu().numpy()] = luck_from(self.seeds[fresh])
+        if openings.positions is None:
+            self._replay(openings.moves, fresh)
+        else:
+            self.positions = openings.positions.where(fresh, self.positions)
+        padding = self.moves.shape[1] - openings.moves.shape[1]
+        moves = F.pad(openings.moves, (0, padding), value=NO_MOVE)
+        self.moves = moves.where(fresh[:, None], self.moves)
         self.opening_length = self.length.where(fresh, self.opening_length)
-        self.over = self.over & ~fresh
+        self.totals = self.totals.masked_fill(fresh, 0)
         self.resets = self.resets + fresh
 
     def new_seeds(self) -> Tensor:
@@ -133,24 +153,31 @@ class Env:
         Returns:
             The mover's payoff, such as +1 for a win, and whether this move ended the game.
         """
-        return self.play(actions, torch.zeros_like(self.over))[1:3]
+        return self.play(actions, torch.zeros_like(self.over))[:2]
 
     def play(self, actions: Tensor, resigns: Tensor) -> Step:
         """`step`, with all that came of it. The games of the mask `resigns` are lost instead."""
-        resigns, seat = resigns & ~self.over, self.seat
-        step = Step(actions, 0.0 - self.game.payoff_scale * resigns, resigns, {})
-        for wrapper in self.wrappers:
-            step = wrapper.before_move(self, step)
-        actions = step.actions.masked_fill(self.over | step.ended, NO_MOVE)
-        results, ended = self.boards.play(actions)
-        self.moves.scatter_(1, self.length[:, None], actions[:, None])
-        self.length = self.length + (actions != NO_MOVE)
-        step = Step(actions, step.results + results, step.ended | ended, {})
-        for wrapper in self.wrappers:
-            step = wrapper.after_move(self, step)
-        self.over = self.over | step.ended
-        self.totals = self.totals + step.results * (1 - 2 * seat)
-        return step
+        before, legal = self.positions, self.legal()
+        resigns = resigns & ~before.over
+        illegal = ~before.over & ~resigns & ~is_legal(actions, legal)
+        self.count("illegal_moves", illegal)
+        actions, forfeits = treat(self.illegal_moves, actions, illegal, legal, self.generator)
+        gives_up = resigns | forfeits
+        actions = actions.masked_fill(before.over | gives_up, NO_MOVE)
+        self.moves.scatter_(1, before.length[:, None], actions[:, None])
+
+        after = self._after(before, actions)
+        self.positions = replace(after, over=after.over | gives_up)
+        results = ((after.paid - before.paid) * before.sign).float()
+        results = results - self.game.payoff_scale * gives_up + 0.0  # which is never -0.0
+        self.totals = self.totals + results * before.sign
+        ended = self.over & ~before.over
+        # A game that was replayed from a position is left out: that may be halfway to the event.
+        counts = ended & (self.opening_length == 0)
+        events = after.simulator.events(after.state)
+        return Step(
+            results, ended, {n: e.float().where(counts, torch.nan) for n, e in events.items()}
+        )
 
     def count(self, name: str, events: Tensor) -> None:
         """Add a mask's events to one of `counts`. The dict is replaced, so a kept one stays."""
@@ -176,9 +203,9 @@ class Env:
         if is_too_long or not self.game.repeats:  # they can't be replayed, so the games start anew
             state = state | {"moves": state["moves"][:, :0], "over": state["over"] | True}
         self.reset(openings=state["moves"], seeds=state["seeds"])
+        self.positions = replace(self.positions, over=state["over"].to(self.device) | self.over)
         self.totals = state["totals"].to(self.device)
         self.opening_length = state["opening_length"].to(self.device)
-        self.over = state["over"].to(self.device)
         self.counts = {name: count.to(self.device) for name, count in state["counts"].items()}
         self.openings.load_state_dict(state["openings"])
         if state["generator"].shape == self.generator.get_state().shape:
@@ -186,5 +213,16 @@ class Env:
         else:  # it is from another kind of device
             self.reseed(derive_seed(state["generator"].tolist()))
 
+    def _replay(self, moves: Tensor, fresh: Tensor) -> None:
+        positions = after_chance(self.positions.restarted(fresh, self.seeds), self._luck)
+        for actions in without_padding(moves.masked_fill(~fresh[:, None], NO_MOVE)).T:
+            positions = self._after(positions, actions.masked_fill(positions.over, NO_MOVE))
+        self.positions = positions
+
+    def _after(self, positions: Positions, actions: Tensor) -> Positions:
+        after = positions.after(actions)
+        return after_chance(after, self._luck) if self.game.has_chance else after
+
     def _repr_html_(self) -> str | None:
-        return self.game.picture_html(self.moves)
+        draw = self.game.extras.picture_html
+        return draw(self.moves) if draw else None

@@ -6,32 +6,35 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import torch
 
-from c4ppo.envs.backends.bitboards import TorchBoards
-from c4ppo.envs.backends.boards import Boards
-from c4ppo.envs.backends.serial import SerialBoards
+from c4ppo.envs.backends import own_game_checks
+from c4ppo.envs.backends.own_game import OwnGame
+from c4ppo.envs.backends.tables import Tables, TabulatedGame, tabulate
 from c4ppo.envs.env import Env
+from c4ppo.envs.illegal_moves import IllegalMoves
 from c4ppo.envs.openings import OpeningSupply
-from c4ppo.envs.wrappers.agent_indicator import AgentIndicator
-from c4ppo.envs.wrappers.dominant import DominantSequence
-from c4ppo.envs.wrappers.illegal_moves import ILLEGAL_MOVE_WRAPPERS, IllegalMoves
+from c4ppo.games.batched import BatchedGame
 from c4ppo.games.connect.game import (
     CONNECT_FOUR,
     DOMINANT,
     ConnectGame,
+    board_size,
     connect_x,
     read_sequence,
     require_board,
     with_sequence,
 )
 from c4ppo.games.connect.rules import STANDARD, Rules
+from c4ppo.games.connect.simulator import ConnectFour
 from c4ppo.games.game import Game, write_moves
+from c4ppo.games.planted_win import PlantedWin
+from c4ppo.games.simulator import Simulator
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import is_reference, load_code, name_of, reference_to, running
-from c4ppo.support.seeding import derive_seed, seeded
+from c4ppo.support.seeding import seeded
 from c4ppo.support.settings import whole
 
 if TYPE_CHECKING:
@@ -40,8 +43,9 @@ if TYPE_CHECKING:
 Backend = Literal["torch", "openspiel", "pettingzoo"]
 
 
-GameLike: TypeAlias = "str | Game | Env | AECEnv | Callable[[], AECEnv]"
-"""A game's name, an environment of it, or a function that makes one."""
+GameLike: TypeAlias = "str | Game | Env | AECEnv | Callable[[], AECEnv | BatchedGame]"
+"""A game's name, an environment of it, a `BatchedGame`, or a function that makes one of those."""
+_CPU = torch.device("cpu")
 
 
 def game_of(source: GameLike) -> Game:
@@ -49,26 +53,34 @@ def game_of(source: GameLike) -> Game:
         return source
     if isinstance(source, str):
         return _named_game(source)
+    if isinstance(source, BatchedGame):  # it may not be hashable, but its methods are
+        return _made_by(source.__call__)
     if callable(source):
         return _made_by(source)
     return as_env(source).game
 
 
 @lru_cache(maxsize=16)
-def _made_by(factory: Callable[[], "AECEnv"]) -> Game:
+def _made_by(factory: Callable[[], Any]) -> Game:
+    code = getattr(factory, "__self__", factory)
+    with running(f"the game {name_of(code)}"):
+        made = factory()
+        game = own_game_checks.describe(made) if isinstance(made, BatchedGame) else _aec_game(made)
+    return replace(game, factory=factory, source=reference_to(code)) if game.own_rules else game
+
+
+def _aec_game(env: "AECEnv") -> Game:
     from c4ppo.envs.backends.pettingzoo import describe
     from c4ppo.envs.backends.traits import with_traits
 
-    with running(f"the game {name_of(factory)}"):
-        if not (game := describe(env := factory())).own_rules:
-            return game
-        return replace(with_traits(game, env), factory=factory, source=reference_to(factory))
+    game = describe(env)
+    return with_traits(game, env) if game.own_rules else game
 
 
 def game_for_weights(game: Game, *trained_on: Game) -> Game:
     """The game, or that part of a user's game to which stored networks were limited."""
     narrower = [stored for stored in trained_on if not stored.shares_board(game)]
-    if not (narrower and game.factory and narrower[0].name == game.name):
+    if game.is_batched or not (narrower and game.factory and narrower[0].name == game.name):
         return game
     from c4ppo.envs.backends.pettingzoo import main_part_of
 
@@ -107,7 +119,9 @@ def _named_game(name: str) -> Game:
         name = str(game.openspiel_name)
     from c4ppo.envs.backends.openspiel import describe
 
-    return describe(name)
+    game = describe(name)
+    size = board_size(game.openspiel_name)
+    return connect_x(*size) if size else game
 
 
 def find_game(env_id: GameLike, dominant_sequence: str | Sequence[int] | None = None) -> Game:
@@ -123,9 +137,10 @@ def written_sequence(columns: object) -> str:
 def choose_backend(game: Game, backend: Backend | None) -> Backend:
     """The backend that was asked for, or else the fastest that has the game."""
     if game.factory:
-        if backend not in (None, "pettingzoo"):
-            raise InputError(f"a game of your own runs on the pettingzoo backend, not on {backend}")
-        return "pettingzoo"
+        own: Backend = "torch" if game.is_batched else "pettingzoo"
+        if backend not in (None, own):
+            raise InputError(f"this game of your own runs on the {own} backend, not on {backend}")
+        return own
     if game.own_rules:
         raise InputError(
             f"only your own code can play {game.name}, and files hold no code: add --env-id "
@@ -142,37 +157,43 @@ def choose_backend(game: Game, backend: Backend | None) -> Backend:
     return backend
 
 
-def make_boards(
-    game: Game, count: int, device: torch.device, backend: Backend | None = None
-) -> Boards:
+def simulator_of(
+    game: Game, device: torch.device = _CPU, backend: Backend | None = None
+) -> Simulator:
+    """What runs the game's rules: by default, the fastest backend that can also draw it."""
     backend = choose_backend(game, backend)
+    if game.is_batched and game.factory:
+        return OwnGame(game, game.factory(), device)
     if backend == "torch":
-        return TorchBoards(require_board(game, "the torch backend"), count, device)
-    if backend == "openspiel":
-        from c4ppo.envs.backends.game_tree import TreeBoards, tree_of
-        from c4ppo.envs.backends.openspiel import openspiel_boards
+        return _with_planted_win(ConnectFour(game, require_board(game, backend), device))
+    if backend == "pettingzoo":
+        return _aec_simulator(game, game.factory, device)
+    from c4ppo.envs.backends.openspiel import OpenSpielGame
 
-        # Where nothing is hidden, a search needs OpenSpiel's own states.
-        if game.hides and (tree := tree_of(game)):
-            return TreeBoards(tree, game.num_actions, count, device)
-        return SerialBoards(openspiel_boards(game, count), device, game.name)
+    # A stored game may have the length that OpenSpiel declares, where that is too short.
+    game = replace(game, max_moves=_named_game(str(game.openspiel_name)).max_moves)
+    return _with_planted_win(OpenSpielGame(game, device))
+
+
+def _aec_simulator(
+    game: Game, factory: Callable[[], Any] | None, device: torch.device
+) -> Simulator:
+    from c4ppo.envs.backends.aec_game import AecGame
     from c4ppo.envs.backends.pettingzoo import shimmy_env
 
-    return _aec_boards(game, partial(shimmy_env, game), count, device, seed=0)
+    return _with_planted_win(AecGame(game, factory or partial(shimmy_env, game), device))
 
 
-def _aec_boards(
-    game: Game, new_aec_env: Callable[[], "AECEnv"], count: int, device: torch.device, seed: int
-) -> Boards:
-    from c4ppo.envs.backends.pettingzoo import AecBoard
+def _with_planted_win(simulator: Simulator) -> Simulator:
+    game = simulator.game
+    if isinstance(game, ConnectGame) and game.dominant_sequence and not game.own_rules:
+        return PlantedWin(simulator, game.dominant_sequence)
+    return simulator
 
-    seeds = [derive_seed(seed, index) % 2**31 for index in range(count)]
-    with running(f"the game {name_of(new_aec_env)}"):
-        envs = [new_aec_env() for _ in seeds]
-        if len({id(env.unwrapped) for env in envs}) < count:
-            raise InputError("the function that makes your game must return a new one each time")
-        boards = [AecBoard(env, game, seed) for env, seed in zip(envs, seeds, strict=True)]
-        return SerialBoards(boards, device, name_of(new_aec_env))
+
+@lru_cache(maxsize=2)
+def _tables_of(game: Game) -> Tables | None:
+    return tabulate(simulator_of(game))
 
 
 def make_env(
@@ -190,7 +211,8 @@ def make_env(
 
     Args:
         env_id: `c4`, another board such as `c4-7x8` or `c5-6x9`, `c4-dominant`, an OpenSpiel
-            game such as `tic_tac_toe`, or a function that makes a PettingZoo AEC environment.
+            game such as `tic_tac_toe`, a `BatchedGame`, or a function that makes a
+            PettingZoo AEC environment.
         num_envs: How many boards.
         backend: By default, the fastest that has the game.
         seed: Fixes the openings, and every move that is drawn in these games.
@@ -204,31 +226,23 @@ def make_env(
     if illegal_moves not in get_args(IllegalMoves):
         raise InputError(f"illegal_moves must be mask, skip or forfeit, not {illegal_moves!r}")
     device = torch.device(device)
-    generator = seeded(seed, device)
-    scratch: Callable[[int], Boards]
     game = find_game(env_id, dominant_sequence)
-    if game.openspiel_name and not (game.has_columns or game.own_rules):
-        # A stored game may have the length that OpenSpiel declares, where that is too short.
-        game = replace(game, max_moves=_named_game(game.openspiel_name).max_moves)
-    factory = env_id if callable(env_id) else game.factory
-    if factory and (game.own_rules or not game.has_chance):  # or else OpenSpiel's states are needed
+    if callable(env_id) and not (game.own_rules or game.has_chance):  # it makes one of our own
         if backend not in (None, "pettingzoo") or dominant_sequence is not None:
             raise InputError("an AEC environment takes no other backend or dominant_sequence")
-        scratch = partial(_aec_boards, game, factory, device=device, seed=generator.initial_seed())
-        boards = scratch(num_envs)
+        simulator = _aec_simulator(game, env_id, device)
     else:
-        scratch = partial(make_boards, game, device=device)
-        boards = make_boards(game, num_envs, device, backend)
+        simulator = simulator_of(game, device, backend)
+    if game.hides and not game.own_rules and (tables := _tables_of(game)):
+        simulator = TabulatedGame(simulator.game, tables, device)
     longest = min(opening_moves, game.max_moves) if game.allows_openings else 0
-    openings = OpeningSupply(scratch, longest, num_envs, generator, device)
-    wrappers = [ILLEGAL_MOVE_WRAPPERS[illegal_moves](), AgentIndicator()]
-    if isinstance(game, ConnectGame) and game.dominant_sequence and not game.own_rules:
-        wrappers.append(DominantSequence(game.dominant_sequence))
-    return Env(game, boards, num_envs, openings, wrappers, generator, device)
+    scratch, generator = simulator_of(game, device) if longest else simulator, seeded(seed, device)
+    openings = OpeningSupply(simulator, scratch, longest, num_envs, generator)
+    return Env(simulator, num_envs, openings, illegal_moves, generator)
 
 
 def make_aec_env(
-    env_id: str = "c4",
+    env_id: GameLike = "c4",
     *,
     seed: int | None = None,
     opening_moves: int = 0,
@@ -241,7 +255,7 @@ def make_aec_env(
     game = game_of(env_id)
     batch = make_env(
         env_id,
-        backend="openspiel" if game.has_chance or game.hides else "pettingzoo",
+        backend=None if game.has_chance or game.hides or game.own_rules else "pettingzoo",
         seed=seed,
         opening_moves=opening_moves,
         illegal_moves=illegal_moves,

@@ -1,37 +1,48 @@
 """Random openings, made in bulk so that starting a game costs almost nothing."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from c4ppo.envs.backends.boards import Boards
+from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import NO_MOVE
+from c4ppo.games.positions import Positions
+from c4ppo.games.simulator import Simulator
 from c4ppo.support.storage import Tree
 
 _POOL_PER_BOARD, _STEPS_PER_POOL = 8, 64
 
 
-def random_legal_moves(legal: Tensor, generator: torch.Generator) -> Tensor:
-    noise = torch.rand(legal.shape, generator=generator, device=legal.device)
-    return (noise + legal).argmax(1)
+class Openings(NamedTuple):
+    moves: Tensor
+    """Padded with -1."""
+    positions: Positions | None
+    """Where they lead, if that is tensors that no seed has a hand in. Else they are replayed."""
+
+    @classmethod
+    def of(cls, simulator: Simulator, moves: Tensor) -> "Openings":
+        can_share = simulator.is_vectorized and not simulator.game.has_chance
+        return cls(moves, Positions.of(simulator, moves) if can_share else None)
 
 
 def random_openings(
-    boards: Boards, lengths: Tensor, longest: int, generator: torch.Generator
+    simulator: Simulator, lengths: Tensor, longest: int, generator: torch.Generator
 ) -> Tensor:
-    """Uniformly random moves on new `boards`, (boards, longest), padded with `NO_MOVE`.
+    """Uniformly random moves, (games, longest), padded with `NO_MOVE`.
 
     An opening falls short of its length only where its next move would have ended the game.
     """
     moves = lengths.new_full((len(lengths), longest), NO_MOVE)
-    open_game = torch.ones_like(lengths, dtype=torch.bool)
+    if not longest:
+        return moves
+    positions = Positions.start(simulator, len(lengths))
     for ply in range(longest):
-        move = random_legal_moves(boards.legal(), generator)
-        move = move.where(open_game & (ply < lengths), NO_MOVE)
-        open_game &= ~boards.play(move)[1]
-        moves[:, ply] = move.where(open_game, NO_MOVE)
+        move = random_legal_moves(positions.legal(), generator)
+        move = move.where(~positions.over & (ply < lengths), NO_MOVE)
+        positions = positions.after(move)
+        moves[:, ply] = move.masked_fill(positions.over, NO_MOVE)
     return moves
 
 
@@ -44,54 +55,60 @@ class OpeningSupply:
 
     def __init__(
         self,
-        new_boards: Callable[[int], Boards],
+        simulator: Simulator,
+        scratch: Simulator,
         longest: int,
         num_envs: int,
         generator: torch.Generator,
-        device: torch.device,
     ) -> None:
-        self._new_boards, self._generator, self.longest = new_boards, generator, longest
-        self._pool = torch.full((_POOL_PER_BOARD * num_envs, longest), NO_MOVE, device=device)
+        """The openings are for `simulator`, and are found on `scratch`, which may be faster."""
+        self._simulator, self._scratch, self._generator = simulator, scratch, generator
+        self.longest, size = longest, _POOL_PER_BOARD * num_envs
+        self._pool = torch.full((size, longest), NO_MOVE, device=simulator.device)
         self._dealt, self._steps_left = self._pool.new_zeros(()), 0
-        self.offer(self._pool[:0], 0)
+        self._starts, self._share = self._pool[:0], 0.0
+        self._ready: Openings | None = None
 
     def offer(self, starts: Tensor, share: float) -> None:
         """Until the next offer, deal these unfinished games in place of a share of the openings."""
-        self._starts, self._share = starts.to(self._pool), share
-        self._mixed: Tensor | None = None
+        if len(starts) or len(self._starts):
+            self._starts, self._share, self._ready = starts.to(self._pool), share, None
 
     def prepare(self, *, to_all: bool = False) -> None:
         """The host's part of a deal, which comes first."""
         self._renew_if_due()
         self._steps_left -= _STEPS_PER_POOL // _POOL_PER_BOARD if to_all else 1
-        self._ready = self._pool_with_starts()
+        if self._ready is None:
+            self._ready = Openings.of(self._simulator, self._pool_with_starts())
 
-    def deal(self, which: Tensor) -> Tensor:
+    def deal(self, which: Tensor) -> Openings:
         """A row for every board. Those of the mask `which` each get an opening of their own."""
-        turns = self._dealt + which.cumsum(0)
+        assert self._ready is not None
+        moves, positions = self._ready
+        rows = (self._dealt + which.cumsum(0)) % len(moves)
         self._dealt = self._dealt + which.sum()
-        return self._ready.index_select(0, turns % len(self._ready))
+        return Openings(
+            moves.index_select(0, rows), None if positions is None else positions.select(rows)
+        )
 
     def _pool_with_starts(self) -> Tensor:
         if not len(self._starts):
             return self._pool
-        if self._mixed is None:
-            width = max(self.longest, self._starts.shape[1])
-            pool, starts = (
-                F.pad(moves, (0, width - moves.shape[1]), value=NO_MOVE)
-                for moves in (self._pool, self._starts)
-            )
-            # Evenly spaced, so that any stretch of deals has its share.
-            due = (torch.arange(len(pool) + 1, device=pool.device) * self._share).long()
-            self._mixed = starts[due[1:] % len(starts)].where(due.diff()[:, None] > 0, pool)
-        return self._mixed
+        width = max(self.longest, self._starts.shape[1])
+        pool, starts = (
+            F.pad(moves, (0, width - moves.shape[1]), value=NO_MOVE)
+            for moves in (self._pool, self._starts)
+        )
+        # Evenly spaced, so that any stretch of deals has its share.
+        due = (torch.arange(len(pool) + 1, device=pool.device) * self._share).long()
+        return starts[due[1:] % len(starts)].where(due.diff()[:, None] > 0, pool)
 
     def _renew_if_due(self) -> None:
         (size, longest), device = self._pool.shape, self._pool.device
         if longest and self._steps_left <= 0:
             lengths = torch.randint(longest + 1, (size,), generator=self._generator, device=device)
-            self._pool = random_openings(self._new_boards(size), lengths, longest, self._generator)
-            self._dealt, self._steps_left, self._mixed = self._dealt * 0, _STEPS_PER_POOL, None
+            self._pool = random_openings(self._scratch, lengths, longest, self._generator)
+            self._dealt, self._steps_left, self._ready = self._dealt * 0, _STEPS_PER_POOL, None
 
     def discard(self) -> None:
         self._steps_left = 0
@@ -101,4 +118,4 @@ class OpeningSupply:
 
     def load_state_dict(self, state: Tree) -> None:
         self._pool, self._dealt = state["pool"].to(self._pool), state["dealt"].to(self._dealt)
-        self._steps_left, self._mixed = state["steps_left"], None
+        self._steps_left, self._ready = state["steps_left"], None

@@ -1,14 +1,14 @@
-"""A few fixed positions of any game, on which to see what a network answers."""
+"""What a few random games show of any game: positions to ask a network about, and its size."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 import torch
 from torch import Tensor
 
-from c4ppo.envs.make import make_env
-from c4ppo.games.connect.game import ConnectGame, game_for
+from c4ppo.envs.make import game_of, make_env, simulator_of
+from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import Game
+from c4ppo.games.lookahead.size import Size, estimated_size
 
 _POSITIONS, _LONGEST_OPENING = 32, 60
 
@@ -20,12 +20,26 @@ def sample_positions(game: Game) -> tuple[Tensor, Tensor]:
     if game.openspiel_name is None:
         noise = torch.rand(_POSITIONS, game.observation_size, generator=torch.Generator())
         return noise.round().float(), torch.ones(_POSITIONS, game.num_actions, dtype=torch.bool)
-    env = make_env(
-        game_for(game.rules)
-        if isinstance(game, ConnectGame)
-        else replace(game, own_rules=False, factory=None),
-        _POSITIONS,
-        seed=0,
-        opening_moves=_LONGEST_OPENING,
-    )
+    env = make_env(game_of(game.openspiel_name), _POSITIONS, seed=0, opening_moves=_LONGEST_OPENING)
     return env.observe(), env.legal()
+
+
+def played_positions(game: Game, count: int = 64) -> tuple[Tensor, Tensor]:
+    """The same from all phases of random games. This needs the game's rules."""
+    seen: list[tuple[Tensor, Tensor]] = []
+    env = make_env(game, 8, seed=0)
+    while not env.over.all() and len(seen) < _LONGEST_OPENING:
+        seen.append((env.observe()[~env.over], env.legal()[~env.over]))
+        env.step(random_legal_moves(env.legal(), env.generator))
+    obs, legal = map(torch.cat, zip(*seen, strict=True))
+    rows = torch.linspace(0, len(obs) - 1, count).long()
+    return obs[rows], legal[rows]
+
+
+def size_of(game: Game) -> Size:
+    return _size_of(game, game.factory)
+
+
+@lru_cache(maxsize=16)
+def _size_of(game: Game, _factory: object) -> Size:
+    return estimated_size(simulator_of(game))

@@ -1,59 +1,50 @@
 """`analyze`: what a player, and the solver, make of a position."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from c4ppo.agents.players.any_game import turn_of
-from c4ppo.agents.players.grammar import PlayerLike, agent_of, as_player
-from c4ppo.agents.players.player import Player, ask
+from c4ppo.agents.players.grammar import PlayerLike, as_player
+from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.search import SearchPlayer
 from c4ppo.agents.players.simple import NetworkPlayer
-from c4ppo.agents.search.engine import SearchResult
-from c4ppo.envs import states
+from c4ppo.envs import notation
 from c4ppo.envs.make import GameLike
-from c4ppo.evaluation.files.games import read_game_on
-from c4ppo.evaluation.opinions import consult, game_to_play, require_moves, rules_for, turns_at
-from c4ppo.evaluation.positions import listed_positions, with_scores
-from c4ppo.games.connect.exact import TooEarlyError, has_solver
-from c4ppo.games.connect.notation import read_moves
-from c4ppo.games.connect.position import Position
-from c4ppo.games.connect.solved import Positions
-from c4ppo.games.connect.solver import FULL_COLUMN
-from c4ppo.games.game import Game, write_moves
-from c4ppo.support.errors import InputError
+from c4ppo.evaluation.files.games import as_plain_moves
+from c4ppo.evaluation.files.position_files import given_positions, warn_of_false_claims
+from c4ppo.evaluation.opinions import consult, game_to_play, require_moves, turns_at
+from c4ppo.evaluation.solving import with_scores
+from c4ppo.games.answers import ILLEGAL, OUTCOMES, SearchResult
+from c4ppo.games.game import NO_MOVE, SEATS, Game
+from c4ppo.games.scored import ScoredPositions, UnsolvedError
 from c4ppo.support.progress import progress_of
-from c4ppo.support.seeding import seeded
 from c4ppo.support.tables import Readable, table
 
-_MOVES_SHOWN = 12
-_NODES_UNASKED = 20_000_000  # about 2 seconds
+_MOVES_SHOWN = 16
 
 
 @dataclass(frozen=True)
 class Analysis(Readable):
-    """One position. Columns count from 1, and values are for the player to move."""
+    """One position. Moves count from 1, and values are for the player to move."""
 
-    _rules: Any = field(repr=False)
+    _game: Game = field(repr=False)
+    _history: list[int] = field(repr=False)
     moves: str
     """The position."""
     best: int
-    """The column that the player picks."""
+    """The move that the player picks."""
     policy: list[float]
-    """The network's probability for each column, or the player's own if it has no network."""
+    """The network's probability for each move, or the player's own if it has no network."""
     value: float | None
-    """The network's, in -1..1."""
+    """The network's, in the game's units."""
     scores: list[int | None] | None
-    """Each column's exact score, if it was solved: above 0 wins, and a full column has `None`."""
+    """Each move's exact score, if it was solved: above 0 wins, and an illegal move has `None`."""
     search: dict[str, Any] | None
     """If the player searches: its `weights`, `value`, main `line`, `simulations`, and `proven`."""
 
     def to_json(self) -> dict[str, Any]:
-        known = {key: value for key, value in vars(self).items() if value is not None}
-        return {key: value for key, value in known.items() if key != "_rules"} | {
-            "value": self.value
-        }
+        public = {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        return {key: value for key, value in public.items() if value is not None or key == "value"}
 
     def line(self) -> str:
         parts = [f"best {self.best}", "policy", *(f"{p:4.0%}" for p in self.policy)]
@@ -67,52 +58,29 @@ class Analysis(Readable):
         return " ".join([*parts, "", self.moves])
 
     def __str__(self) -> str:
-        rules, columns = self._rules, range(self._rules.columns)
-        position = Position.of(rules, read_moves(rules, self.moves))
-        rows = [
-            ["", *("XO."[position.stones.get((column, row), 2)] for column in columns)]
-            for row in reversed(range(rules.rows))
-        ]
-        rows.append(["column", *(str(column + 1) for column in columns)])
-        rows.append(["policy", *(f"{p:4.0%}" for p in self.policy)])
+        position = notation.position_after(self._game, self._history)
+        names, seat = notation.names_of_moves(position), int(position.seat)
+        weights = self.search["weights"] if self.search else self.policy
+        shown = sorted(sorted(names, key=lambda move: -weights[move])[:_MOVES_SHOWN])
+        columns = {
+            "move": [names[move] for move in shown],
+            "policy": [f"{self.policy[move]:.0%}" for move in shown],
+        }
         if self.search:
-            rows.append(["search", *(f"{weight:4.0%}" for weight in self.search["weights"])])
+            columns["search"] = [f"{weights[move]:.0%}" for move in shown]
         if self.scores:
-            rows.append(["solver", *map(_verdict, self.scores)])
-        value = "" if self.value is None else f" Its value is {self.value:+.2f}."
-        summary = f"{'XO'[position.seat]} to move. The player picks column {self.best}.{value}"
+            columns["solver"] = [_verdict(self.scores[move]) for move in shown]
+        rows = [list(columns), *zip(*columns.values(), strict=True)]
+        summary = f"The {SEATS[seat]} player is to move, and picks {names[self.best - 1]}."
+        if self.value is not None:
+            summary += f" Its value is {self.value:+.2f}."
         if found := self.search:
             verdict = f"proves a {found['proven']}" if found["proven"] else "proves no result"
             summary += (
                 f"\nAfter {found['simulations']:,} simulations, the search's value is "
                 f"{found['value']:+.2f}, and it {verdict}.\nIts main line is {found['line']}."
             )
-        return f"{table(rows)}\n\n{summary}"
-
-
-@dataclass(frozen=True)
-class StateAnalysis(Analysis):
-    """A position of any other game. `_rules` holds its board and the names of its legal moves."""
-
-    def __str__(self) -> str:
-        board, names = self._rules
-        weights = self.search["weights"] if self.search else self.policy
-        rows = [["move", "policy", "search" * bool(self.search)]]
-        for move in sorted(names, key=lambda move: -weights[move])[:_MOVES_SHOWN]:
-            rows.append(
-                [
-                    names[move],
-                    f"{self.policy[move]:.0%}",
-                    f"{weights[move]:.0%}" * bool(self.search),
-                ]
-            )
-        summary = f"The player's first choice is {names[self.best - 1]}."
-        if self.value is not None:
-            summary += f" Its value is {self.value:+.2f}."
-        if found := self.search:
-            verdict = f"proves a {found['proven']}" if found["proven"] else "proves no result"
-            summary += f"\nThe search's value is {found['value']:+.2f}, and it {verdict}."
-        return f"{board}\n\n{table(rows)}\n\n{summary}"
+        return "\n\n".join([notation.text_of(position, self._history, seat), table(rows), summary])
 
 
 def analyze(
@@ -132,77 +100,50 @@ def analyze(
         solve: Whether to add the exact scores. By default they are added if that is quick.
     """
     player = as_player(player)
-    if not (game := game_to_play(player, env_id)).has_plain_rules:
-        if solve:
-            game.require_plain_rules("the solver")
-        return _analyze_state(player, game, moves)
-    rules = rules_for(player, env_id, "analyze")
-    if isinstance(moves, str) and moves.strip():
-        given = read_game_on(rules, moves, "the position")
-        moves = str(given.position)
-        for remark in given.remarks:
-            warnings.warn(remark, stacklevel=2)
-    position = listed_positions(rules, [moves])
-    if solve is None and has_solver(position.rules):
-        with suppress(TooEarlyError):
-            position = with_scores(position, nodes=_NODES_UNASKED)
+    game = game_to_play(player, env_id)
+    position = given_positions(game, [as_plain_moves(game, moves)])
+    if solve is None and not (game.hides or game.has_chance):
+        with suppress(UnsolvedError):
+            position = with_scores(position, quickly=True)
     return analyze_all(player, position, solve=bool(solve))[0]
 
 
-def _analyze_state(player: Player, game: Game, moves: str) -> StateAnalysis:
-    state = states.state_after_words(game, moves, "analyze")
-    names = states.names_of_moves(game, state)
-    if state.is_chance_node():
-        raise InputError(f"chance comes next: add one of {states.listed(game, names)}")
-    if not names:
-        raise InputError("the game is over")
-    turn, agent = turn_of(game, [state], seeded(0)), agent_of(player)
-    found = player.search(turn)[0] if isinstance(player, SearchPlayer) else None
-    policy, value = ask(NetworkPlayer(agent) if found and agent else player, turn)[0][0], None
-    best = found.move if found else int(policy.argmax())
-    if agent:
-        log_probs, values, *_ = agent.infer(turn.features(agent), turn.action_mask)
-        policy, value = log_probs[0].exp(), values.item()
-    shown = states.picture_of(game, state, state.current_player()), names
-    line = {"line": states.written(game, found.line if found else [])}
-    search = _as_data(game.num_actions, found) | line if found else None
-    return StateAnalysis(shown, moves, best + 1, policy.tolist(), value, None, search)
-
-
-def analyze_all(player: Player, positions: Positions, *, solve: bool) -> list[Analysis]:
-    rules = positions.rules
+def analyze_all(player: Player, positions: ScoredPositions, *, solve: bool) -> list[Analysis]:
+    game = positions.game
     with progress_of(len(positions), "positions") as progress:
         searched: list[SearchResult] = []
         if isinstance(player, SearchPlayer):
-            for turn in turns_at(rules, positions.moves, player):
+            for turn in turns_at(game, positions.moves, player):
                 searched += player.search(turn)
                 progress(len(turn))
             player, progress = NetworkPlayer(player.agent), lambda done: None
-        choices, policy, values = consult(player, rules, positions.moves, progress)
+        choices, policy, values = consult(player, game, positions.moves, progress)
     require_moves(player, choices)
     if solve:
         with progress_of(len(positions), "positions", "solving") as progress:
             positions = with_scores(positions, progress)
-    return [
-        Analysis(
-            rules,
-            moves=write_moves(positions.moves[index].tolist(), rules.columns),
-            best=1 + (searched[index].move if searched else int(choices[index].argmax())),
-            policy=policy[index].tolist(),
-            value=None if values is None else values[index].item(),
-            scores=[None if score == FULL_COLUMN else score for score in scores]
-            if scores
-            else None,
-            search=_as_data(rules.columns, searched[index]) if searched else None,
+        warn_of_false_claims(positions)
+    write, analyses = notation.writer_for(game), []
+    for row, scores in enumerate(positions.scores):
+        history = [action for action in positions.moves[row].tolist() if action != NO_MOVE]
+        found = searched[row] if searched else None
+        analysis = Analysis(
+            game,
+            history,
+            moves=write(history),
+            best=1 + (found.move if found else int(choices[row].argmax())),
+            policy=policy[row].tolist(),
+            value=None if values is None else values[row].item(),
+            scores=[None if s == ILLEGAL else s for s in scores] if scores else None,
+            search=_as_data(found) | {"line": write(found.line)} if found else None,
         )
-        for index, scores in enumerate(positions.scores)
-    ]
+        analyses.append(analysis)
+    return analyses
 
 
-def _as_data(num_actions: int, result: SearchResult) -> dict[str, Any]:
-    kept = {key: getattr(result, key) for key in ("weights", "value", "proven", "simulations")}
-    return kept | {"line": write_moves(result.line, num_actions)}
+def _as_data(result: SearchResult) -> dict[str, Any]:
+    return {key: getattr(result, key) for key in ("weights", "value", "proven", "simulations")}
 
 
 def _verdict(score: int | None) -> str:
-    return "full" if score is None else "win" if score > 0 else "loss" if score else "draw"
+    return "full" if score is None else OUTCOMES[(score > 0) - (score < 0)]

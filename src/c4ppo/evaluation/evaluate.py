@@ -5,21 +5,16 @@ from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import Any
 
+from c4ppo.agents.players.baselines import ladder_of
 from c4ppo.agents.players.grammar import PlayerLike, as_player, built_in_player
 from c4ppo.envs.make import GameLike
+from c4ppo.evaluation.files.position_files import given_positions, warn_of_false_claims
 from c4ppo.evaluation.matches import check_games, match
 from c4ppo.evaluation.mistakes import Assessment, assess
-from c4ppo.evaluation.opinions import rules_for
-from c4ppo.evaluation.positions import listed_positions, read_positions, with_scores
-from c4ppo.games.connect.game import game_for
-from c4ppo.games.connect.rules import Rules
-from c4ppo.games.connect.solved import Positions, solved_positions
-from c4ppo.support.files import user_path
+from c4ppo.evaluation.opinions import game_to_play
+from c4ppo.evaluation.solving import scored_positions, with_scores
 from c4ppo.support.progress import progress_of
 from c4ppo.support.tables import Readable, percent, span, table
-
-LADDER = ("random", "greedy", "minimax:4", "mcts:1000")
-"""They all draw their moves, so games from the empty board differ."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +40,9 @@ class Evaluation(Assessment, Readable):
         ]
         heading = (f"{self.positions:,} positions", "mistakes", "95% interval")
         tables = [table([heading, *sets, *mean]), table(tactics)]
+        if self.unsolved_moves:
+            unsolved = percent(self.unsolved_moves)
+            tables.append(f"{unsolved} of the moves are beyond the solver, and count as good.")
         if self.ladder:
             rungs = [
                 (rung, r["wins"], r["draws"], r["losses"], percent(r["score"]), span(r["interval"]))
@@ -69,37 +67,30 @@ def evaluate(
 
     Args:
         player: An agent, which plays its top move, a name, or a function.
-        positions: A file of positions, or a list such as `["4453"]`. By default, the board's own.
+        positions: A file of positions, or a list such as `["4453"]`. By default, the game's own.
         ladder: Also play each of the reference players.
         games: How many games against each of those.
-        env_id: The board. By default the network's, or else `c4`.
+        env_id: The game. By default the network's, or else `c4`.
         seed: Fixes the ladder's games.
     """
     player, games = as_player(player), check_games(games)
-    rules = rules_for(player, env_id, "the solver, which judges positions,")
-    solved = _positions(rules, positions)
+    game = game_to_play(player, env_id)
+    solved = scored_positions(game) if positions is None else given_positions(game, positions)
     with progress_of(len(solved), "positions", "solving") as progress:
         solved = with_scores(solved, progress)
+    warn_of_false_claims(solved)
     with progress_of(len(solved), "positions") as progress:
         assessment = assess(player, solved, progress)
     results, options = {}, {"opening_moves": 0, "seed": seed}
-    for rung in LADDER if ladder else ():
+    for rung in ladder_of(game) if ladder else ():
         with progress_of(games, "games", rung) as progress:
             result = match(
                 player,
                 built_in_player(rung),
                 games,
-                env_id=game_for(rules),
+                env_id=game,
                 progress=progress,
                 **options,
             )
         results[rung] = result.to_json()
     return Evaluation(**vars(assessment), ladder=results or None)
-
-
-def _positions(rules: Rules, given: str | PathLike[str] | Iterable[str] | None) -> Positions:
-    if given is None:
-        return solved_positions(rules, game_for(rules).name)
-    if isinstance(given, str | PathLike):
-        return read_positions(user_path(given), rules)
-    return listed_positions(rules, list(given))

@@ -1,30 +1,32 @@
 """`c4ppo exploit --method search`: the lines of play that beat a player every time."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.players.choosers import certain_moves, refuse_if_random
+from c4ppo.agents.players.choosers import certain_moves, chooser_of, refuse_if_random
 from c4ppo.agents.players.grammar import agent_of, label_of
-from c4ppo.agents.players.player import Player
-from c4ppo.agents.players.simple import NetworkPlayer
-from c4ppo.envs.make import GameLike
-from c4ppo.evaluation.opinions import best_network, rules_for, turns_at
-from c4ppo.games.connect.holes import Lines, defences, winning_lines
-from c4ppo.games.connect.rules import Rules
-from c4ppo.games.game import NO_MOVE, SEATS, write_moves
+from c4ppo.agents.players.player import Player, Turn
+from c4ppo.envs.make import GameLike, make_env
+from c4ppo.envs.notation import position_after
+from c4ppo.evaluation.opinions import best_network, game_to_play, turn_after
+from c4ppo.evaluation.solving import new_walk
+from c4ppo.games.game import NO_MOVE, SEATS, Game
+from c4ppo.games.lookahead.walk import Walk
 from c4ppo.support.progress import Progress
+from c4ppo.support.seeding import seeded
 from c4ppo.support.tables import Readable
 
 BEAM, MAX_BEAM = 300, 100_000
 DEFENCE_BEAM = 30
 """Fixed, so that players' counts of `defences_that_win` compare."""
-_SHOWN_FOR_EACH_SEAT = 5
+_SHOWN_FOR_EACH_SEAT, _MOST_DEFENCES = 5, 256
 
 
 @dataclass(frozen=True)
@@ -60,48 +62,75 @@ def find_holes(
     progress: Progress | None = None,
 ) -> Holes:
     """Search from both seats, and after each defence. `progress` is told of the three searches."""
-    rules = rules_for(victim, env_id, "the search for holes")
+    game = game_to_play(victim, env_id)
+    game.require_foresight("the search for holes")
     refuse_if_random(victim)
-    reply = partial(_replies, victim, rules)
-    worth = partial(_values, agent_of(victim) or best_network(rules), rules)
-    any_moves, found = torch.zeros(1, 0, dtype=torch.long), []
-    searches = (0, defences(rules), DEFENCE_BEAM), (0, any_moves, beam), (1, any_moves, beam)
-    for seat, plans, width in searches:
-        found.append(
-            replayed(victim, rules, seat, winning_lines(reply, worth, rules, seat, plans, width))
-        )
+    defences, found = _defences(victim, game), []
+    for seat, openings, width in (0, defences, DEFENCE_BEAM), (0, [()], beam), (1, [()], beam):
+        lost = [_first_losses(victim, game, seat, opening, width) for opening in openings]
+        found.append([replayed(victim, game, seat, games) for games in lost])
         if progress:
             progress(1)
     holes = []
-    for seat_name, games in zip(SEATS, (found[:2], found[2:]), strict=True):
-        written = {write_moves(g, rules.columns) for lines in games for g in lines.moves.tolist()}
+    for seat_name, groups in zip(SEATS, (found[0] + found[1], found[2]), strict=True):
+        written = {game.write_moves(moves) for games in groups for moves in games.tolist()}
         shortest = sorted(written, key=lambda moves: (len(moves), moves))[:_SHOWN_FOR_EACH_SEAT]
         holes += [{"seat": seat_name, "moves": moves} for moves in shortest]
-    return Holes(holes, len(found[0].plan.unique()), rules.columns**2, beam)
+    return Holes(holes, sum(len(games) > 0 for games in found[0]), len(defences), beam)
 
 
-@torch.no_grad()
-def replayed(victim: Player, rules: Rules, seat: int, lines: Lines) -> Lines:
-    """The lines in which the victim, asked once more, makes each of its moves again."""
-    holds = torch.ones_like(lines.plan, dtype=torch.bool)
-    for ply in range(seat, rules.cells, 2):
-        if (playing := lines.moves[:, ply] != NO_MOVE).any():
-            before = lines.moves[playing].index_fill(1, torch.arange(ply, rules.cells), NO_MOVE)
-            holds[playing] &= _replies(victim, rules, before) == lines.moves[playing, ply]
+def _defences(victim: Player, game: Game) -> list[Sequence[int]]:
+    """The games up to the opponent's second move, when the victim moves first."""
+    found: list[Sequence[int]] = []
+    waiting: list[tuple[list[int], int]] = [([], 0)]
+    while waiting and len(found) < _MOST_DEFENCES:
+        moves, replies = waiting.pop()
+        position = position_after(game, moves)
+        if position.over or replies == 2:
+            found.append(moves)
+        elif position.seat == 0:
+            own = int(certain_moves(victim, turn_after(game, moves, seeded(0))))
+            waiting.append(([*moves, own], replies))
+        else:
+            waiting += [([*moves, reply], replies + 1) for reply in position.options()[1].tolist()]
+    return found
+
+
+def _first_losses(
+    victim: Player, game: Game, seat: int, opening: Sequence[int], width: int
+) -> Tensor:
+    """Walk only from the positions that the victim's network likes least, until it has lost."""
+    choose, guide = chooser_of(victim, game), agent_of(victim) or best_network(game)
+    walk = new_walk(game, seat, opening)
+    while not (walk.is_over or walk.losses):
+        if len(walk.frontier) > width:
+            walk.narrow(_values(guide, walk), width)
+        walk.advance(choose)
+    return walk.lost_games(_SHOWN_FOR_EACH_SEAT)
+
+
+def _values(guide: Agent | None, walk: Walk) -> np.ndarray:
+    if not guide:  # an arbitrary choice
+        return np.random.default_rng(len(walk.frontier)).random(len(walk.frontier))
+    positions = walk.graph.positions(walk.frontier)
+    features = guide.compute_features(positions.observe().to(guide.device))
+    return guide.infer(features, positions.legal()).values.cpu().numpy()
+
+
+def replayed(victim: Player, game: Game, seat: int, games: Tensor) -> Tensor:
+    """The games in which the victim, asked once more, makes each of its moves again."""
+    if not len(games):
+        return games
+    env, holds = make_env(game, len(games), seed=0), torch.ones(len(games), dtype=torch.bool)
+    for moves in games.T:
+        if len(rows := (~env.over & (env.seat == seat)).nonzero()[:, 0]):
+            holds[rows] &= certain_moves(victim, Turn.of(env).select(rows)) == moves[rows]
+        if (moves == NO_MOVE).all():
+            break
+        env.step(moves)
     if not holds.all():
         warnings.warn(
             f"{label_of(victim)} did not always repeat its moves, so those lines are left out",
             stacklevel=1,
         )
-    return lines.select(holds)
-
-
-def _values(guide: Agent | None, rules: Rules, moves: Tensor) -> Tensor:
-    if not guide:  # an arbitrary choice
-        return torch.rand(len(moves), generator=torch.Generator().manual_seed(len(moves)))
-    turns = turns_at(rules, moves, NetworkPlayer(guide))
-    return torch.cat([guide.infer(t.features(guide), t.action_mask).values for t in turns])
-
-
-def _replies(victim: Player, rules: Rules, moves: Tensor) -> Tensor:
-    return torch.cat([certain_moves(victim, turn).cpu() for turn in turns_at(rules, moves, victim)])
+    return games[holds]

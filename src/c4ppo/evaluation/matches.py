@@ -16,7 +16,6 @@ from c4ppo.envs.env import Env
 from c4ppo.envs.make import GameLike, game_for_weights, game_of, make_env
 from c4ppo.envs.openings import random_openings
 from c4ppo.evaluation.intervals import mean_interval
-from c4ppo.games.connect.game import CONNECT_FOUR
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.support.errors import InputError
 from c4ppo.support.progress import Progress
@@ -219,7 +218,7 @@ def game_of_players(players: Sequence[Player]) -> Game:
     if len(set(games)) > 1 or any(factory != factories[0] for factory in factories):
         names = " and ".join(sorted(game.name for game in games))
         raise InputError(f"the players' weights are for different games: {names}")
-    return max(games, key=lambda game: game.factory is not None, default=CONNECT_FOUR)
+    return max(games, key=lambda game: game.factory is not None, default=game_of("c4"))
 
 
 def match_opening_moves(game: Game, asked: int | None) -> int:
@@ -247,7 +246,7 @@ def play_pairings(
     """Play several matches at once, each from the same `pairs` openings."""
     env = make_env(game, 2 * pairs * len(pairings), seed=seed)
     length = match_opening_moves(env.game, opening_moves)
-    scratch = make_env(game, pairs, seed=seed).boards
+    scratch = env.positions.simulator
     openings = random_openings(scratch, torch.full((pairs,), length), length, env.generator)
     openings = openings.repeat_interleave(2, 0).repeat(len(pairings), 1)
 

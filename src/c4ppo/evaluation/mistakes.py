@@ -9,11 +9,14 @@ from torch import Tensor
 from c4ppo.agents import distribution
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.player import Player
+from c4ppo.envs.make import simulator_of
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.evaluation.opinions import consult
-from c4ppo.games.connect import batches
-from c4ppo.games.connect.solved import Positions
-from c4ppo.games.connect.solver import FULL_COLUMN
+from c4ppo.evaluation.solving import best_outcomes
+from c4ppo.games.answers import ILLEGAL, UNSOLVED
+from c4ppo.games.lookahead.minimax import minimax_scores
+from c4ppo.games.positions import Positions
+from c4ppo.games.scored import ScoredPositions
 from c4ppo.support.progress import Progress
 
 
@@ -42,19 +45,24 @@ class Assessment:
     """The value's mean squared error."""
     good_moves: float
     """The share of all the moves that keep the outcome."""
+    unsolved_moves: float
+    """The share of the moves that were beyond the solver's reach. They count as no mistakes."""
     perfect_moves: float | None
     """The share that have the best score, where the scores tell how soon a game ends."""
 
 
-def assess(player: Player, positions: Positions, progress: Progress | None = None) -> Assessment:
+def assess(
+    player: Player, positions: ScoredPositions, progress: Progress | None = None
+) -> Assessment:
     """Judge a player on scored positions. A mistake is a move that worsens the game's outcome.
 
     A player that draws its moves is charged the probability that it draws a mistake.
     """
-    rules = positions.rules
-    choices, _, values = consult(player, rules, positions.moves, progress)
-    scores, outcomes = torch.tensor(positions.scores), _outcomes(positions)
-    best = outcomes.amax(1)
+    game, scores = positions.game, torch.tensor(positions.scores)
+    choices, _, values = consult(player, game, positions.moves, progress)
+    values = None if values is None else values / game.payoff_scale
+    outcomes = _outcomes(positions)
+    best = best_outcomes(outcomes)
 
     def chance_of(faults: Tensor) -> Tensor:
         return (choices.double() * faults).sum(1) + ~choices.any(1)  # a forfeit is every fault
@@ -68,12 +76,12 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
     distinct = len(positions.moves.unique(dim=0)) / len(positions)
     by_set = {name: float(group.mean()) for name, group in sets.items()}
 
-    board = batches.from_moves(rules, positions.moves)
-    wins, blocks = batches.winning_moves(rules, board), batches.blocking_moves(rules, board)
-    can_win = wins.any(1)
+    start = Positions.of(simulator_of(game), positions.moves)
+    wins, safe = minimax_scores(start, 1) > 0, minimax_scores(start, 2) >= 0
+    can_win, find_blocks = wins.any(1), game.extras.wins_and_blocks
+    blocks = find_blocks(positions.moves)[1] if find_blocks else torch.zeros_like(wins)
     must_block = blocks.any(1) & ~can_win & (best >= 0)
-    safe = batches.safe_moves(rules, board)
-    can_slip = ~can_win & safe.any(1) & (safe != batches.legal_moves(rules, board)).any(1)
+    can_slip = ~can_win & safe.any(1) & (safe != start.legal()).any(1)
     return Assessment(
         positions=len(positions),
         mistake_rate=sum(by_set.values()) / len(by_set),
@@ -88,6 +96,7 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
         value_accuracy=None if values is None else _mean(_as_outcome(values) == best),
         value_error=None if values is None else _mean((values - best).square()),
         good_moves=max(0.0, 1 - float(mistakes.mean())),
+        unsolved_moves=float(chance_of(outcomes == UNSOLVED).mean()) * (UNSOLVED in outcomes),
         perfect_moves=None if positions.outcomes_only else max(0.0, 1 - float(slower.mean())),
     )
 
@@ -95,10 +104,10 @@ def assess(player: Player, positions: Positions, progress: Progress | None = Non
 class MistakeMeter:
     """The `mistake_rate` of `assess` alone, for an agent that is measured again and again."""
 
-    def __init__(self, positions: Positions, agent: Agent) -> None:
-        board = batches.from_moves(positions.rules, positions.moves.to(agent.device))
-        self._agent, self._features = agent, agent.features(batches.observe(positions.rules, board))
-        self._mask, outcomes = batches.legal_moves(positions.rules, board), _outcomes(positions)
+    def __init__(self, positions: ScoredPositions, agent: Agent) -> None:
+        start = Positions.of(simulator_of(positions.game, agent.device), positions.moves)
+        self._agent, self._features = agent, agent.features(start.observe())
+        self._mask, outcomes = start.legal(), _outcomes(positions)
         sizes = Counter(positions.sets)
         shares = torch.tensor([1 / sizes[name] / len(sizes) for name in positions.sets]).double()
         self._costs = (shares[:, None] * (outcomes < outcomes.amax(1, True))).to(agent.device)
@@ -109,9 +118,9 @@ class MistakeMeter:
         return float(distribution.pick(self._costs, moves).sum())
 
 
-def _outcomes(positions: Positions) -> Tensor:
+def _outcomes(positions: ScoredPositions) -> Tensor:
     scores = torch.tensor(positions.scores)
-    return scores.sign().masked_fill(scores == FULL_COLUMN, -2)
+    return scores.where((scores == ILLEGAL) | (scores == UNSOLVED), scores.sign())
 
 
 def _as_outcome(values: Tensor) -> Tensor:

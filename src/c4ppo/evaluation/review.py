@@ -7,11 +7,12 @@ from typing import Any, Literal, NamedTuple
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.search import SearchPlayer
 from c4ppo.evaluation.opinions import turns_at
-from c4ppo.games.connect.exact import TooEarlyError, has_solver, solve
+from c4ppo.games.answers import ILLEGAL, OUTCOMES
+from c4ppo.games.connect.exact import has_solver, solve
 from c4ppo.games.connect.game import game_for
 from c4ppo.games.connect.notation import pad_moves
 from c4ppo.games.connect.position import Position
-from c4ppo.games.connect.solver import FULL_COLUMN
+from c4ppo.games.scored import UnsolvedError
 from c4ppo.support.errors import InputError
 from c4ppo.support.progress import progress_of
 from c4ppo.support.seeding import globally_seeded
@@ -22,7 +23,6 @@ SIMULATIONS = 5000
 _SOLVER_NODES = 20_000_000  # about 2 seconds, off the standard board
 _DECISIVE = 1 / 3
 """A search's value past this is read as a win or a loss. A mistake also loses this much of it."""
-_OUTCOMES = {1: "win", 0: "draw", -1: "loss"}
 
 
 class _Opinion(NamedTuple):
@@ -69,7 +69,7 @@ class Review(Readable):
 
     @property
     def was_lost_from_the_start(self) -> bool:
-        is_decided = self.result and self.moves[0].before == _OUTCOMES[self.result]
+        is_decided = self.result and self.moves[0].before == OUTCOMES[self.result]
         # Search reads a result back through the moves that it likes, so it is trusted only with
         # the first player's win.
         is_decided = is_decided and (self.moves[0].proven or self.result == 1)
@@ -136,7 +136,7 @@ def review(
     positions = [Position(game.rules, game.moves[:ply]) for ply in range(len(game.moves))]
     moves: list[ReviewedMove] = []
     with progress_of(len(positions), "moves") as progress:
-        with suppress(TooEarlyError):
+        with suppress(UnsolvedError):
             while positions and use_solver and has_solver(game.rules):
                 moves.append(_by_solver(positions[-1], game.moves[len(positions) - 1]))
                 positions.pop()
@@ -159,7 +159,7 @@ def _by_solver(position: Position, played: int) -> ReviewedMove:
         solve(position.rules, position.moves, _SOLVER_NODES),
         position.rules.columns // 2,
     )
-    columns = [column for column, score in enumerate(scores) if score != FULL_COLUMN]
+    columns = [column for column, score in enumerate(scores) if score != ILLEGAL]
     best = max(columns, key=lambda c: (scores[c], c == played, -abs(c - middle)))
     before, after = (_Opinion(c, float(_outcome(scores[c])), True) for c in (best, played))
     hastens = scores[best] - scores[played] if scores[best] < 0 else 0
@@ -180,7 +180,9 @@ def _by_search(
 def _search(searcher: SearchPlayer, position: Position) -> _Opinion:
     if position.over:
         return _Opinion(0, 0.0 if position.winner is None else -1.0, True)
-    [turn] = turns_at(position.rules, pad_moves(position.rules, [position.moves]), searcher)
+    [turn] = turns_at(
+        game_for(position.rules), pad_moves(position.rules, [position.moves]), searcher
+    )
     [found] = searcher.search(turn)
     value = _value_of(found.proven) if found.proven else found.value
     return _Opinion(found.move, value, bool(found.proven))
@@ -195,8 +197,8 @@ def _verdict(position: Position, before: _Opinion, after: _Opinion) -> ReviewedM
         best=before.best + 1,
         verdict="blunder" if is_mistake else "best" if before.best == after.best else "good",
         mistake=is_mistake,
-        before=_OUTCOMES[was if is_mistake else now],
-        after=_OUTCOMES[now],
+        before=OUTCOMES[was if is_mistake else now],
+        after=OUTCOMES[now],
         evaluation=after.value * (-1) ** position.seat + 0.0,  # which is never -0.0
         proven=before.proven and after.proven,
     )
@@ -217,7 +219,7 @@ def _outcome(value: float) -> int:
 
 
 def _value_of(outcome: str) -> float:
-    return next(float(value) for value, name in _OUTCOMES.items() if name == outcome)
+    return next(float(value) for value, name in OUTCOMES.items() if name == outcome)
 
 
 def _stone(ply: int) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 
 from torch import Tensor
 
+from c4ppo.games.extras import NO_EXTRAS, Extras
 from c4ppo.support.errors import InputError
-from c4ppo.support.progress import Progress
 from c4ppo.support.storage import Tree
 
 NO_MOVE = -1
@@ -24,7 +24,7 @@ _NOT_STORED = ("factory", "pays_in_last", "summary")
 class Game:
     """A zero-sum game for two, who move one at a time. Seat 0 moves first, unless chance decides.
 
-    As it stands, it offers nothing. `connect/game.py` shows what a subclass can add.
+    This describes a game, and is stored with weights. A `Simulator` runs its rules.
     """
 
     name: str
@@ -38,6 +38,8 @@ class Game:
     """Whether a user's code decides the games: a game of their own, or ours in their wrapper."""
     factory: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
     """Makes that user's environment. Files hold no code, so a game that was loaded has none."""
+    is_batched: bool = field(default=False, repr=False, compare=False)
+    """Whether that code is a `BatchedGame`, which declares its facts, and not PettingZoo's."""
     action_parts: tuple[int, ...] = field(default=(), repr=False)
     """The sizes of a `MultiDiscrete` action. An action is then one index into their product."""
     source: str | None = field(default=None, repr=False, compare=False)
@@ -78,21 +80,33 @@ class Game:
         )
 
     @property
+    def has_planes(self) -> bool:
+        """Whether the board is a stack of planes, along an axis that can be told."""
+        return self._planes_axis() is not None
+
+    @property
     def planes_axis(self) -> int:
         """Which axis of a board of planes counts the planes: 0, or 2 as in PettingZoo's games."""
         if len(self.board_shape) != 3:
             raise InputError(f"{self.name} has no planes: its board's shape is {self.board_shape}")
+        if (axis := self._planes_axis()) is None:
+            raise InputError(
+                f"the board of {self.name} has the shape {self.board_shape}, so its planes may "
+                "come first or last: use mlp, or a network of your own"
+            )
+        return axis
+
+    def _planes_axis(self) -> int | None:
+        if len(self.board_shape) != 3:
+            return None
         first, middle, last = self.board_shape
-        if self.openspiel_name or first != middle == last:
+        if self.openspiel_name or self.is_batched or first != middle == last:
             return 0
         if first == middle:  # the two equal sides are a square board's
             return 2
         if min(first, last) <= _FEW_PLANES:
             return 0 if first < last else 2
-        raise InputError(
-            f"the board of {self.name} has the shape {self.board_shape}, so its planes may come "
-            "first or last: use mlp, or a network of your own"
-        )
+        return None
 
     def shares_board(self, other: "Game") -> bool:
         """Whether a network for one game can read the other: `c4` and `c4-dominant` do."""
@@ -117,8 +131,6 @@ class Game:
         """Pickled without its factory, which may be a lambda."""
         return vars(self) | {"factory": None}
 
-    # What a game can offer.
-
     @property
     def settings(self) -> dict[str, Any]:
         """The settings that choose this game."""
@@ -135,54 +147,25 @@ class Game:
         return False
 
     @property
-    def has_plain_rules(self) -> bool:
-        """Whether c4ppo can look ahead in it, as `sensible_moves` and `new_walk` do."""
-        return False
-
-    def require_plain_rules(self, who: str) -> None:
-        if not self.has_plain_rules:
-            raise InputError(
-                f"{who} knows the ordinary rules of Connect Four only, not {self.name}"
-            )
+    def is_in_openspiel(self) -> bool:
+        """Whether OpenSpiel's game of `openspiel_name` has exactly these rules."""
+        return not self.own_rules
 
     @property
-    def yardsticks(self) -> tuple[str, ...]:
-        """Cheap fixed players that every run meets, from the weakest up, so that runs compare."""
-        return ("random",)
+    def extras(self) -> Extras:
+        """What it offers beyond its rules."""
+        return NO_EXTRAS
 
     def legal_moves_in(self, obs: Tensor) -> Tensor:
         """What the observations themselves show of the legal moves."""
         return obs.new_ones(obs.shape[0], self.num_actions).bool()
 
-    def solved_positions(self) -> Any:
-        """Positions with their exact scores, on which to count a player's mistakes; or `None`."""
-        return None
-
-    def sensible_moves(self, obs: Tensor) -> Tensor:
-        """A mask of the moves that a short look ahead does not refute."""
-        raise NotImplementedError
-
-    def new_walk(self, seat: int) -> Any:
-        """One through every game that a deterministic player can meet from this seat."""
-        raise NotImplementedError
-
-    def seats_that_need_not_lose(self) -> tuple[int, ...]:
-        """All but one that is known to lose against perfect play."""
-        return 0, 1
-
-    def blunders(
-        self, lost_games: Tensor, nodes: int, progress: Progress | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """The positions in which these games were thrown away, and a mask of their best moves."""
-        raise NotImplementedError
-
-    def picture_html(self, moves: Tensor) -> str | None:
-        """A few of a batch's games, for a notebook."""
-        return None
-
-    def animation(self, moves: Iterable[int]) -> bytes:
-        """One game as a GIF, if it `has_columns`."""
-        raise NotImplementedError
+    def require_foresight(self, who: str, *, weighs_chance: bool = False) -> None:
+        """Refuse to look ahead where that would show a secret, or would meet chance unprepared."""
+        if self.hides:
+            raise InputError(f"{who} would see what {self.name} hides from a player")
+        if self.has_chance and not weighs_chance:
+            raise InputError(f"{who} can't weigh the chance events of {self.name}, unlike mcts")
 
 
 def write_moves(moves: Iterable[int], num_actions: int) -> str:

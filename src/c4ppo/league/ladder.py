@@ -1,6 +1,6 @@
 """The ladder: the players that place a run's first agent on the scale that all runs share.
 
-Every run meets its game's yardsticks. A trained agent beats those nearly always, which says little
+Every run meets its game's baselines. A trained agent beats those nearly always, which says little
 about how far ahead it is. Where the package has trained networks for the game, it meets those.
 """
 
@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from c4ppo.agents.agent import Agent
+from c4ppo.agents.players.baselines import baselines_of
 from c4ppo.agents.players.grammar import built_in_player, unique_labels
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import NetworkPlayer
@@ -31,24 +32,24 @@ _LADDER_GAMES_FACTOR = 4
 
 
 def place(archive: Archive, name: str, games: int, seed: int) -> None:
-    """Give the first ratings to an archive's yardsticks, and to its snapshot `name`."""
-    yardsticks = archive.game.yardsticks
-    archive.rating.record_matches(_ladder_matches(archive.game, yardsticks, games))
-    matches = archive.measure([(rival, name) for rival in yardsticks], games, seed=seed)
+    """Give the first ratings to an archive's baselines, and to its snapshot `name`."""
+    baselines = baselines_of(archive.game)
+    archive.rating.record_matches(_ladder_matches(archive.game, baselines, games))
+    matches = archive.measure([(rival, name) for rival in baselines], games, seed=seed)
     if _is_lopsided(matches[-1].tally) and _has_trained_rungs(archive.game):
         _meet_trained_rungs(archive, name, games, derive_seed(seed, "rungs"))
     else:
         archive.rating.record_matches(matches)
 
 
-def _is_lopsided(yardsticks_tally: Tally) -> bool:
+def _is_lopsided(baselines_tally: Tally) -> bool:
     """Whether the agent's score is above `_LOPSIDED_SCORE` beyond doubt, by a tally against it."""
-    scores = torch.tensor([0, 0.5, 1]).repeat_interleave(torch.tensor(yardsticks_tally))
+    scores = torch.tensor([0, 0.5, 1]).repeat_interleave(torch.tensor(baselines_tally))
     return mean_interval(scores)[0] > _LOPSIDED_SCORE
 
 
 def _has_trained_rungs(game: Game) -> bool:
-    return game.has_plain_rules and game == _trained_rung(_TRAINED_RUNGS[0]).game
+    return game == _trained_rung(_TRAINED_RUNGS[0]).game
 
 
 def _trained_rung(name: str) -> Agent:
@@ -66,8 +67,8 @@ def _meet_trained_rungs(archive: Archive, name: str, games: int, seed: int) -> N
     Their matches replace the lopsided ones, which would pull the rating down: some random openings
     are lost even for the best player.
     """
-    top_yardstick = archive.game.yardsticks[-1]
-    names = {top_yardstick: top_yardstick}
+    top_baseline = baselines_of(archive.game)[-1]
+    names = {top_baseline: top_baseline}
     for rung in _TRAINED_RUNGS:
         # A fixed player called `pretrained` is that rung. Any other of a rung's name is the user's.
         names[rung] = rung if rung == PRETRAINED else unique_labels([*archive, rung])[-1]

@@ -12,6 +12,7 @@ import torch
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.own_networks import Networks
 from c4ppo.agents.players import grammar
+from c4ppo.agents.players.baselines import baselines_of
 from c4ppo.agents.players.lineup import Lineup
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import NetworkPlayer
@@ -62,7 +63,7 @@ class League:
         seed: int,
         fixed: Mapping[str, Player],
     ) -> "League":
-        """A league of the first agent, the settings' `fixed` players and the game's yardsticks."""
+        """A league of the first agent, the settings' `fixed` players and the game's baselines."""
         rating = OpenSkillRating(
             settings.mu, settings.anchor_mu, settings.sigma, settings.rating_method
         )
@@ -71,7 +72,7 @@ class League:
             initial if settings.anchor == "initial" else "random",
             2 * settings.n_eval_matches,
         )
-        ladder = {name: grammar.built_in_player(name) for name in agent.game.yardsticks}
+        ladder = {name: grammar.built_in_player(name) for name in baselines_of(agent.game)}
         founders: dict[str, Agent | Player] = {**fixed, **ladder, initial: agent}
         for name, policy in founders.items():
             archive.add(name, policy, mu=settings.anchor_mu if name == anchor else None)

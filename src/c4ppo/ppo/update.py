@@ -86,8 +86,10 @@ def update_model(
     """
     ppo, data = PpoSettings(**settings), _as_one(data)
     _check_can_learn(agent, optimizer)
-    if ppo.tactics_coef:
-        agent.game.require_plain_rules("tactics_coef")
+    if ppo.tactics_coef and not agent.game.extras.sensible_moves:
+        raise InputError(
+            f"tactics_coef is for the ordinary rules of Connect Four, not {agent.game.name}"
+        )
     if ppo.novelty_coef and not references:
         raise InputError("novelty_coef needs references: the agents to differ from")
     rows = data.trainable.nonzero()[:, 0]
@@ -271,8 +273,8 @@ def _prepare(
     copied = ("action_masks", "actions", "logprobs", "values", "opponent_id")
     table = {name: getattr(data, name) for name in copied}
     table |= {"features": data.features_for(agent), "advantages": advantages, "targets": targets}
-    if ppo.tactics_coef:
-        table["sensible"] = agent.game.sensible_moves(data.obs)
+    if ppo.tactics_coef and (sensible_moves := agent.game.extras.sensible_moves):
+        table["sensible"] = sensible_moves(data.obs)
     if ppo.novelty_coef:
         policies = [
             other.infer(data.features_for(other), data.action_masks).log_probs

@@ -18,10 +18,12 @@ _RENAMED_COUNTS = {"first_seat_games": "rates/dominant/games", "sequence_wins": 
 def migrated(kind: str, version: int, tree: Tree) -> Tree:
     if kind == "sweep" and version < 2:
         _fill_in(tree["results"], differences=[], moves={})
+        _fill_in(tree, began_before_0_3=True)
     if version < 3 and kind in _TO_VERSION_3:
         _TO_VERSION_3[kind](tree)
     if version < 4 and kind == "checkpoint":
         _checkpoint_to_version_4(tree)
+    # Version 4 of weights and archives added a game's `is_batched`, which is false if it is absent.
     return tree
 
 

@@ -22,8 +22,8 @@ Tree = dict[str, Any]
 """JSON data with tensors among its leaves."""
 
 VERSIONS = {
-    "weights": 3,
-    "archive": 3,
+    "weights": 4,
+    "archive": 4,
     "checkpoint": 4,
     "config": 3,
     "sweep": 2,

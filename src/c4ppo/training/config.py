@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from c4ppo.agents.networks import NetworkName, WeightsInit, choose_network, settings_for
 from c4ppo.agents.players.grammar import label_of, load_network
+from c4ppo.envs.illegal_moves import IllegalMoves
 from c4ppo.envs.make import (
     Backend,
     choose_backend,
@@ -18,7 +19,6 @@ from c4ppo.envs.make import (
     typed_game,
     written_sequence,
 )
-from c4ppo.envs.wrappers.illegal_moves import IllegalMoves
 from c4ppo.games.game import Game
 from c4ppo.league.settings import PLAYER_SETTINGS, LeagueSettings, PlayerName
 from c4ppo.ppo.settings import PpoSettings, TrainShare
@@ -40,6 +40,7 @@ from c4ppo.support.settings import (
     Whole,
     none_by_name,
 )
+from c4ppo.training.defaults import batch_for, recipe_for
 from c4ppo.training.replay.settings import ReplaySettings
 
 FINE_TUNING_RATE, TACTICS_COEF = 5e-4, 0.1
@@ -49,7 +50,6 @@ _WITH_OPENINGS = UsedIf(
     lambda c: c.game.allows_openings or not c.opening_moves, "in {config.game.name}"
 )
 _WITH_SEQUENCE = UsedIf(lambda c: "dominant_sequence" in c.game.settings, "in {config.game.name}")
-_WITH_BOARD = UsedIf(lambda c: c.game.has_columns, "in {config.game.name}")
 _UNLESS_TIMED = UsedIf(lambda c: c.max_seconds is None, "with max_seconds")
 _WITH_NEW_WEIGHTS = UsedIf(lambda c: c.initial_weights is None, "with initial_weights")
 _WITH_OPPONENTS = UsedIf(lambda c: c.self_play_share < 1, "in pure self-play")
@@ -71,7 +71,7 @@ class GameSettings(Settings):
     backend: Annotated[Maybe[Backend], AUTOMATIC] = None
     """What runs the rules. By default, the fastest that has the game."""
     num_envs: Count = 2048
-    """Boards that are played at once, by each process."""
+    """Boards that are played at once, by each process. A short run of another game has fewer."""
     num_steps: Count = 8
     """Moves on each board for each update."""
     opening_moves: Annotated[Maybe[Whole], AUTOMATIC, _WITH_OPENINGS] = None
@@ -163,7 +163,7 @@ class TrackingSettings(Settings):
     """Tags for the wandb run."""
     tensorboard: Annotated[bool, ADJUSTABLE] = False
     """Write the metrics for TensorBoard too. It needs the tensorboard extra."""
-    capture_video: Annotated[bool, ADJUSTABLE, _WITH_BOARD] = False
+    capture_video: Annotated[bool, ADJUSTABLE] = False
     """At the end, save a game of the agent against itself as game.gif."""
 
 
@@ -214,15 +214,32 @@ class Config(
             "opening_moves": opening_moves,
         }
         if self.tactics_coef is None:  # with a bonus, the quickest win may not be the best move
-            chosen["tactics_coef"] = TACTICS_COEF * (game.has_plain_rules and not self.reward_bonus)
+            chosen["tactics_coef"] = TACTICS_COEF * bool(
+                game.extras.sensible_moves and not self.reward_bonus
+            )
         if self.initial_weights and "learning_rate" not in self.model_fields_set:
             chosen["learning_rate"] = FINE_TUNING_RATE
-        suited = settings_for(chosen["network"])
+        suited = self.chosen_for_game() | settings_for(chosen["network"])
         given = {name: getattr(self, name) for name in self.model_fields_set}
         suited = {name: v for name, v in layered(suited, given).items() if name not in given}
         if suited.get("num_minibatches", 1) > self.batch_size:
             del suited["num_minibatches"]
-        return Config(**dict(self) | chosen | suited)
+        return Config(**dict(self) | suited | chosen)
+
+    def chosen_for_game(self) -> dict[str, Any]:
+        """The recipe and the batch that suit the game, among the settings that were not given."""
+        game, given = self.game, {name: getattr(self, name) for name in self.model_fields_set}
+        if game.has_columns:
+            return {}
+        chosen = recipe_for(game, given)
+        if "num_envs" not in given:
+            length = self.total_timesteps, self.max_seconds
+            boards = batch_for(choose_backend(game, self.backend), *length, self.num_steps)
+            if self.num_minibatches <= boards * self.num_steps and boards != self.num_envs:
+                # Rating costs as much after small updates, so it comes after more of them.
+                chosen = {"league_interval": 4 * self.league_interval} | chosen
+                chosen["num_envs"] = boards
+        return {name: value for name, value in chosen.items() if given.get(name) is None}
 
     def check_has_objective(self) -> None:
         """Refuse a run in which PPO's own terms are off, and nothing takes their place."""
@@ -248,7 +265,8 @@ class Config(
     def _chosen_network(self, game: Game) -> Any:
         if self.network is None and self.initial_weights:
             return load_network(self.initial_weights, None, "initial_weights").network_name
-        return self.own_network or choose_network(game, self.network and str(self.network))
+        name = self.network or self.chosen_for_game().get("network")
+        return self.own_network or choose_network(game, name and str(name))
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -257,9 +275,13 @@ class Config(
         if self.resume:
             raise InputError("resume needs run_dir: the folder to go on from")
         choose_backend(self.game, self.backend)
-        for name in ("tactics_coef", "hole_replay", "prove"):
+        if self.tactics_coef and not self.game.extras.sensible_moves:
+            raise InputError(
+                f"tactics_coef is for the ordinary rules of Connect Four, not {self.game.name}"
+            )
+        for name in ("hole_replay", "prove"):
             if getattr(self, name):
-                self.game.require_plain_rules(name)
+                self.game.require_foresight(name)
         replays = [
             n for n in ("td_replay", "surprise_replay", "imitation_coef") if getattr(self, n)
         ]

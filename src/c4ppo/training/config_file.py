@@ -18,15 +18,7 @@ from c4ppo.support.own_code import is_reference
 from c4ppo.support.settings import OWN_CODE, as_flags, normalize_keys
 from c4ppo.support.storage import VERSIONS, check_version
 from c4ppo.training.config import Config
-
-_PACKAGE = Path(__file__).parents[1]
-
-
-def shipped_configs() -> dict[str, Path]:
-    """A wheel has them inside the package, and a checkout has them at its top."""
-    packaged = _PACKAGE / "configs"
-    folder = packaged if packaged.is_dir() else _PACKAGE.parents[1] / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+from c4ppo.training.defaults import shipped_configs
 
 
 def read_toml(path: Path) -> dict[str, Any]:

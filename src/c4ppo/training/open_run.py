@@ -18,6 +18,7 @@ from c4ppo.evaluation.mistakes import MistakeMeter
 from c4ppo.support.compile_time import compile_time
 from c4ppo.support.errors import InputError
 from c4ppo.support.ranks import Ranks, join_ranks
+from c4ppo.support.settings import as_flags
 from c4ppo.support.storage import load_tree, pack_tree, save_tree, unpack_tree
 from c4ppo.training.config import Config
 from c4ppo.training.config_file import write_config
@@ -60,7 +61,8 @@ class Run:
         self._can_be_saved = True
         before_solving = _now()
         # Solving them is no part of training, so the clock leaves it out.
-        solved = state.agent.game.solved_positions() if state.ranks.leads else None
+        offered = state.agent.game.extras.scored_positions
+        solved = offered() if offered and state.ranks.leads else None
         self._mistakes = solved and MistakeMeter(solved, state.agent)
         self._origin = opened + (_now() - before_solving) - state.clock.seconds
         self._saved_at = state.clock.seconds
@@ -191,6 +193,13 @@ def open_run(asked: Config, *, check_code: bool = True) -> Iterator[Run]:
             raise Interrupted(run.signals[0])
 
 
+def _say_what_was_chosen(asked: Config, config: Config) -> None:
+    names = [*["network"] * (asked.network is None), *asked.chosen_for_game()]
+    if names and not config.game.has_columns:
+        flags = shlex.join(as_flags({name: getattr(config, name) for name in names}))
+        logging.getLogger("c4ppo").info(f"Chosen for {config.game.name}: {flags}")
+
+
 def _checkpoint_to_resume(asked: Config) -> Path | None:
     path = asked.run_dir / CHECKPOINT_FILE if asked.resume and asked.run_dir else None
     return path if path and path.is_file() else None
@@ -226,6 +235,7 @@ def _lead(asked: Config, ranks: Ranks, stack: ExitStack, opened: float, check_co
         else:
             config = stack.enter_context(in_force(Config(**given_settings(asked))))
             state = TrainingState.begin(config, ranks)
+            _say_what_was_chosen(asked, config)
             folder = stack.enter_context(claim_folder(asked, fresh=True))
             # First of all files, so that a folder with any of the others can be resumed.
             save_tree(folder / CHECKPOINT_FILE, "checkpoint", state.to_tree([state.games()]))

@@ -10,7 +10,7 @@ from tests.helpers import with_stones
 
 
 def test_shipped_scores_are_the_solvers():
-    shipped = CONNECT_FOUR.solved_positions()
+    shipped = CONNECT_FOUR.extras.scored_positions()
     assert len(shipped.moves.unique(dim=0)) == 3000
     for row in range(0, 3000, 100):
         assert solve(STANDARD, shipped.moves[row].tolist()) == shipped.scores[row]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from c4ppo import make_env
-from c4ppo.envs.openings import random_legal_moves
+from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.connect import batches, bitboard
 from c4ppo.games.connect.game import game_for
 from c4ppo.games.connect.notation import read_moves

@@ -21,7 +21,7 @@ def own_scores(rules, moves, memory, exact=True, budget=10**9):
 
 @pytest.mark.parametrize("slots", [1009, 1_000_003])
 def test_scores_are_bitbullys_however_small_the_table(slots):
-    memory, shipped = solver.new_solver(STANDARD, slots), CONNECT_FOUR.solved_positions()
+    memory, shipped = solver.new_solver(STANDARD, slots), CONNECT_FOUR.extras.scored_positions()
     for moves in shipped.moves[1700 if slots > 10**6 else 2000 :: 10].tolist():
         assert own_scores(STANDARD, moves, memory) == exact.solve(STANDARD, moves)
 
@@ -42,20 +42,20 @@ def test_scores_are_those_of_a_full_search(rules):
         stones, found = (board.mover | board.opponent).bit_count(), []
         for after in (play(rules, board, column) for column in range(rules.columns)):
             if after.opponent == board.mover:
-                found.append(solver.FULL_COLUMN)
+                found.append(solver.ILLEGAL)
             elif wins(rules, after):
                 found.append((rules.cells + 1 - stones) // 2)
             else:
                 found.append(0 if is_full(rules, after) else -max(scores(after)))
         return tuple(found)
 
-    for moves in game_for(rules).solved_positions().moves.tolist():
+    for moves in game_for(rules).extras.scored_positions().moves.tolist():
         assert exact.solve(rules, moves) == scores(after_moves(rules, [m for m in moves if m >= 0]))
 
 
 def test_board_of_64_bits_gives_a_position_and_its_mirror_image_the_same_scores():
     rules = Rules(7, 8, 4)
-    memory, positions = solver.new_solver(rules, 100_003), game_for(rules).solved_positions()
+    memory, positions = solver.new_solver(rules, 100_003), game_for(rules).extras.scored_positions()
     for moves, known in list(zip(positions.moves.tolist(), positions.scores, strict=True))[-400:]:
         mirrored = [7 - move for move in moves if move >= 0]
         assert own_scores(rules, mirrored, memory, exact=False) == known[::-1]
@@ -66,13 +66,13 @@ def test_solver_gives_up_at_its_budget_and_is_still_right_afterwards():
     memory = solver.new_solver(rules, 100_003)
     assert solver.UNSOLVED in own_scores(rules, [], memory, budget=500)
     assert own_scores(rules, [], memory) == own_scores(rules, [], solver.new_solver(rules, 100_003))
-    with pytest.raises(exact.TooEarlyError, match="44 is too early"):
+    with pytest.raises(exact.UnsolvedError, match="44 is too early"):
         exact.solve(Rules(7, 8, 4), [3, 3], nodes=1000)
 
 
 def test_solved_set_covers_a_small_boards_whole_game_and_says_how_much_of_a_large_ones():
-    assert game_for(Rules(4, 4, 4)).solved_positions().sets[0] == "0-5 stones"
-    large = game_for(Rules(7, 8, 4)).solved_positions()
+    assert game_for(Rules(4, 4, 4)).extras.scored_positions().sets[0] == "0-5 stones"
+    large = game_for(Rules(7, 8, 4)).extras.scored_positions()
     fewest = int((large.moves >= 0).sum(1).min())
     assert fewest > 10 and large.sets[0].startswith(f"{fewest}-") and len(set(large.sets)) == 3
 

@@ -16,6 +16,7 @@ class LinesEvaluator:
 
     def __init__(self, rules: Rules, weights: Weights) -> None:
         self._rules, self._mirror = rules, weights["read_board.mirror"]
+        self.weights = weights
         self._layers = packed_layers(weights, rules.columns)
         self._memory: dict[int, tuple[int, tuple[Tape, Workspace] | None]] = {}
         """Each thread's last size of a tile, and the memory for that."""

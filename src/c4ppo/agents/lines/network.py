@@ -16,7 +16,6 @@ from c4ppo.agents.lines.features.layout import (
 )
 from c4ppo.agents.lines.features.line_features import LineFeatures
 from c4ppo.agents.lines.kernels.arrays import FLAG_GAIN
-from c4ppo.agents.lines.kernels.packing import Weights
 from c4ppo.agents.lines.kernels.product import LANES
 from c4ppo.agents.lines.mirrored import FromPairs, IntoPairs, swapped_halves
 from c4ppo.games.connect.game import ConnectGame
@@ -71,8 +70,8 @@ class LinesNetwork(BuiltInNetwork):
         fits = features.shape[1:] == (feature_count(self.rules),) and self._suits_kernels()
         return run_kernels(self, features) if fits and can_compile() else self.in_torch(features)
 
-    def evaluator(self) -> tuple[type[LinesEvaluator], Weights] | None:
-        return (LinesEvaluator, weights_of(self)) if self._suits_kernels() else None
+    def evaluator(self) -> LinesEvaluator | None:
+        return LinesEvaluator(self.rules, weights_of(self)) if self._suits_kernels() else None
 
     def _suits_kernels(self) -> bool:
         return (

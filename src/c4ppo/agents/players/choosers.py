@@ -14,20 +14,18 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import agent_of, is_built_in, label_of
 from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.agents.players.reference import MctsPlayer
-from c4ppo.agents.players.search import SearchPlayer, evaluator_of, own_evaluator
+from c4ppo.agents.players.search import SearchPlayer, own_evaluator
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.agents.stored import answers_of
+from c4ppo.envs.illegal_moves import is_legal
 from c4ppo.envs.make import make_env
 from c4ppo.envs.samples import sample_positions
-from c4ppo.envs.wrappers.illegal_moves import is_legal
-from c4ppo.games.connect import batches
-from c4ppo.games.connect.bitboard import Board
-from c4ppo.games.connect.game import require_rules
-from c4ppo.games.connect.walk import Chooser, Walk
 from c4ppo.games.game import Game
+from c4ppo.games.lookahead.walk import Chooser, Walk
 from c4ppo.support.errors import InputError
 from c4ppo.support.kernels import can_compile
 from c4ppo.support.progress import Progress
+from c4ppo.support.seeding import seeded
 
 _POSITIONS_AT_ONCE, _ROUNDING = 2048, 1e-3
 
@@ -38,7 +36,7 @@ class _WatchedTurn(Turn):
     were_moves_read = False
 
     def __getattribute__(self, name: str) -> Any:
-        if name == "moves":
+        if name in ("moves", "positions"):
             self.were_moves_read = True
         return super().__getattribute__(name)
 
@@ -46,18 +44,17 @@ class _WatchedTurn(Turn):
 def chooser_of(
     player: Player, game: Game, threads: int = 1, progress: Progress | None = None
 ) -> Chooser:
-    rules, agent = require_rules(game, "the walk"), agent_of(player)
     refuse_if_random(player)
-    choose = partial(_by_asking, player, game)
+    agent, choose = agent_of(player), partial(_by_asking, player, game)
     if agent and player == NetworkPlayer(agent):
-        has_kernels = can_compile() and own_evaluator(agent)
-        choose = partial(_by_network, agent, evaluator_of(agent, rules) if has_kernels else None)
-    elif not is_built_in(player):  # a user's code may not expect several threads
+        evaluator = own_evaluator(agent) if game.extras.graph and can_compile() else None
+        choose = partial(_by_network, agent, evaluator)
+    if game.own_rules or not is_built_in(player):  # a user's code may not expect several threads
         threads = 1
 
-    def in_parts(walk: Walk, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        moves, values = np.empty(len(keys), np.int8), np.empty(len(keys), np.float32)
-
+    def in_parts(walk: Walk) -> tuple[np.ndarray, np.ndarray]:
+        keys, kind = walk.frontier, np.min_scalar_type(-game.num_actions)
+        moves, values = np.empty(len(keys), kind), np.empty(len(keys), np.float32)
         own_threads = torch.get_num_threads()
 
         def answer(start: int) -> int:
@@ -97,6 +94,16 @@ def answers_by_position(player: Player) -> bool:
     return again.allclose(answers_of(agent, obs, mask)[:half], _ROUNDING, _ROUNDING)
 
 
+def is_certain(player: Player, game: Game) -> bool:
+    """Whether it has one move for a position, as far as its kind or the form of its answer tells."""
+    if isinstance(player, NetworkPlayer):
+        return not player.sample
+    if is_built_in(player):
+        return isinstance(player, SearchPlayer) and not player.seconds
+    _, tells_probabilities = ask(player, Turn.of(make_env(game, seed=0)))
+    return not tells_probabilities
+
+
 def refuse_if_random(player: Player) -> None:
     if isinstance(player, MctsPlayer) or (isinstance(player, SearchPlayer) and player.seconds):
         raise _not_deterministic(player)
@@ -118,31 +125,27 @@ def certain_moves(player: Player, turn: Turn) -> Tensor:
         raise _not_deterministic(player)
     if len(faults := (~is_legal(moves, turn.action_mask)).nonzero()):
         position = turn.game.write_moves(turn.moves[faults[0, 0]].tolist())
-        raise InputError(f"{label_of(player)} chose a full column after {position}")
+        raise InputError(f"{label_of(player)} chose an illegal move after {position}")
     return moves
 
 
 def _by_network(agent: Agent, evaluator: Any, walk: Walk, keys: np.ndarray) -> tuple[Any, Any]:
-    boards = walk.boards(keys)
-    board = Board(*torch.from_numpy(boards).to(agent.device).T)
-    mask = batches.legal_moves(walk.rules, board)
+    positions = walk.graph.positions(keys)
     if evaluator:  # it gives a position the same bits in any batch
-        logits, values = evaluator(boards)
-        return distribution.masked(torch.from_numpy(logits), mask).argmax(1), values
-    moves, values = agent.top_moves(
-        agent.compute_features(batches.observe(walk.rules, board)), mask
-    )
+        logits, values = evaluator(torch.stack(positions.state, 1).numpy())
+        return distribution.masked(torch.from_numpy(logits), positions.legal()).argmax(1), values
+    features = agent.compute_features(positions.observe().to(agent.device))
+    moves, values = agent.top_moves(features, positions.legal())
     return moves.cpu(), values.cpu()
 
 
 def _by_asking(player: Player, game: Game, walk: Walk, keys: np.ndarray) -> tuple[Any, Any]:
-    env = make_env(game, len(keys), seed=0)
-    env.reset(openings=walk.games_to(keys, walk.ply))
-    turn = _WatchedTurn(**vars(Turn.of(env)))
+    plain = Turn.after(game, walk.games_to(keys), seeded(0))
+    turn = _WatchedTurn(**vars(plain))
     moves = certain_moves(player, turn)
     if turn.were_moves_read and not is_built_in(player):
         walk.is_whole = False  # it was asked about one order of the moves, of many
     # A function that returns only its moves may still draw them.
-    if not is_built_in(player) and not moves[:64].equal(certain_moves(player, Turn.of(env))[:64]):
+    if not is_built_in(player) and not moves[:64].equal(certain_moves(player, plain)[:64]):
         raise _not_deterministic(player)
     return moves, 0

@@ -204,7 +204,7 @@ def _parse(text: str, find: Callable[[str], Player]) -> Player:
     match word.lower():
         case "minimax":
             return MinimaxPlayer(_number(rest, "minimax:DEPTH", 1, MAX_DEPTH))
-        case "mcts":  # OpenSpiel's bot spends its first simulation on the root
+        case "mcts":
             return MctsPlayer(_number(rest, "mcts:SIMULATIONS", 2, MAX_PLAYOUTS))
         case "sample" if colon:
             return NetworkPlayer(_network(rest, find, "sample"), sample=True)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +10,11 @@ from torch import Tensor
 
 from c4ppo.agents.agent import Agent
 from c4ppo.envs.env import Env
+from c4ppo.envs.make import simulator_of
+from c4ppo.games.batched import CHANCE
 from c4ppo.games.game import NO_MOVE, Game
+from c4ppo.games.positions import Positions, without_padding
+from c4ppo.games.simulator import select_rows
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import name_of, running
 
@@ -29,28 +32,59 @@ class Turn:
     """The moves so far, padded with -1, (games, any). Where something is hidden, all are -1."""
     generator: torch.Generator
     """A player that needs chance draws it from here, so that games can be repeated."""
-    states: list[Any] | None = field(default=None, repr=False)
-    """OpenSpiel's, where chance has had a hand and nothing is hidden. They must not be changed."""
+    positions: Positions | None = field(default=None, repr=False)
+    """The games' states, where nothing is hidden. Play on only from a `copy` of them."""
     _features: dict[object, Tensor] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, env: Env) -> "Turn":
-        game, states = env.game, None
-        moves = torch.full_like(env.moves, NO_MOVE) if game.hides else env.moves
-        if game.has_chance and not (game.hides or game.own_rules):
-            states = [board.state for board in cast(Any, env.boards).each]
-        return cls(game, env.observe(), env.legal(), moves, env.generator, states)
+        return cls.at(env.game, env.positions, env.moves, env.generator)
+
+    @classmethod
+    def at(
+        cls, game: Game, positions: Positions, moves: Tensor, generator: torch.Generator
+    ) -> "Turn":
+        obs, legal = positions.observe(), positions.legal()
+        if game.hides:
+            return cls(game, obs, legal, torch.full_like(moves, NO_MOVE), generator)
+        return cls(game, obs, legal, moves, generator, positions)
+
+    @classmethod
+    def after(cls, game: Game, histories: Tensor, generator: torch.Generator) -> "Turn":
+        """After these moves and chance outcomes, which are padded with -1."""
+        simulator, histories = simulator_of(game), histories.long()
+        moves = torch.full((len(histories), simulator.max_moves + 1), NO_MOVE)
+        if game.has_chance:
+            positions = Positions.start(simulator, len(histories))
+            for actions in without_padding(histories).T:
+                made = actions.masked_fill(positions.seat == CHANCE, NO_MOVE)
+                moves.scatter_(1, positions.length[:, None], made[:, None])
+                positions = positions.after(actions)
+        else:
+            positions = Positions.of(simulator, histories)
+            moves[:, : histories.shape[1]] = histories
+        return cls.at(game, positions, moves, generator)
 
     def __len__(self) -> int:
         return len(self.obs)
 
     def select(self, rows: Tensor) -> "Turn":
         features = {key: table.index_select(0, rows) for key, table in self._features.items()}
-        obs, mask, moves = (
-            x.index_select(0, rows) for x in (self.obs, self.action_mask, self.moves)
-        )
-        states = self.states and [self.states[row] for row in rows.tolist()]
-        return Turn(self.game, obs, mask, moves, self.generator, states, features)
+        obs, mask, moves = select_rows((self.obs, self.action_mask, self.moves), rows)
+        positions = None if self.positions is None else self.positions.select(rows)
+        return Turn(self.game, obs, mask, moves, self.generator, positions, features)
+
+    def to_look_ahead(self, who: str, *, weighs_chance: bool = False) -> Positions:
+        """The positions, for a player that may see all of them."""
+        game, positions = self.game, self.positions
+        game.require_foresight(who, weighs_chance=weighs_chance)
+        if game.has_chance and positions is None:
+            raise InputError(f"{who} needs the chance events of {game.name}, which a rollout lacks")
+        if positions is None or (game.extras.solve and not positions.simulator.is_vectorized):
+            return Positions.of(simulator_of(game, self.moves.device), self.moves)
+        if game.has_chance and not positions.simulator.shows_chance:
+            raise InputError(f"{who} would foresee the chance events inside {game.name}")
+        return positions
 
     def features(self, agent: Agent) -> Tensor:
         """The agent's features of these games. Agents with the same `features` share them."""

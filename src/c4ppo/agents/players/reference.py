@@ -1,37 +1,66 @@
-"""Players without a network that look ahead by the rules. Agents are measured against them."""
+"""Players without a network that go by the rules alone. Agents are measured against them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from c4ppo.agents.players import any_game
 from c4ppo.agents.players.player import Turn, uniform_over
-from c4ppo.games.connect import batches
-from c4ppo.games.connect.exact import require_solver, solve
-from c4ppo.games.connect.game import require_board, require_rules
-from c4ppo.games.connect.minimax import move_scores
+from c4ppo.envs.make import make_env
+from c4ppo.games.answers import UNSOLVED
+from c4ppo.games.chance import random_legal_moves
+from c4ppo.games.game import Game
+from c4ppo.games.lookahead import minimax, tree_search
+from c4ppo.games.scored import UnsolvedError
 from c4ppo.support.errors import InputError
 
 MAX_DEPTH, MAX_PLAYOUTS = 8, 1_000_000
-_MAX_LEAVES = 9**MAX_DEPTH  # so boards of 10 columns or more allow less depth
+_MAX_LEAVES = 9**MAX_DEPTH  # so games with 10 moves or more allow less depth
+_SOLVER_SECONDS = 10
+_RANDOM_GAMES, _RANDOM_STEPS = 256, 64
+
+
+def _uniform_over_best(scores: Tensor) -> Tensor:
+    return uniform_over(scores == scores.amax(1, keepdim=True))
 
 
 @dataclass(frozen=True)
 class GreedyPlayer:
-    """Wins at once if it can, else blocks such a win if it can, else plays at random."""
+    """In Connect Four it wins at once if it can, else blocks such a win, else plays at random.
+
+    In any other game it favours the moves that have paid best in random games.
+    """
 
     def __call__(self, turn: Turn) -> Tensor:
-        rules = require_board(turn.game, "greedy")
-        if turn.game.hides:
-            raise InputError(f"greedy would see what {turn.game.name} hides from a player")
-        board = batches.from_moves(rules, turn.moves)
-        blocks, wins = batches.blocking_moves(rules, board), batches.winning_moves(rules, board)
-        urgency = turn.action_mask.long().masked_fill(blocks, 2).masked_fill(wins, 3)
-        return uniform_over(urgency == urgency.amax(1, keepdim=True))
+        game = turn.game
+        if game.extras.wins_and_blocks and not game.hides:
+            wins, blocks = game.extras.wins_and_blocks(turn.moves)
+            urgency = turn.action_mask.long().masked_fill(blocks, 2).masked_fill(wins, 3)
+            return _uniform_over_best(urgency)
+        merits = _merits_of_moves(game, game.factory).to(turn.obs.device)[turn.obs[:, -1].long()]
+        return merits.masked_fill(~turn.action_mask, -torch.inf).softmax(1)
 
     def __str__(self) -> str:
         return "greedy"
+
+
+@lru_cache(maxsize=8)
+def _merits_of_moves(game: Game, _factory: object) -> Tensor:
+    """By how many standard errors each move beat its seat's mean result, (seats, actions)."""
+    steps: list[tuple[Tensor, Tensor, Tensor]] = []
+    env = make_env(game, _RANDOM_GAMES, seed=0)
+    while not env.over.all() and len(steps) < max(_RANDOM_STEPS, game.max_moves // 8):
+        actions = random_legal_moves(env.legal(), env.generator)
+        steps.append((env.seat, actions, ~env.over))
+        env.step(actions)
+    seats, actions, made = map(torch.stack, zip(*steps, strict=True))
+    leads = (env.totals - env.totals.mean()) / env.totals.std().clamp(min=1e-6) * (1 - 2 * seats)
+    sums, counts = torch.zeros(2, 2, game.num_actions)
+    sums.index_put_((seats[made], actions[made]), leads[made], accumulate=True)
+    counts.index_put_((seats[made], actions[made]), torch.ones(()), accumulate=True)
+    return sums / counts.clamp(min=1).sqrt()
 
 
 @dataclass(frozen=True)
@@ -41,17 +70,10 @@ class MinimaxPlayer:
     depth: int
 
     def __call__(self, turn: Turn) -> Tensor:
-        if not turn.game.has_plain_rules:
-            states = any_game.states_of(turn, "minimax")
-            scores = torch.tensor(
-                [any_game.minimax_scores(turn.game, s, self.depth) for s in states]
-            )
-            return uniform_over(scores == scores.amax(1, keepdim=True))
-        rules = require_rules(turn.game, "minimax")
-        if rules.columns**self.depth > _MAX_LEAVES:
-            raise InputError(f"{self} is too deep for {rules.columns} columns: lower its depth")
-        scores = move_scores(rules, batches.from_moves(rules, turn.moves), self.depth)
-        return uniform_over(scores == scores.amax(1, keepdim=True))
+        positions = turn.to_look_ahead("minimax")
+        if int(turn.action_mask.sum(1).max()) ** self.depth > _MAX_LEAVES:
+            raise InputError(f"{self} is too deep for {turn.game.name}: lower its depth")
+        return _uniform_over_best(minimax.minimax_scores(positions, self.depth))
 
     def __str__(self) -> str:
         return f"minimax:{self.depth}"
@@ -62,10 +84,20 @@ class PerfectPlayer:
     """Draws at random among the moves that win soonest, or else draw, or else lose latest."""
 
     def __call__(self, turn: Turn) -> Tensor:
-        rules = require_rules(turn.game, "the solver")
-        require_solver("the perfect player", rules)
-        scores = turn.moves.new_tensor([solve(rules, moves) for moves in turn.moves.tolist()])
-        return uniform_over(scores == scores.amax(1, keepdim=True))
+        if solve := turn.game.extras.solve:
+            scores = [solve(moves, None) for moves in turn.moves.tolist()]
+            return _uniform_over_best(turn.moves.new_tensor(scores))
+        positions = turn.to_look_ahead("the solver")
+        _, firsts, copies = np.unique(turn.moves.cpu(), True, True, axis=0)
+        distinct = positions.select(torch.from_numpy(firsts).to(turn.moves))
+        budget = _SOLVER_SECONDS * positions.simulator.moves_a_second
+        found = minimax.solve(distinct, budget)
+        if ((found.outcomes() == UNSOLVED).any(1) & (found.lower.amax(1) < 1)).any():
+            raise UnsolvedError(
+                f"{turn.game.name} is too large for the perfect player, which gives up after "
+                f"{budget:,} moves: use minimax or mcts"
+            )
+        return _uniform_over_best(found.lower)[torch.from_numpy(copies).view(-1)]
 
     def __str__(self) -> str:
         return "perfect"
@@ -73,13 +105,15 @@ class PerfectPlayer:
 
 @dataclass(frozen=True)
 class MctsPlayer:
-    """OpenSpiel's bot. It returns moves, since their probabilities are not known."""
+    """Tree search by random playouts. It returns moves, since their probabilities are not known."""
 
     simulations: int
 
     def __call__(self, turn: Turn) -> Tensor:
-        seed = int(torch.randint(2**31, (), generator=turn.generator, device=turn.obs.device))
-        return turn.moves.new_tensor(any_game.mcts_moves(turn, self.simulations, seed))
+        positions = turn.to_look_ahead("mcts", weighs_chance=True)
+        judge = tree_search.by_playouts(turn.generator)
+        results = tree_search.search(positions, judge, self.simulations)
+        return turn.moves.new_tensor([result.move for result in results])
 
     def __str__(self) -> str:
         return f"mcts:{self.simulations}"

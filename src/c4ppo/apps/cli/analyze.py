@@ -7,8 +7,8 @@ from c4ppo.agents.players.grammar import load_player
 from c4ppo.apps.cli.output import print_json, print_result
 from c4ppo.apps.cli.parsing import Parser, given_game
 from c4ppo.evaluation.analyze import analyze, analyze_all
-from c4ppo.evaluation.opinions import rules_for
-from c4ppo.evaluation.positions import read_positions
+from c4ppo.evaluation.files.position_files import given_positions
+from c4ppo.evaluation.opinions import game_to_play
 from c4ppo.support.errors import InputError
 
 
@@ -32,6 +32,6 @@ def run(args: argparse.Namespace) -> None:
         analysis = analyze(player, " ".join(args.moves), env_id=game, solve=args.solve or None)
         print_result(analysis, as_json=args.json)
         return
-    positions = read_positions(args.positions, rules_for(player, game, "analyze"))
+    positions = given_positions(game_to_play(player, game), args.positions)
     for analysis in analyze_all(player, positions, solve=args.solve):
         print_json(analysis.to_json()) if args.json else print(analysis.line())

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from c4ppo.agents.players.grammar import load_player
 from c4ppo.apps.cli.output import print_written
-from c4ppo.apps.cli.parsing import Parser, at_most
+from c4ppo.apps.cli.parsing import Parser, at_most, given_game
 from c4ppo.apps.export.export_agent import MAX_SECONDS, export_agent
 from c4ppo.support.settings import NonNegative
 
 
 def add_arguments(parser: Parser) -> None:
     parser.add_player()
+    parser.add_game()
     parser.add_argument("--format", type=str.lower, choices=("kaggle", "onnx"), required=True)
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="default: submission.py or agent.onnx"
@@ -27,5 +28,6 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     out = args.out or Path("submission.py" if args.format == "kaggle" else "agent.onnx")
-    export_agent(load_player(args.player, args.network), out, args.format, seconds=args.seconds)
+    player = load_player(args.player, args.network)
+    export_agent(player, out, args.format, seconds=args.seconds, env_id=given_game(args))
     print_written([out], as_json=args.json)

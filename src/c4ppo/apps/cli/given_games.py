@@ -3,12 +3,19 @@
 import argparse
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from c4ppo.apps.cli.output import note
 from c4ppo.apps.cli.parsing import Parser
-from c4ppo.evaluation.files.games import GivenGame, read_game
+from c4ppo.envs.make import GameLike, game_of
+from c4ppo.envs.notation import read_history
+from c4ppo.evaluation.files.games import GivenGame, chosen_game, read_game
+from c4ppo.evaluation.files.records import is_record, read_record
+from c4ppo.games.connect.game import ConnectGame, game_for
 from c4ppo.games.connect.rules import Rules
+from c4ppo.games.game import Game
+from c4ppo.support.errors import InputError
 from c4ppo.support.files import read_text
 from c4ppo.support.settings import Count
 
@@ -25,13 +32,39 @@ def add_source(parser: Parser) -> None:
 
 def given_moves(args: argparse.Namespace, rules: Rules) -> GivenGame:
     """`rules` are for moves. A record or an episode has its own."""
-    source = " ".join(args.source)
-    looks_like_file = "=" not in source and re.search(r"[/\\]|\.[a-z]{2,}$", source, re.IGNORECASE)
-    # Unlike pathlib, this takes a name that is too long for one that does not exist.
-    if os.path.exists(source) or looks_like_file:  # noqa: PTH110
-        game = read_game(rules, read_text(Path(source)), source, args.game, is_file=True)
+    if path := _file_named(args):
+        game = read_game(rules, read_text(path), path, args.game, is_file=True)
     else:
-        game = read_game(rules, source, "the game", args.game)
+        game = read_game(rules, " ".join(args.source), "the game", args.game)
     for remark in game.remarks:
         note(remark)
     return game
+
+
+def game_to_replay(
+    args: argparse.Namespace, env_id: "GameLike | None"
+) -> tuple[Game, Sequence[int], int | None]:
+    """The game, its moves and, if those leave out its chance events, their seed."""
+    path = _file_named(args)
+    text = read_text(path) if path else " ".join(args.source)
+    records = read_record(path) if path and is_record(text) else []
+    recorded, remarks = chosen_game(records, path, args.game or 1) if records else (None, [])
+    is_own = env_id and game_of(env_id).own_rules
+    game = recorded.played_game if recorded and not is_own else game_of(env_id or "c4")
+    if isinstance(game, ConnectGame):
+        position = given_moves(args, game.rules).position
+        return game_for(position.rules), position.moves, None
+    if not recorded:
+        return game, read_history(game, text), None
+    if recorded.game != game.name:
+        raise InputError(f"{path} has games of {recorded.game}, not of {game.name}")
+    for remark in remarks:
+        note(remark)
+    return game, recorded.actions_in(game), recorded.chance_seed or 0
+
+
+def _file_named(args: argparse.Namespace) -> Path | None:
+    source = " ".join(args.source)
+    looks_like_file = "=" not in source and re.search(r"[/\\]|\.[a-z]{2,}$", source, re.IGNORECASE)
+    # Unlike pathlib, this takes a name that is too long for one that does not exist.
+    return Path(source) if os.path.exists(source) or looks_like_file else None  # noqa: PTH110

@@ -10,12 +10,11 @@ import torch
 from c4ppo.agents.players.grammar import built_in_player, load_player
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.weights_files import PRETRAINED
-from c4ppo.apps.cli.any_terminal import play_any_game
 from c4ppo.apps.cli.output import print_json
 from c4ppo.apps.cli.parsing import Parser, at_most, given_game
-from c4ppo.apps.cli.terminal import play_game
-from c4ppo.envs.states import player_of, written
-from c4ppo.evaluation.opinions import game_to_play, rules_for
+from c4ppo.apps.cli.terminal import TerminalGame
+from c4ppo.envs.notation import writer_for
+from c4ppo.evaluation.opinions import game_to_play
 from c4ppo.games.game import SEATS, Game
 from c4ppo.support.errors import InputError
 from c4ppo.support.seeding import seeded
@@ -37,39 +36,31 @@ def run(args: argparse.Namespace) -> None:
     player = load_player(name, args.network) if args.player else built_in_player(name)
     seat, generator = SEATS.index(args.seat), seeded(args.seed)
     game = game_to_play(player, given_game(args))
-    if not (game.has_plain_rules or args.web):
-        _play_any_game(game, player, seat, generator, as_json=args.json)
-        return
-    rules = rules_for(player, game, "the page" if args.web else "play")
     if args.web:
-        from c4ppo.apps.web import opponents, server  # FastAPI is slow to import
-
-        app = server.make_app(
-            rules, opponents.offered(name, player, args.network), seat, args.host, generator
-        )
-        with _listen(args.host, args.port) as listener, suppress(KeyboardInterrupt):
-            url = f"http://{args.host}:{listener.getsockname()[1]}/"
-            print_json({"url": url}) if args.json else print(f"Play at {url} (Ctrl-C stops it)")
-            sys.stdout.flush()
-            server.serve(app, listener)
+        _serve(args, name, player, game, generator)
         return
+    played = TerminalGame(game, player, seat, generator)
     with redirect_stdout(sys.stderr if args.json else sys.stdout):
-        position = play_game(rules, player, seat, generator)
+        played.play()
+    moves = writer_for(game)(played.history)
     if args.json:
-        result = {None: 0, seat: 1}.get(position.winner, -1) if position.over else None
-        print_json({"moves": str(position), "result": result})
-    elif position.moves:
-        print(f"The game: {position}")
+        print_json({"moves": moves, "result": played.payoff})
+    elif moves and (played.payoff is not None or not game.hides):
+        print(f"The game: {moves}")
 
 
-def _play_any_game(
-    game: Game, player: Player, seat: int, generator: torch.Generator, *, as_json: bool
+def _serve(
+    args: argparse.Namespace, name: str, player: Player, game: Game, generator: torch.Generator
 ) -> None:
-    with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        state = play_any_game(game, player, seat, generator)
-    if as_json:
-        result = state.returns()[player_of(game, seat)] if state.is_terminal() else None
-        print_json({"moves": written(game, state.history()), "result": result})
+    from c4ppo.apps.web import opponents, server  # FastAPI is slow to import
+
+    offered = opponents.offered(name, player, args.network)
+    app = server.make_app(game, offered, SEATS.index(args.seat), args.host, generator)
+    with _listen(args.host, args.port) as listener, suppress(KeyboardInterrupt):
+        url = f"http://{args.host}:{listener.getsockname()[1]}/"
+        print_json({"url": url}) if args.json else print(f"Play at {url} (Ctrl-C stops it)")
+        sys.stdout.flush()
+        server.serve(app, listener)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -34,5 +34,5 @@ def run(args: argparse.Namespace) -> None:
     if agent:
         agent.check_plays(game_for(game.rules))
     options = {"use_solver": args.judge != "search", "is_forfeited": is_forfeited}
-    result = review(game, agent or best_network(game.rules), **options)
+    result = review(game, agent or best_network(game_for(game.rules)), **options)
     print_result(result, as_json=args.json)

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     if experiment.curve in NOT_METRICS:
         raise InputError(f"{args.file}: curve takes a metric, and {experiment.curve} is one number")
     for name, trial in product({DEFENCES, LOST_POSITIONS} & {*experiment.measures}, trials):
-        Config(**trial.settings).game.require_plain_rules(name)
+        Config(**trial.settings).game.require_foresight(name)
     threads = max(Config(**trial.settings).threads or 1 for trial in trials)
     on_gpu = torch.cuda.is_available() and any(Config(**t.settings).cuda for t in trials)
     jobs = min(len(trials), args.jobs or (1 if on_gpu else max(1, _cores() // threads)))

@@ -1,78 +1,108 @@
-"""A game against a person, in the terminal."""
+"""Any game against a person, in the terminal."""
 
 import os
 import sys
+from dataclasses import dataclass, field
 
 import torch
 
-from c4ppo.agents.players.player import Player
-from c4ppo.evaluation.opinions import choose_move, hint
-from c4ppo.games.connect.position import Position
-from c4ppo.games.connect.rules import Cell, Rules
+from c4ppo.agents.players.player import Player, Turn
+from c4ppo.envs import notation
+from c4ppo.evaluation.opinions import adviser, choose_move
+from c4ppo.games.batched import CHANCE
+from c4ppo.games.chance import chance_outcomes, luck_from
+from c4ppo.games.game import SEATS, Game
+from c4ppo.games.positions import padded
 from c4ppo.support.errors import InputError
 
-_RED, _YELLOW = "\x1b[1;31m", "\x1b[1;33m"
-_PLAIN = "\x1b[0m"
 
+@dataclass
+class TerminalGame:
+    game: Game
+    opponent: Player
+    seat: int
+    """The person's."""
+    generator: torch.Generator
+    history: list[int] = field(default_factory=list)
+    movers: list[int] = field(default_factory=list)
+    """Who made each step of the history: a seat, or `CHANCE`."""
 
-def play_game(rules: Rules, opponent: Player, seat: int, generator: torch.Generator) -> Position:
-    """Play until the game ends or the person, who has `seat`, leaves."""
-    position = Position(rules)
-    print(f"You are {'XO'[seat]}, and move {('first', 'second')[seat]}.")
-    try:
-        while not position.over:
-            if position.seat == seat:
-                print(board_text(position))
-                position = _persons_turn(position, opponent, generator)
-            else:
-                position = position.after(choose_move(opponent, position, generator))
-                print(f"{'OX'[seat]} plays {position.moves[-1] + 1}.")
-    except (EOFError, KeyboardInterrupt):
-        print("\nBye.")
-        return position
-    print(board_text(position))
-    print({seat: "You win!", None: "It is a draw."}.get(position.winner, "You lose."))
-    return position
+    def __post_init__(self) -> None:
+        seeds = torch.randint(2**31, (1,), generator=self.generator)
+        self._seed, self._luck = int(seeds), luck_from(seeds)
+        self._position = notation.position_after(self.game, seed=self._seed)
 
+    @property
+    def payoff(self) -> float | None:
+        """The person's, once the game is over."""
+        paid = float(self._position.paid)
+        return (1 - 2 * self.seat) * paid + 0 if self._position.over else None
 
-def _persons_turn(position: Position, opponent: Player, generator: torch.Generator) -> Position:
-    rules = position.rules
-    column_of_key = {str(column + 1): column for column in range(rules.columns)}
-    prompt = f"Your move (1-{rules.columns}, u to undo, h for a hint, q to quit): "
-    while True:
-        match key := input(prompt).strip().lower():
-            case "q" | "quit":
-                raise EOFError
-            case "h" | "hint":
-                print(f"Hint: play {hint(position, opponent, generator) + 1}.")
-            case "u" | "undo" if len(position.moves) >= 2:
-                return Position(rules, position.moves[:-2])
-            case "u" | "undo":
-                print("There is no move of yours to undo.")
-            case _ if key in column_of_key:
-                try:
-                    return position.after(column_of_key[key])
-                except InputError as error:
-                    print(f"{str(error).capitalize()}.")
-            case _:
-                print(f"{key!a} is not a move.")
+    def play(self) -> None:
+        """Until the game ends or the person leaves."""
+        print(f"You have the {SEATS[self.seat]} seat in {self.game.name}.")
+        try:
+            while not self._position.over:
+                self._persons_turn() if self._position.seat == self.seat else self._others_turn()
+        except (EOFError, KeyboardInterrupt):
+            print("\nBye.")
+            return
+        self._show_board()
+        payoff = self.payoff or 0
+        amount = f" {abs(payoff):g}" * (self.game.payoff_scale != 1)
+        won, lost = f"You win{amount}!", f"You lose{amount}."
+        print(won if payoff > 0 else lost if payoff < 0 else "It is a draw.")
 
+    def _others_turn(self) -> None:
+        outcome = chance_outcomes(self._position, self._luck)
+        move = choose_move(self.opponent, self._turn()) if outcome is None else int(outcome)
+        if not self.game.hides:  # or else the person's own view tells what is public
+            who = "The agent" if outcome is None else "Chance"
+            print(f"{who} plays {notation.names_of_moves(self._position)[move]}.")
+        self._make(move)
 
-def board_text(position: Position) -> str:
-    """The board as text. Brackets mark the last stone or a winning line, so colour is optional."""
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    marked = position.winning_cells or list(position.stones)[-1:]
+    def _persons_turn(self) -> None:
+        names = notation.names_of_moves(self._position)
+        self._show_board()
+        print(f"Your moves: {notation.listed(names, most=len(names))}")
+        while True:
+            typed = input("Your move (u to undo, h for a hint, q to quit): ").strip()
+            # A move that is called u, h or q goes first.
+            match "" if typed.lower() in map(str.lower, names.values()) else typed.lower():
+                case "q" | "quit":
+                    raise EOFError
+                case "h" | "hint":
+                    advice = choose_move(adviser(self.game, self.opponent), self._turn())
+                    print(f"Hint: play {names[advice]}.")
+                case "u" | "undo" if self.seat in self.movers and self.game.repeats:
+                    return self._undo()
+                case "u" | "undo":
+                    print("There is no move of yours that can be undone.")
+                case _:
+                    try:
+                        return self._make(notation.read_move(names, typed))
+                    except InputError as error:
+                        print(f"{error}.")
 
-    def text(cell: Cell) -> str:
-        if (seat := position.stones.get(cell)) is None:
-            return " . "
-        stone = f"[{'XO'[seat]}]" if cell in marked else f" {'XO'[seat]} "
-        return f"{(_RED, _YELLOW)[seat]}{stone}{_PLAIN}" if coloured else stone
+    def _make(self, move: int) -> None:
+        self.history.append(move)
+        self.movers.append(int(self._position.seat))
+        self._position = self._position.after(torch.tensor([move]))
 
-    columns = range(position.rules.columns)
-    rows = [
-        f"|{''.join(text((column, row)) for column in columns)}|"
-        for row in reversed(range(position.rules.rows))
-    ]
-    numbers = " ".join(f"{column + 1:2}" for column in columns)
-    return "\n".join(["", *rows, f" {numbers}", ""])
+    def _undo(self) -> None:
+        last = len(self.movers) - 1 - self.movers[::-1].index(self.seat)
+        del self.history[last:], self.movers[last:]
+        self._position = notation.position_after(self.game, self.history, self._seed)
+
+    def _turn(self) -> Turn:
+        steps = zip(self.history, self.movers, strict=True)
+        moves = padded(
+            [[move for move, mover in steps if mover != CHANCE]], self.game.max_moves + 1
+        )
+        return Turn.at(self.game, self._position, moves, self.generator)
+
+    def _show_board(self) -> None:
+        in_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        print(
+            f"\n{notation.text_of(self._position, self.history, self.seat, in_colour=in_colour)}\n"
+        )

@@ -77,17 +77,15 @@ def run(args: argparse.Namespace) -> None:
     print(f"Its report is {folder / REPORT_FILE}.\nNext:")
     player = player_name(folder)
     own = ["--network", config.own_network] if config.own_network else []
+    game = config.game
+    own += ["--env-id", config.env_id] if game.own_rules else []
     if proof:
         print(f"  {command_line('exploit', player, '--method', 'exact', *own)}")
-    if config.game.has_plain_rules:
-        print(f"  {command_line('play', player, '--web', *own)}")
+    print(f"  {command_line('play', player, *['--web'] * bool(game.extras.solve), *own)}")
+    if not (game.hides or game.has_chance):
         print(f"  {command_line('eval', player, *own)}")
-        moves = _sample_moves(config.game.num_actions)
+        moves = _sample_moves(game.num_actions) if game.extras.solve else []
         print(f"  {command_line('analyze', player, *moves, *own)}")
-    elif not config.game.own_rules:
-        print(f"  {command_line('play', player, *own)}")
-    if config.game.own_rules:
-        own += ["--env-id", config.env_id]
     print(f"  {command_line('match', player, 'random', *own)}")
 
 

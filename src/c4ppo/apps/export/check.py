@@ -1,12 +1,14 @@
 """Every export is run against its agent before it is written."""
 
+import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from torch import Tensor
 
 from c4ppo.agents.agent import Agent
-from c4ppo.envs.samples import sample_positions
+from c4ppo.envs.samples import played_positions, sample_positions
+from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
 
 _TOLERANCE = 2e-3
@@ -14,7 +16,7 @@ _TOLERANCE = 2e-3
 
 def check_export(agent: Agent, exported: Callable[[Tensor, Tensor], Sequence[np.ndarray]]) -> None:
     """`exported` maps observations and masks to log-probabilities and values, as the agent does."""
-    obs, mask = sample_positions(agent.game)
+    obs, mask = _positions_of(agent.game)
     log_probs, values, *_ = agent.frozen().cpu().predict(obs, mask)
     try:
         found = exported(obs, mask)
@@ -28,3 +30,15 @@ def check_export(agent: Agent, exported: Callable[[Tensor, Tensor], Sequence[np.
             f"the export's policy or value is off by {worst:.3f}, so it was not written. A layer "
             "may have an option that the export lacks, or depend on the other rows of its batch"
         )
+
+
+def _positions_of(game: Game) -> tuple[Tensor, Tensor]:
+    if game.factory or not game.own_rules:
+        return played_positions(game)
+    if game.openspiel_name is None:
+        warnings.warn(
+            f"without the rules of {game.name}, the export is checked on random numbers. To check "
+            f"it on real positions, add --env-id {game.source or 'FILE.py:NAME'}",
+            stacklevel=1,
+        )
+    return sample_positions(game)

@@ -12,10 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from c4ppo.agents.search.engine import MOST_SIMULATIONS_A_SECOND, Engine, Evaluator, think_together
-from c4ppo.agents.search.simulation import Tuning
 from c4ppo.games.connect.bitboard import Board, column_cells, legal
 from c4ppo.games.connect.rules import Rules, cell_bits
+from c4ppo.games.connect.search.engine import (
+    MOST_SIMULATIONS_A_SECOND,
+    Engine,
+    Evaluator,
+    think_together,
+)
+from c4ppo.games.connect.search.simulation import Tuning
 from c4ppo.support.kernels import can_compile, without_numba
 
 SECONDS = 1.0  # of search for each move, of the 2 that Kaggle allows; 0 plays the top move

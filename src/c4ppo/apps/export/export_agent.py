@@ -8,6 +8,8 @@ from pathlib import Path
 from c4ppo.agents.players.grammar import PlayerLike, agent_of, as_player, label_of
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.apps.export import kaggle, onnx_model
+from c4ppo.envs.make import GameLike
+from c4ppo.evaluation.opinions import game_to_play
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import check_can_write, user_path, write_atomically
 
@@ -21,6 +23,7 @@ def export_agent(
     format: str | None = None,
     *,
     seconds: float = 1.0,
+    env_id: "GameLike | None" = None,
 ) -> Path:
     """Write a network as one file for another program, and return its path.
 
@@ -31,6 +34,7 @@ def export_agent(
         path: It may replace an earlier export, but no other file.
         format: `kaggle` or `onnx`. By default it follows from the suffix, `.py` or `.onnx`.
         seconds: Of search for each move on Kaggle, up to 1.5. With 0, it plays the top move.
+        env_id: A game of your own, so that the check has real positions.
     """
     path, loaded = user_path(path), as_player(player)
     format = (format or _FORMAT_OF_SUFFIX.get(path.suffix.lower(), "")).lower()
@@ -46,6 +50,9 @@ def export_agent(
         warnings.warn(
             "only the player's network is exported: seconds sets its search", stacklevel=2
         )
+    if env_id:
+        agent = agent.frozen()
+        agent.game = game_to_play(loaded, env_id).covering(agent.game.payoff_scale)
     if format == "kaggle":
         check_can_write(path, "an exported agent", kaggle.MARK)
         content = kaggle.kaggle_file(agent, float(seconds))

@@ -28,7 +28,8 @@ MARK = EXPORT_MARK.encode()
 def kaggle_file(agent: Agent, seconds: float) -> bytes:
     rules = require_rules(agent.game, "the Kaggle export")
     own = own_evaluator(agent.frozen().cpu().float())
-    evaluator, arrays = own or (TracedEvaluator, graph_arrays(trace(agent, TRACED_BATCH)))
+    evaluator = type(own) if own else TracedEvaluator
+    arrays = own.weights if own else graph_arrays(trace(agent, TRACED_BATCH))
     np.savez_compressed(packed := io.BytesIO(), **cast(Any, arrays))
     model = base64.b64encode(packed.getvalue()).decode()
     source = f"# {EXPORT_MARK}\n" + bundled_source(evaluator.__module__, connectx.__name__)

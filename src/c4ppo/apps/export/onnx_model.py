@@ -1,5 +1,6 @@
 """The ONNX model."""
 
+import json
 import logging
 import warnings
 from importlib.util import find_spec
@@ -10,7 +11,8 @@ import torch
 from c4ppo.agents.agent import Agent
 from c4ppo.apps.export.check import check_export
 from c4ppo.apps.export.tracing import refusing_failures, trace
-from c4ppo.games.connect.game import CONNECT_FOUR
+from c4ppo.envs.make import game_of
+from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
 
 _PRODUCER = "c4ppo"
@@ -45,7 +47,7 @@ def _shifts() -> dict[Any, Any]:
 
 def onnx_model(agent: Agent) -> bytes:
     """The model's bytes. Off the standard board, the legal moves are a second input."""
-    takes_mask = not agent.game.shares_board(CONNECT_FOUR)
+    takes_mask = not agent.game.shares_board(game_of("c4"))
     inputs = ["obs", "action_mask"][: 1 + takes_mask]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists packages that we don't use
     advice = "must use only operations that ONNX has"
@@ -64,12 +66,32 @@ def onnx_model(agent: Agent) -> bytes:
     for node in graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths in them
     program.model.producer_name = _PRODUCER
+    program.model.metadata_props.update(_description(agent.game, takes_mask))
     proto = program.model_proto
     for value in (*proto.graph.input, *proto.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
     model = proto.SerializeToString()
     check_export(agent, lambda *tensors: _run(model, dict(zip(inputs, tensors, strict=False))))
     return model
+
+
+def _description(game: Game, takes_mask: bool) -> dict[str, str]:
+    """The model's metadata: all that a program needs in order to call it."""
+    shape, actions = list(game.board_shape), game.num_actions
+    described = {
+        "game": game.name,
+        "board_shape": json.dumps(shape),
+        "num_actions": str(actions),
+        "obs": f"float32, (batch, {game.observation_size}): the mover's observation, of the shape "
+        f"{shape}, flattened row by row; and then 1, 0 for the first seat or 0, 1 for the second",
+        "logits": f"float32, (batch, {actions}): log-probabilities, about -1e9 for illegal moves",
+        "value": "float32, (batch,): the mover's expected payoff, in the game's own units",
+    }
+    if game.action_parts:
+        described["action_parts"] = json.dumps(game.action_parts)
+    if takes_mask:
+        described["action_mask"] = f"bool, (batch, {actions}): true for each legal move"
+    return described
 
 
 def _run(model: bytes, inputs: dict[str, torch.Tensor]) -> list[Any]:

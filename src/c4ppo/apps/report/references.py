@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from c4ppo.agents.players.grammar import built_in_player
 from c4ppo.apps.report.runs import RunData
+from c4ppo.envs.make import game_of
 from c4ppo.evaluation.mistakes import assess
-from c4ppo.games.connect.game import CONNECT_FOUR
 from c4ppo.games.game import Game
 
 KNOWN_MISTAKE_RATES = {"random": 0.348, "minimax:4": 0.228, "pretrained": 0.038}
@@ -22,7 +22,7 @@ class Reference(NamedTuple):
 
 def for_mistakes(runs: Sequence[RunData]) -> Reference:
     game = runs[0].game
-    if game == CONNECT_FOUR:
+    if game == game_of("c4"):
         sentence = "On the 3,000 shipped positions, as in c4ppo eval."
         return Reference(sentence, tuple(KNOWN_MISTAKE_RATES.items()))
     return Reference(f"On the positions of c4ppo eval for {game.name}.", _measured_levels(game))
@@ -30,8 +30,9 @@ def for_mistakes(runs: Sequence[RunData]) -> Reference:
 
 @cache
 def _measured_levels(game: Game) -> tuple[tuple[str, float], ...]:
-    if not (positions := game.solved_positions()):
+    if not game.extras.scored_positions:
         return ()
+    positions = game.extras.scored_positions()
     return tuple(
         (n, assess(built_in_player(n), positions).mistake_rate) for n in ("random", "greedy")
     )

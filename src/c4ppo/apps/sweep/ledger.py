@@ -14,6 +14,7 @@ from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import Any
 
+from c4ppo.agents.networks import choose_network
 from c4ppo.agents.players.grammar import agent_of, load_player, names_code, names_own_search
 from c4ppo.agents.players.kaggle import names_bot
 from c4ppo.apps.report.sweeps import LEDGER_FILE, Results, read_ledger
@@ -38,6 +39,8 @@ def enter_trials(
     ledger = _read(out, trials)
     if ledger["began_in_0_1"]:
         trials = [trial._replace(settings=_as_in_0_1(trial.settings)) for trial in trials]
+    if ledger.get("began_before_0_3"):
+        trials = [trial._replace(settings=_as_in_0_2(trial.settings)) for trial in trials]
     for trial in trials:
         now = dict(_checksums(Config(**trial.settings)))
         before = ledger["inputs"].get(trial.folder.name, {}) if read_metrics(trial.folder) else {}
@@ -69,7 +72,7 @@ def _read(out: Path, trials: list[Trial]) -> dict[str, Any]:
     if not (path := out / LEDGER_FILE).exists():
         is_earlier = any(_is_from_earlier_release(trial.folder) for trial in trials)
         header = {"format": "sweep", "format_version": VERSIONS["sweep"]}
-        return header | {"began_in_0_1": is_earlier, "inputs": {}}
+        return header | {"began_in_0_1": is_earlier, "began_before_0_3": is_earlier, "inputs": {}}
     check_can_write(path, "c4ppo's record of a sweep", b'"format": "sweep"')
     return read_ledger(out)
 
@@ -79,6 +82,18 @@ def _as_in_0_1(settings: dict[str, Any]) -> dict[str, Any]:
     config = Config(**settings)
     had_mlp = not (config.game.has_columns or config.initial_weights)
     return DEFAULTS_OF_0_1 | ({"network": "mlp"} if had_mlp else {}) | settings
+
+
+def _as_in_0_2(settings: dict[str, Any]) -> dict[str, Any]:
+    """The same for release 0.2.0, whose defaults did not follow the game."""
+    config = Config(**settings)
+    earlier = {name: Config.model_fields[name].default for name in config.chosen_for_game()}
+    game = config.game
+    if game.own_rules and game.has_columns:
+        earlier["opening_moves"] = min(20, game.max_moves // 2 - 1) * game.allows_openings
+    elif not config.initial_weights:
+        earlier["network"] = "mlp" if game.own_rules else choose_network(game, None)
+    return earlier | settings
 
 
 def _is_from_earlier_release(folder: Path) -> bool:

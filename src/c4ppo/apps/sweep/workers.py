@@ -30,6 +30,7 @@ from c4ppo.apps.sweep.relay import Messages, log_new, sending_to
 from c4ppo.evaluation.exploitability import exploitability
 from c4ppo.evaluation.holes import find_holes
 from c4ppo.evaluation.matches import Tally, match
+from c4ppo.evaluation.solving import seats_that_need_not_lose
 from c4ppo.games.game import SEATS
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.support.progress import progress_of
@@ -124,7 +125,7 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
     if DEFENCES in names:
         measures[DEFENCES] = find_holes(as_player(agent), beam=1).defences_that_win
     if LOST_POSITIONS in names:
-        seats = (SEATS[seat] for seat in agent.game.seats_that_need_not_lose())
+        seats = (SEATS[seat] for seat in seats_that_need_not_lose(agent.game))
         walks = (exploitability(agent, seat=seat).to_json()[seat] for seat in seats)
         measures[LOST_POSITIONS] = sum(walk["lost_positions"] for walk in walks)
     if EXPLOITABILITY in names:

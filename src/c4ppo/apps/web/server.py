@@ -19,14 +19,17 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from c4ppo.agents.players.grammar import agent_of, with_search
 from c4ppo.agents.players.player import Player
+from c4ppo.agents.players.reference import PerfectPlayer
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.apps.web.opponents import Strength, at_strength
 from c4ppo.evaluation.files.games import read_game_on
-from c4ppo.evaluation.opinions import best_network, choose_move, consult, hint
+from c4ppo.evaluation.opinions import adviser, best_network, choose_move, consult, turn_after
 from c4ppo.evaluation.review import review
+from c4ppo.games.connect.exact import require_solver
+from c4ppo.games.connect.game import require_rules
 from c4ppo.games.connect.notation import pad_moves, read_moves
 from c4ppo.games.connect.position import Position
-from c4ppo.games.connect.rules import Rules
+from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
 
 _PAGE = Path(__file__).with_name("page")
@@ -49,15 +52,18 @@ class Question(BaseModel):
 
 
 def make_app(
-    rules: Rules, opponents: dict[str, Player], seat: int, host: str, generator: torch.Generator
+    game: Game, opponents: dict[str, Player], seat: int, host: str, generator: torch.Generator
 ) -> FastAPI:
+    rules = require_rules(game, "the page")
+    if any(isinstance(player, PerfectPlayer) for player in opponents.values()):
+        require_solver("the perfect player", rules)
     app = FastAPI(openapi_url=None)  # its pages of documentation would fetch scripts from outside
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     players = list(opponents.values())
     by_name = {name.partition(", rated")[0]: player for name, player in opponents.items()}
     # Loading the search takes a while, and the first time compiling it does. No move should wait.
-    if agent := agent_of(players[0]) or best_network(rules):
-        choose_move(with_search(agent, seconds=0.001), Position(rules), torch.Generator())
+    if agent := agent_of(players[0]) or best_network(game):
+        choose_move(with_search(agent, seconds=0.001), turn_after(game, (), torch.Generator()))
     if host in _LOOPBACK:  # or a foreign site could point its own name at this port
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
 
@@ -104,26 +110,26 @@ def make_app(
         }
         if position.over or not (agent := agent_of(player)):
             return board
-        _, policy, values = consult(NetworkPlayer(agent), rules, pad_moves(rules, [position.moves]))
+        _, policy, values = consult(NetworkPlayer(agent), game, pad_moves(rules, [position.moves]))
         assert values is not None
         return board | {"policy": policy[0].tolist(), "value": values.item()}
 
     @app.get("/api/move")
     def move(question: Annotated[Question, Query()]) -> dict[str, int]:
         position, player = read_unfinished(question)
-        return {
-            "column": 1 + choose_move(at_strength(player, question.strength), position, generator)
-        }
+        turn = turn_after(game, position.moves, generator)
+        return {"column": 1 + choose_move(at_strength(player, question.strength), turn)}
 
     @app.get("/api/hint")
     def advise(question: Annotated[Question, Query()]) -> dict[str, int]:
         position, _ = read_unfinished(question)
-        return {"column": 1 + hint(position, players[0], generator)}
+        turn = turn_after(game, position.moves, generator)
+        return {"column": 1 + choose_move(adviser(game, players[0]), turn)}
 
     @app.get("/api/review")
     def judge(question: Annotated[Question, Query()]) -> dict[str, Any]:
-        game, network = read(question)[0], best_network(rules, players[0])
-        return review(game, network, is_forfeited=question.forfeited and not game.over).to_json()
+        end, network = read(question)[0], best_network(game, players[0])
+        return review(end, network, is_forfeited=question.forfeited and not end.over).to_json()
 
     @app.post("/api/game")
     async def read_pasted(request: Request) -> dict[str, Any]:

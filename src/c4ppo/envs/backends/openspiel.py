@@ -8,14 +8,24 @@ from typing import Any
 
 import numpy as np
 import pyspiel
-from numpy.typing import ArrayLike
+import torch
+from torch import Tensor
 
-from c4ppo.envs.backends.openspiel_names import MAX_SIZE, canonical_name, load_rules, quiet_errors
-from c4ppo.games.connect.game import board_size, connect_x
+from c4ppo.envs.backends.openspiel_names import (
+    MAX_SIZE,
+    canonical_name,
+    is_written_in_python,
+    load_rules,
+    quiet_errors,
+)
+from c4ppo.envs.backends.serial import SerialGame
+from c4ppo.games.batched import CHANCE, State
+from c4ppo.games.chance import after_chance, luck_from
 from c4ppo.games.game import Game
+from c4ppo.games.positions import Positions
 from c4ppo.support.errors import InputError
 
-_KINDS = pyspiel.GameType
+_KINDS, _CHANCE_PLAYER = pyspiel.GameType, int(pyspiel.PlayerId.CHANCE)
 
 
 @cache
@@ -25,14 +35,18 @@ def describe(env_id: str) -> Game:
         with quiet_errors():
             name = canonical_name(env_id)
             _check_suitable(rules := load_rules(name), env_id)
-            OpenSpielBoard(rules).observe(0)
+            game = _described(name, rules)
+            start = Positions.start(OpenSpielGame(game, torch.device("cpu")), 1)
+            after_chance(start, luck_from(start.length)).observe()
     except InputError:
         raise
     except (pyspiel.SpielError, IndexError, ValueError, MemoryError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"OpenSpiel can't play {env_id}: {cause}") from None
-    if size := board_size(name):
-        return connect_x(*size)
+    return game
+
+
+def _described(name: str, rules: pyspiel.Game) -> Game:
     return Game(
         name,
         name,
@@ -96,73 +110,80 @@ def _check_suitable(rules: pyspiel.Game, env_id: str) -> None:
         )
 
 
-class OpenSpielBoard:
-    """Its `state` is never at a chance node: those are drawn as soon as they come."""
+class OpenSpielGame(SerialGame):
+    """A board is one of OpenSpiel's states. Seat 0 moves first, or with chance is its player 0."""
 
-    def __init__(self, rules: Any, max_moves: int = MAX_SIZE) -> None:
-        self.rules, self._reads_history = rules, _reads_information_state(rules)
-        self.first_player = 0 if _has_chance(rules) else rules.new_initial_state().current_player()
-        self._max_moves = max_moves
-        self.restart(0)
+    moves_a_second = 50_000
 
-    def restart(self, seed: int) -> None:
-        self.state, self._chance, self._paid = self.rules.new_initial_state(), seed, 0.0
-        self._draw_chance()
-        self.seat, self._moves = self.state.current_player() ^ self.first_player, 0
+    def __init__(self, game: Game, device: torch.device) -> None:
+        self.rules = rules = load_rules(game.openspiel_name)
+        self._first_player = 0 if game.has_chance else rules.new_initial_state().current_player()
+        self._reads_history = _reads_information_state(rules)
+        if not is_written_in_python(rules):  # on those, OpenSpiel's own playouts crash
+            self.random_playouts = self._random_playouts
+        super().__init__(game, device)
 
-    def play(self, action: int) -> tuple[float, bool]:
-        mover, before = self.seat, self._paid
-        self.state.apply_action(action)
-        self._draw_chance()
-        self._paid, player = (
-            self.state.player_return(self.first_player),
-            self.state.current_player(),
-        )
-        self._moves += 1
-        is_over = player < 0
-        if self._moves >= self._max_moves and not is_over:
+    def new_board(self) -> Any:
+        return self.rules.new_initial_state()
+
+    def restarted_board(self, board: Any, seed: int) -> Any:
+        return self.new_board()
+
+    def copied_board(self, board: Any) -> Any:
+        return board.clone()
+
+    def seat_on(self, board: Any) -> int:
+        player = board.current_player()
+        return CHANCE if player == _CHANCE_PLAYER else max(player, 0) ^ self._first_player
+
+    def legal_on(self, board: Any) -> list[int]:
+        return board.legal_actions() if board.current_player() >= 0 else []
+
+    def play_on(self, board: Any, action: int) -> tuple[float, bool]:
+        player = board.current_player()
+        payee = player if player >= 0 else self._first_player
+        before = board.player_return(payee)
+        board.apply_action(action)
+        if not (is_over := board.is_terminal()) and board.move_number() >= self.max_moves:
+            self._warn_if_too_long(board)
+        return board.player_return(payee) - before, is_over
+
+    def view_of(self, board: Any, seat: int) -> list[float]:
+        read = board.information_state_tensor if self._reads_history else board.observation_tensor
+        return read(seat ^ self._first_player)
+
+    def outcomes(self, state: State) -> tuple[Tensor, Tensor]:
+        listed = [board.chance_outcomes() for board in state[0]]
+        table = np.zeros((len(listed), max(map(len, listed)), 2))
+        for row, pairs in zip(table, listed, strict=True):
+            row[: len(pairs)] = pairs
+        return self._tensor(table[..., 0]).long(), self._tensor(table[..., 1])
+
+    def render(self, state: State) -> str:
+        return str(state[0][0])
+
+    def render_view(self, state: State, seat: int) -> str:
+        board, player = state[0][0], seat ^ self._first_player
+        if self.rules.get_type().provides_information_state_string:
+            return board.information_state_string(player)
+        return board.observation_string(player)
+
+    def move_name(self, state: State, action: int) -> str:
+        return state[0][0].action_to_string(state[0][0].current_player(), action)
+
+    def _random_playouts(self, state: State, seed: int) -> Tensor:
+        """In C++, many times as fast as stepping the games from Python."""
+        bots = [pyspiel.make_uniform_random_bot(player, seed ^ player) for player in (0, 1)]
+        results = [
+            pyspiel.evaluate_bots(b, bots, (seed + n) % 2**31) for n, b in enumerate(state[0])
+        ]
+        return self._tensor(np.array(results)[:, self._first_player])
+
+    def _warn_if_too_long(self, board: Any) -> None:
+        moves = sum(step.player >= 0 for step in board.full_history())
+        if moves >= self.max_moves and not board.is_chance_node():
             warnings.warn(
-                f"a game of {self.rules} outlasted the {self._max_moves} moves that OpenSpiel "
+                f"a game of {self.rules} outlasted the {self.max_moves} moves that OpenSpiel "
                 "declares as its longest, and counts as a draw",
                 stacklevel=1,
             )
-            is_over = True
-        self.seat = 1 - mover if is_over else player ^ self.first_player
-        return before - self._paid if mover else self._paid - before, is_over
-
-    def legal(self) -> ArrayLike:
-        mask = np.zeros(self.rules.num_distinct_actions(), bool)
-        mask[self.state.legal_actions()] = True
-        return mask
-
-    def observe(self, seat: int) -> ArrayLike:
-        return self.view_of(self.state, seat)
-
-    def view_of(self, state: Any, seat: int) -> ArrayLike:
-        read = state.information_state_tensor if self._reads_history else state.observation_tensor
-        return read(seat ^ self.first_player)
-
-    def _draw_chance(self) -> None:
-        """The n-th event's number follows from the seed alone, so paired games share their luck."""
-        while self.state.is_chance_node():
-            self._chance, share = next_draw(self._chance)
-            self.state.apply_action(pyspiel.sample_action(self.state.chance_outcomes(), share)[0])
-
-
-_GOLDEN_STEP, _WORD = 0x9E3779B97F4A7C15, 2**64 - 1
-
-
-def next_draw(state: Any) -> tuple[Any, Any]:
-    """SplitMix64's next state, and its number in 0..1, for an `int` or an array of `uint64`.
-
-    Seeding one of Python's generators would take longer than a hand of poker.
-    """
-    number = state = (state + _GOLDEN_STEP) & _WORD
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        number = (number ^ number >> shift) * factor & _WORD
-    return state, ((number ^ number >> 31) >> 11) / 2**53
-
-
-def openspiel_boards(game: Game, count: int) -> list[OpenSpielBoard]:
-    rules = load_rules(game.openspiel_name)
-    return [OpenSpielBoard(rules, game.max_moves) for _ in range(count)]

@@ -1,6 +1,9 @@
 """PettingZoo AEC environments: OpenSpiel's through shimmy and supersuit, or a user's own."""
 
+import copy
+import io
 import warnings
+from contextlib import redirect_stdout
 from dataclasses import replace
 from importlib.util import find_spec
 from math import prod
@@ -33,7 +36,7 @@ def shimmy_env(game: Game) -> AECEnv:
     load_rules(game.openspiel_name)  # which registers a game that is written in Python
     parameters = pyspiel.game_parameters_from_string(game.openspiel_name)
     env = _Shimmy(game_name=parameters.pop("name"), config=parameters)
-    if not find_spec("supersuit"):  # it has no wheels here, and `SerialBoards` flattens too
+    if not find_spec("supersuit"):  # it has no wheels here, and `SerialGame` flattens too
         return env
     import supersuit
 
@@ -145,6 +148,8 @@ class AecBoard:
 
     Attributes:
         rewards: What the last move paid, as the environment tells it.
+        seed: That of the present game.
+        moves: Those made in it.
     """
 
     def __init__(self, env: AECEnv, game: Game, seed: int) -> None:
@@ -152,6 +157,8 @@ class AecBoard:
         self._sizes = game.action_parts or (game.num_actions,)
         self._parts = {agent: observed_parts(env, agent) for agent in env.possible_agents}
         self._actions = {agent: env.action_space(agent) for agent in env.possible_agents}
+        spaces = [*self._actions.values(), *map(env.observation_space, env.possible_agents)]
+        self._unchanging = {id(space): space for space in spaces}  # which are slow to copy
         env.reset(seed=seed)
         self.restart(seed)
 
@@ -160,7 +167,8 @@ class AecBoard:
         env.reset(seed=seed) if has_chance else env.reset()
         first = env.possible_agents[0] if has_chance else env.agent_selection
         self._seats = sorted(env.possible_agents, key=lambda agent: agent != first)
-        self.seat, self._moves, self._is_over = self._seats.index(env.agent_selection), 0, False
+        self.seat, self.seed, self._is_over = self._seats.index(env.agent_selection), seed, False
+        self.moves: tuple[int, ...] = ()
         self._last_views: list[np.ndarray] = []
 
     def play(self, action: int) -> tuple[float, bool]:
@@ -169,11 +177,11 @@ class AecBoard:
         env, game, agents, mover = self._env, self._game, self._seats, self.seat
         own_action = aec_spaces.action_in(self._actions[agents[mover]], action, self._sizes)
         self.rewards = aec_steps.take_step(env, own_action, agents)
-        self._moves += 1
+        self.moves += (action,)
         self._is_over = (
             aec_steps.is_out(env, agents[mover])
             or aec_steps.is_out(env, env.agent_selection)
-            or self._moves >= game.max_moves
+            or len(self.moves) >= game.max_moves
         )
         if self._is_over and aec_steps.must_leave_first(env, agents):
             self._last_views = [self.observe(seat) for seat in (0, 1)]  # one will be gone
@@ -192,8 +200,8 @@ class AecBoard:
         )
         if not np.count_nonzero(legal):
             raise InputError(
-                f"{agent} has no legal move in {self._game.name} after {self._moves} moves, though "
-                "the game is not over: end it, or give the player a pass"
+                f"{agent} has no legal move in {self._game.name} after {len(self.moves)} moves, "
+                "though the game is not over: end it, or give the player a pass"
             )
         return legal
 
@@ -204,6 +212,19 @@ class AecBoard:
         view = aec_spaces.flat_observation(self._env.observe(agent), self._parts[agent])
         # This also cuts off the seat's one-hot, which `make_aec_env` has appended.
         return aec_spaces.fitted(view, (prod(self._game.board_shape),))
+
+    def render(self) -> Any:
+        """What the environment's `render` returns or prints, if it has one."""
+        if type(self._env.unwrapped).render is AECEnv.render:
+            return None
+        with redirect_stdout(printed := io.StringIO()), warnings.catch_warnings(action="ignore"):
+            drawn = self._env.render()
+        return printed.getvalue() or None if drawn is None else drawn
+
+    def deep_copy(self) -> "AecBoard":
+        twin = copy.copy(self)
+        twin._env = copy.deepcopy(self._env, dict(self._unchanging))
+        return twin
 
 
 def _mask_of(env: AECEnv, agent: str) -> Any:

@@ -1,13 +1,16 @@
 """Whole games, finished or not: as moves, a game record or a Kaggle episode."""
 
+import warnings
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from c4ppo.evaluation.files import json_files
 from c4ppo.evaluation.files.position_lines import at_line
 from c4ppo.evaluation.files.typed_games import played, read_lines
+from c4ppo.games.connect.game import ConnectGame
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import Rules
+from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
 
 T = TypeVar("T")
@@ -34,13 +37,13 @@ def read_game(
         is_file: Whether the text may be a list of games even without a `number`.
     """
     if json_files.is_json(text):
-        entry, remarks = _chosen(list(json_files.entries(text, source)), source, number or 1)
+        entry, remarks = chosen_game(list(json_files.entries(text, source)), source, number or 1)
         with at_line(source, entry.line):
             return GivenGame(*json_files.game_in(entry), remarks)
     lines, titles = read_lines(rules, text, source)
     may_be_list = is_file and len(lines) > 1
     if number or (may_be_list and played(rules, lines[0]).over):
-        line, remarks = _chosen(lines, source, number or 1)
+        line, remarks = chosen_game(lines, source, number or 1)
         return GivenGame(played(rules, line), False, titles + remarks)
     advice = "If each line is a game, choose one with --game N"
     try:
@@ -61,7 +64,19 @@ def read_game_on(rules: Rules, text: str, source: object) -> GivenGame:
     return game
 
 
-def _chosen(games: list[T], source: object, number: int) -> tuple[T, list[str]]:
+def as_plain_moves(game: Game, text: str) -> str:
+    """A typed position as `given_positions` takes it. Connect Four has many more spellings."""
+    if not (isinstance(game, ConnectGame) and game.has_plain_rules):
+        return text
+    if not isinstance(text, str) or not text.strip():
+        return text
+    given = read_game_on(game.rules, text, "the position")
+    for remark in given.remarks:
+        warnings.warn(remark, stacklevel=3)
+    return str(given.position)
+
+
+def chosen_game(games: list[T], source: object, number: int) -> tuple[T, list[str]]:
     if number > len(games):
         count = f"{len(games):,} game{'s' * (len(games) != 1)}"
         raise InputError(f"{source} has {count}, so there is no game {number:,}")

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from c4ppo.games.answers import ILLEGAL
 from c4ppo.games.connect.notation import read_moves
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import Rules
-from c4ppo.games.connect.solver import FULL_COLUMN
 from c4ppo.support.errors import InputError
 
 MAX_POSITIONS = 1_000_000
@@ -247,7 +247,7 @@ def _is_score(rules: Rules, field: str) -> bool:
 
 def read_score(rules: Rules, field: str) -> int:
     if _FULL_COLUMN_MARK.fullmatch(field):
-        return FULL_COLUMN
+        return ILLEGAL
     if not _is_score(rules, field):
         most = (rules.cells + 1) // 2
         raise InputError(f"{field!r} is not a score: use -{most} to {most}, or x for a full column")

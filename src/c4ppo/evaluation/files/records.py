@@ -16,6 +16,8 @@ from c4ppo.support.errors import InputError
 from c4ppo.support.files import check_can_write, printable, read_text, write_atomically
 from c4ppo.support.storage import VERSIONS, check_version
 
+_START = '{"format": "games"'
+
 
 class RecordedGame(BaseModel):
     """A line of a record."""
@@ -48,11 +50,10 @@ class RecordedGame(BaseModel):
 
     @property
     def actions(self) -> list[int]:
-        words = (
-            self.moves.split()
-            if self.played_game.num_actions >= 10
-            else self.moves.replace(" ", "")
-        )
+        return self.actions_in(self.played_game)
+
+    def actions_in(self, game: Game) -> list[int]:
+        words = self.moves.split() if game.num_actions >= 10 else self.moves.replace(" ", "")
         return [int(word) - 1 for word in words]
 
 
@@ -62,7 +63,11 @@ def _find_game(name: str, dominant_sequence: str) -> Game:
 
 
 def check_can_record(path: Path) -> None:
-    check_can_write(path, "a game record", b'{"format": "games"')
+    check_can_write(path, "a game record", _START.encode())
+
+
+def is_record(text: str) -> bool:
+    return text.lstrip().startswith(_START)
 
 
 def read_record(path: Path) -> list[RecordedGame]:

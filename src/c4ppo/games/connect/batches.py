@@ -9,25 +9,10 @@ from c4ppo.games.connect.bitboard import Board
 from c4ppo.games.connect.rules import Rules
 
 
-def select(board: Board, index: Tensor | slice) -> Board:
-    return Board(*(part[index] for part in board))
-
-
-def where(condition: Tensor, board: Board, other: Board) -> Board:
-    return Board(*(a.where(condition, b) for a, b in zip(board, other, strict=True)))
-
-
 def by_column(rules: Rules, cells: Tensor) -> Tensor:
     """Each column's part of a set of cells, (..., columns)."""
     columns = torch.arange(rules.columns, device=cells.device)
     return cells[..., None] & bitboard.column_cells(rules, columns)
-
-
-def children(rules: Rules, board: Board) -> Board:
-    """The board after each move, (..., columns). Only those of legal moves mean anything."""
-    columns = torch.arange(rules.columns, device=board.mover.device)
-    after = bitboard.play(rules, Board(*(part[..., None] for part in board)), columns)
-    return Board(*torch.broadcast_tensors(*after))
 
 
 def legal_moves(rules: Rules, board: Board) -> Tensor:
@@ -49,6 +34,19 @@ def safe_moves(rules: Rules, board: Board) -> Tensor:
     """After which columns the other player can't win at once, (..., columns)."""
     taken = board.mover | board.opponent
     return by_column(rules, bitboard.safe_moves(rules, board.opponent, taken)) != 0
+
+
+def sensible_moves(rules: Rules, obs: Tensor) -> Tensor:
+    """The moves that win at once; or else those that allow no such win; or else all of them."""
+    board = from_observations(rules, obs)
+    wins = winning_moves(rules, board)
+    best = wins.where(wins.any(1, keepdim=True), safe_moves(rules, board))
+    return best | ~best.any(1, keepdim=True)
+
+
+def wins_and_blocks(rules: Rules, games: Tensor) -> tuple[Tensor, Tensor]:
+    board = from_moves(rules, games)
+    return winning_moves(rules, board), blocking_moves(rules, board)
 
 
 def from_moves(rules: Rules, moves: Tensor) -> Board:

@@ -1,4 +1,4 @@
-"""Where lost games were thrown away, and which seats need not lose, by c4ppo's own solver."""
+"""Where lost games were thrown away, and who wins with perfect play, by c4ppo's own solver."""
 
 from functools import cache
 
@@ -20,16 +20,16 @@ _LEAST_SHARE_FOR_ONE_POSITION = 1 / 16
 
 
 @cache
-def seats_that_need_not_lose(rules: Rules) -> tuple[int, ...]:
-    """Both, where the board is too large to tell."""
+def first_seats_outcome(rules: Rules) -> int | None:
+    """With perfect play, or `None` where the board is too large to tell."""
     if rules == STANDARD:
-        return (0,)
+        return 1
     if rules.cells > _LARGEST_SOLVABLE_BOARD:
-        return 0, 1
+        return None
     solver, scores = new_solver(rules, TABLE_SLOTS), np.zeros(rules.columns, np.int64)
     solver.budget[0] = _NODES_FOR_A_BOARD
     score_moves(rules, solver, Board(0, 0, 0), False, scores)
-    return (0,) if 1 in scores else (1,) if scores.max() == -1 else (0, 1)
+    return 1 if 1 in scores else None if UNSOLVED in scores else int(scores.max())
 
 
 def blunders(
@@ -62,4 +62,6 @@ def blunders(
             elif UNSOLVED not in scores:
                 positions.append(moves)
                 best.append((scores == scores.max()).tolist())
-    return pad_moves(rules, positions), torch.tensor(best).bool().view(-1, rules.columns)
+    return pad_moves(rules, positions).long().view(-1, rules.cells), torch.tensor(best).bool().view(
+        -1, rules.columns
+    )

@@ -3,21 +3,22 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, cast
 
+import torch
 from torch import Tensor
 
-from c4ppo.games.connect import batches, blunders, pictures
+from c4ppo.games.connect import batches, blunders, exact, pictures
+from c4ppo.games.connect.graph import KeyGraph
 from c4ppo.games.connect.notation import read_moves
-from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import LIMITS, STANDARD, Rules
-from c4ppo.games.connect.solved import Positions, solved_positions
-from c4ppo.games.connect.walk import Walk
+from c4ppo.games.connect.search.searcher import Searcher
+from c4ppo.games.connect.simulator import ConnectFour
+from c4ppo.games.connect.solved import solved_positions
+from c4ppo.games.extras import Extras
 from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
-from c4ppo.support.kernels import can_compile
-from c4ppo.support.progress import Progress
 from c4ppo.support.settings import whole
 
 _STANDARD_SIZE = {"rows": STANDARD.rows, "columns": STANDARD.columns, "x_in_row": STANDARD.connect}
@@ -55,44 +56,38 @@ class ConnectGame(Game):
         return not (self.dominant_sequence or self.own_rules)
 
     @property
-    def yardsticks(self) -> tuple[str, ...]:
-        searching = ("minimax:2", "minimax:4") if self.has_plain_rules else ()
-        return ("random",) if self.hides else ("random", "greedy", *searching)
+    def is_in_openspiel(self) -> bool:
+        return self.has_plain_rules
+
+    @property
+    def extras(self) -> Extras:
+        return _extras(self.rules, self.has_plain_rules)
 
     def legal_moves_in(self, obs: Tensor) -> Tensor:
         return obs[:, -2 - self.num_actions : -2] > 0  # the top row of the empty cells
 
-    def solved_positions(self) -> Positions | None:
-        can_be_solved = self.rules == STANDARD or can_compile()
-        return (
-            solved_positions(self.rules, self.name)
-            if self.has_plain_rules and can_be_solved
-            else None
-        )
 
-    def sensible_moves(self, obs: Tensor) -> Tensor:
-        """The moves that win at once; or else those that allow no such win; or else all of them."""
-        board = batches.from_observations(self.rules, obs)
-        wins, safe = batches.winning_moves(self.rules, board), batches.safe_moves(self.rules, board)
-        best = wins.where(wins.any(1, keepdim=True), safe)
-        return best | ~best.any(1, keepdim=True)
-
-    def new_walk(self, seat: int) -> Walk:
-        return Walk(self.rules, seat)
-
-    def seats_that_need_not_lose(self) -> tuple[int, ...]:
-        return blunders.seats_that_need_not_lose(self.rules)
-
-    def blunders(
-        self, lost_games: Tensor, nodes: int, progress: Progress | None = None
-    ) -> tuple[Tensor, Tensor]:
-        return blunders.blunders(self.rules, lost_games, nodes, progress)
-
-    def picture_html(self, moves: Tensor) -> str:
-        return pictures.boards_html(self.rules, moves)
-
-    def animation(self, moves: Iterable[int]) -> bytes:
-        return pictures.animation(Position.of(self.rules, moves))
+@cache
+def _extras(rules: Rules, has_plain_rules: bool) -> Extras:
+    of_the_board = Extras(
+        wins_and_blocks=partial(batches.wins_and_blocks, rules),
+        board_text=partial(pictures.board_text, rules),
+        picture_html=partial(pictures.boards_html, rules),
+        animation=partial(pictures.animation, rules),
+    )
+    if not has_plain_rules:
+        return of_the_board
+    simulator = ConnectFour(game_for(rules), rules, torch.device("cpu"))
+    return replace(
+        of_the_board,
+        sensible_moves=partial(batches.sensible_moves, rules),
+        solve=partial(exact.solve, rules),
+        first_seats_outcome=partial(blunders.first_seats_outcome, rules),
+        scored_positions=partial(solved_positions, simulator),
+        blunders=partial(blunders.blunders, rules),
+        graph=partial(KeyGraph, simulator),
+        searcher=partial(Searcher, simulator),
+    )
 
 
 def connect_x(rows: int, columns: int, connect: int) -> Game:
@@ -139,7 +134,8 @@ def require_board(game: Game, who: str) -> Rules:
 def require_rules(game: Game, who: str) -> Rules:
     """The game's `Rules`, for something that works out results from them."""
     rules = require_board(game, who)
-    game.require_plain_rules(who)
+    if not cast(ConnectGame, game).has_plain_rules:
+        raise InputError(f"{who} knows the ordinary rules of Connect Four only, not {game.name}")
     return rules
 
 

@@ -1,20 +1,21 @@
-"""Boards as pictures: for a notebook to show, and as the frames of an animation."""
+"""Boards as pictures: for a terminal, for a notebook, and as the frames of an animation."""
 
 import base64
 import io
+from collections.abc import Sequence
 from itertools import product
 
 from PIL import Image, ImageDraw
 from torch import Tensor
 
 from c4ppo.games.connect.position import Position
-from c4ppo.games.connect.rules import Rules
-from c4ppo.support.files import GIF_MARK
+from c4ppo.games.connect.rules import Cell, Rules
+from c4ppo.support.animations import as_gif
 
 _BOARD, _HOLE, _STONES = "#1d4ed8", "#f1f5f9", ("#dc2626", "#facc15")
 _CELL, _MARGIN = 48, 8
 _OVERSAMPLING = 3  # Pillow draws circles with jagged edges
-_MOVE_MS, _ENDING_MS = 600, 3000
+_TERMINAL_COLOURS, _PLAIN = ("\x1b[1;31m", "\x1b[1;33m"), "\x1b[0m"
 _BOARDS_SHOWN = 4
 
 
@@ -49,20 +50,21 @@ def boards_html(rules: Rules, moves: Tensor) -> str:
     return "".join(tags)
 
 
-def animation(position: Position) -> bytes:
-    """A GIF of the moves that led here."""
-    moves = position.moves
-    first, *rest = (
-        draw_board(Position(position.rules, moves[:ply])) for ply in range(len(moves) + 1)
-    )
-    durations = [_MOVE_MS] * len(rest) + [_ENDING_MS]
-    first.save(
-        gif := io.BytesIO(),
-        "gif",
-        save_all=True,
-        append_images=rest,
-        duration=durations,
-        loop=0,
-        comment=GIF_MARK,
-    )
-    return gif.getvalue()
+def animation(rules: Rules, moves: Sequence[int]) -> bytes:
+    played = Position.of(rules, moves).moves
+    return as_gif([draw_board(Position(rules, played[:ply])) for ply in range(len(played) + 1)])
+
+
+def board_text(rules: Rules, moves: Sequence[int], in_colour: bool) -> str:
+    """Brackets mark the last stone or a winning line, so colour is optional."""
+    position, columns = Position(rules, tuple(moves)), range(rules.columns)
+    marked = position.winning_cells or list(position.stones)[-1:]
+
+    def text(cell: Cell) -> str:
+        if (seat := position.stones.get(cell)) is None:
+            return " . "
+        stone = f"[{'XO'[seat]}]" if cell in marked else f" {'XO'[seat]} "
+        return f"{_TERMINAL_COLOURS[seat]}{stone}{_PLAIN}" if in_colour else stone
+
+    rows = [f"|{''.join(text((c, row)) for c in columns)}|" for row in reversed(range(rules.rows))]
+    return "\n".join([*rows, " " + " ".join(f"{column + 1:2}" for column in columns)])

@@ -7,23 +7,24 @@ import logging
 import random
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from platformdirs import user_cache_path
-from torch import Tensor
 
 from c4ppo.games.connect import batches, bitboard
 from c4ppo.games.connect.bitboard import Board, after_moves
 from c4ppo.games.connect.exact import TABLE_SLOTS
-from c4ppo.games.connect.minimax import move_scores
 from c4ppo.games.connect.notation import pad_moves
-from c4ppo.games.connect.rules import STANDARD, Rules
-from c4ppo.games.connect.solver import FULL_COLUMN, UNSOLVED, new_solver, score_moves
-from c4ppo.games.game import NO_MOVE
+from c4ppo.games.connect.rules import STANDARD
+from c4ppo.games.connect.simulator import ConnectFour
+from c4ppo.games.connect.solver import ILLEGAL, UNSOLVED, new_solver, score_moves
+from c4ppo.games.game import NO_MOVE, Game
+from c4ppo.games.lookahead.minimax import minimax_scores
+from c4ppo.games.positions import Positions
+from c4ppo.games.scored import ScoredPositions
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import write_atomically
 from c4ppo.support.seeding import seeded
@@ -37,60 +38,43 @@ _GAMES, _POSITIONS, _PHASES, _RANDOM_SHARE = 4000, 3000, 3, 0.1
 Moves = tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Positions:
-    rules: Rules
-    moves: Tensor
-    """Unfinished games, (positions, cells), padded with -1."""
-    sets: list[str]
-    scores: list[tuple[int, ...] | None]
-    """Each column's exact score, as `solve` gives them, where they are known."""
-    claims: dict[int, tuple[int, str]] = field(default_factory=dict)
-    """Where a file gives only a position's own score: that, and the file and line."""
-    outcomes_only: bool = False
-    """The scores are 1, 0 and -1, and do not tell how soon a game ends."""
-
-    def __len__(self) -> int:
-        return len(self.moves)
-
-
 @cache
-def solved_positions(rules: Rules, name: str) -> Positions:
-    """`name` is the game's."""
+def solved_positions(game: ConnectFour) -> ScoredPositions:
+    rules, name = game.rules, game.game.name
     if rules == STANDARD:
-        return _shipped()
+        return _shipped(game.game)
     path = user_cache_path("c4ppo") / f"{name}-{NODE_BUDGET}-v{VERSIONS['positions']}.safetensors"
     try:
         tree = load_tree(path, "positions")
     except (InputError, OSError):
         logging.getLogger("c4ppo").info(f"Solving test positions of {name}, once, in up to 30 s")
-        moves, scores = zip(*_solve_from_the_end(rules).items(), strict=True)
+        moves, scores = zip(*_solve_from_the_end(game).items(), strict=True)
         tree = {"moves": pad_moves(rules, moves), "scores": torch.tensor(scores)}
         with suppress(OSError):  # they are solved again next time
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, pack_tree("positions", tree))
     sets = _phases((tree["moves"] != NO_MOVE).sum(1).tolist())
-    return Positions(
-        rules, tree["moves"], sets, list(map(tuple, tree["scores"].tolist())), outcomes_only=True
-    )
+    known: list[tuple[int, ...] | None] = list(map(tuple, tree["scores"].tolist()))
+    return ScoredPositions(game.game, tree["moves"], sets, known, outcomes_only=True)
 
 
-def _shipped() -> Positions:
+def _shipped(game: Game) -> ScoredPositions:
     sets, moves, scores = [], [], []
     for line in SHIPPED_FILE.read_text().splitlines()[1:]:
         name, written, *columns = line.split("\t")
         sets.append(name)
         moves.append([int(move) - 1 for move in written])
-        scores.append(tuple(FULL_COLUMN if score == "x" else int(score) for score in columns))
-    return Positions(STANDARD, pad_moves(STANDARD, moves), sets, [*scores])
+        scores.append(tuple(ILLEGAL if score == "x" else int(score) for score in columns))
+    return ScoredPositions(game, pad_moves(STANDARD, moves), sets, [*scores])
 
 
-def _solve_from_the_end(rules: Rules) -> dict[Moves, list[int]]:
+def _solve_from_the_end(game: ConnectFour) -> dict[Moves, list[int]]:
     """Each move's outcome in positions with ever fewer stones, for as long as the budget lasts."""
+    rules = game.rules
     solver, scores = new_solver(rules, TABLE_SLOTS), np.zeros(rules.columns, np.int64)
     solver.budget[0] = NODE_BUDGET
     solved: dict[Moves, list[int]] = {}
-    for _, group in sorted(_candidates(rules).items(), reverse=True):
+    for _, group in sorted(_candidates(game).items(), reverse=True):
         outcomes = {}
         for moves in group:
             score_moves(rules, solver, after_moves(rules, moves), False, scores)
@@ -101,9 +85,9 @@ def _solve_from_the_end(rules: Rules) -> dict[Moves, list[int]]:
     return solved
 
 
-def _candidates(rules: Rules) -> dict[int, list[Moves]]:
+def _candidates(game: ConnectFour) -> dict[int, list[Moves]]:
     """Distinct positions by their number of stones, from games that owe nothing to a network."""
-    games = _fallible_games(rules)
+    rules, games = game.rules, _fallible_games(game)
     groups: defaultdict[int, dict[Board, Moves]] = defaultdict(dict)
     chance, most = random.Random(0), _POSITIONS // rules.cells
     for stones in range(rules.cells):
@@ -115,13 +99,16 @@ def _candidates(rules: Rules) -> dict[int, list[Moves]]:
     return {stones: list(group.values()) for stones, group in groups.items()}
 
 
-def _fallible_games(rules: Rules) -> list[Moves]:
+def _fallible_games(game: ConnectFour) -> list[Moves]:
     """Between players who look two plies ahead, but make a tenth of their moves at random."""
-    generator, moves = seeded(0), torch.full((_GAMES, rules.cells), NO_MOVE)
+    rules, generator = game.rules, seeded(0)
+    moves = torch.full((_GAMES, rules.cells), NO_MOVE)
     playing = torch.arange(_GAMES)
     for ply in range(rules.cells):
-        board = batches.from_moves(rules, moves[playing])
-        scores, legal = move_scores(rules, board, 2), batches.legal_moves(rules, board)
+        if not len(playing):
+            break
+        positions = Positions.of(game, moves[playing])
+        scores, legal = minimax_scores(positions, 2), positions.legal()
         is_careless = torch.rand(len(playing), 1, generator=generator) < _RANDOM_SHARE
         choices = legal.where(is_careless, scores == scores.amax(1, keepdim=True))
         moves[playing, ply] = (choices + torch.rand(choices.shape, generator=generator)).argmax(1)

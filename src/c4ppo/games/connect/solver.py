@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from c4ppo.games.answers import ILLEGAL, UNSOLVED
 from c4ppo.games.connect.bitboard import (
     Board,
     column_cells,
@@ -23,10 +24,6 @@ from c4ppo.games.connect.bitboard import (
 from c4ppo.games.connect.rules import Rules
 from c4ppo.support.kernels import inlined, jitable, kernel
 
-FULL_COLUMN = -99
-"""Stands for the score of a move that is not legal."""
-UNSOLVED = 99
-"""Stands for a score that was not found within the budget."""
 _NO, _YES = 0, 1
 _LATE_CELLS, _LATE_SLOTS = 14, 16381
 _MOVER, _TAKEN, _MOVES_LEFT, _LOWER, _UPPER = range(5)
@@ -61,7 +58,7 @@ def score_moves(
     for column in range(rules.columns):
         after = play(rules, board, column)
         if after.opponent == board.mover:
-            scores[column] = FULL_COLUMN
+            scores[column] = ILLEGAL
         elif wins(rules, after):
             scores[column] = winning_score(rules, stones) if exact else 1
         else:

@@ -12,7 +12,8 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.choosers import chooser_of
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.evaluation.exploitability import result_of
-from c4ppo.games.game import SEATS
+from c4ppo.evaluation.solving import blunders, new_walk, seats_that_need_not_lose
+from c4ppo.games.game import SEATS, Game
 from c4ppo.support.progress import Progress
 from c4ppo.support.storage import Tree
 from c4ppo.training.replay.corrections import Targets
@@ -28,9 +29,13 @@ class Findings(NamedTuple):
     seats: dict[str, dict[str, Any]]
     """As `exploitability` gives them."""
     budget: int
-    lost_games: Tensor
+    lost_by_seat: dict[str, Tensor]
     blunders: Targets
     held: Targets
+
+    @property
+    def lost_games(self) -> Tensor:
+        return torch.cat(list(self.lost_by_seat.values()))
 
 
 class _StoppedError(Exception):
@@ -58,10 +63,17 @@ def find(
         found = walk_seats(agent, budget, settings, check_in)
         while settings.prove and _is_nearly_proven(found):
             found = walk_seats(agent, 4 * found.budget, settings, check_in)
-        nodes = _NODES_FOR_A_POSITION * totals(found.seats)["positions"]
-        games = found.lost_games if settings.correction_coef else found.lost_games[:0]
-        found = found._replace(blunders=Targets.joined(agent.game.blunders(games, nodes, check_in)))
+        if settings.correction_coef:
+            found = found._replace(blunders=_blunders_in(found, agent.game, check_in))
     return found
+
+
+def _blunders_in(found: Findings, game: Game, progress: Progress) -> Targets:
+    by_seat = []
+    for name, seat in found.seats.items():
+        nodes = _NODES_FOR_A_POSITION * seat["positions"]
+        by_seat.append(blunders(game, found.lost_by_seat[name], SEATS.index(name), nodes, progress))
+    return Targets.joined(*by_seat)
 
 
 def _is_nearly_proven(found: Findings) -> bool:
@@ -73,16 +85,16 @@ def walk_seats(
     agent: Agent, budget: int, settings: ReplaySettings, progress: Progress | None = None
 ) -> Findings:
     """One walk from each seat that need not lose. Its lost games are not searched for blunders."""
-    game, seats, lost, held = agent.game, {}, [], []
+    game, seats, lost, held = agent.game, {}, {}, []
     choose = chooser_of(NetworkPlayer(agent.frozen()), game, torch.get_num_threads(), progress)
-    for seat in game.seats_that_need_not_lose():
-        walk = game.new_walk(seat).run(choose, budget=budget)
-        seats[SEATS[seat]] = dict(result_of(walk, game, by_position=True))
-        lost.append(walk.lost_games(_GAMES_OF_A_WALK))
+    for seat in seats_that_need_not_lose(game):
+        walk = new_walk(game, seat).run(choose, budget)
+        seats[SEATS[seat]] = dict(result_of(walk, by_position=True))
+        lost[SEATS[seat]] = walk.lost_games(_GAMES_OF_A_WALK)
         held.append(walk.sample(_HELD_FROM_A_TURN if settings.hold_coef else 0))
     kept = Targets.joined(*held)
     no_blunders = Targets(*(column[:0] for column in kept))
-    return Findings(seats, budget, torch.cat(lost), no_blunders, kept)
+    return Findings(seats, budget, lost, no_blunders, kept)
 
 
 def totals(seats: dict[str, dict[str, Any]]) -> dict[str, int]:

@@ -1,0 +1,31 @@
+"""Which reference players a game can afford. They all draw their moves, so their games differ."""
+
+from c4ppo.envs.make import simulator_of
+from c4ppo.envs.samples import size_of
+from c4ppo.games.game import Game
+
+_GAMES_OF_A_MATCH, _SECONDS_FOR_A_MATCH = 128, 0.5
+_SECONDS_FOR_MCTS = 30
+
+
+def baselines_of(game: Game) -> tuple[str, ...]:
+    """The cheap fixed players that every run meets, from the weakest up, so that runs compare."""
+    if game.extras.solve:
+        return "random", "greedy", "minimax:2", "minimax:4"
+    if game.hides or game.has_chance:
+        return "random", "greedy"
+    size, budget = size_of(game), _SECONDS_FOR_A_MATCH * simulator_of(game).moves_a_second
+    turns = _GAMES_OF_A_MATCH * size.length / 2
+    depths = [depth for depth in (1, 2, 4) if turns * size.branching**depth <= budget]
+    return "random", "greedy", *(f"minimax:{depth}" for depth in depths[-2:])
+
+
+def ladder_of(game: Game) -> tuple[str, ...]:
+    """Those that `eval` plays: the first and the last baselines, and as much search as is quick."""
+    if game.extras.solve:
+        return "random", "greedy", "minimax:4", "mcts:1000"
+    baselines, size = baselines_of(game), size_of(game)
+    moves_for_a_playout = _GAMES_OF_A_MATCH * size.length**2 / 4
+    affordable = _SECONDS_FOR_MCTS * simulator_of(game).moves_a_second / moves_for_a_playout
+    searches = [f"mcts:{count}" for count in (1000, 100) if count <= affordable]
+    return *baselines[:2], *baselines[2:][-1:], *searches[:1]

@@ -1,1 +1,0 @@
-"""Looking ahead with a network: one search, for every command and for the Kaggle file."""

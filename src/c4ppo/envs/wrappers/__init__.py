@@ -1,1 +1,0 @@
-"""The rules that sit on top of every backend, one small piece each."""

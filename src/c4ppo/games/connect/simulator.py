@@ -1,0 +1,44 @@
+"""Connect Four as a `BatchedGame`, on bitboards."""
+
+import torch
+from torch import Tensor
+
+from c4ppo.games.batched import State
+from c4ppo.games.connect import batches, bitboard
+from c4ppo.games.connect.bitboard import Board
+from c4ppo.games.connect.rules import Rules
+from c4ppo.games.game import Game
+from c4ppo.games.simulator import Simulator
+
+
+class ConnectFour(Simulator):
+    """Its state is a `Board`."""
+
+    def __init__(self, game: Game, rules: Rules, device: torch.device) -> None:
+        self.rules = rules
+        self.state_after = self._state_after
+        self.winning_moves = self._winning_moves
+        super().__init__(game, device)
+
+    def init(self, count: int) -> State:
+        return torch.zeros(3, count, dtype=torch.long, device=self.device).unbind()
+
+    def seat(self, state: State) -> Tensor:
+        return Board(*state).seat
+
+    def legal(self, state: State) -> Tensor:
+        return batches.legal_moves(self.rules, Board(*state))
+
+    def step(self, state: State, actions: Tensor) -> tuple[State, Tensor, Tensor]:
+        after = bitboard.play(self.rules, Board(*state), actions)
+        won = bitboard.wins(self.rules, after)
+        return after, won.float(), won | bitboard.is_full(self.rules, after)
+
+    def observe(self, state: State, seat: Tensor) -> Tensor:
+        return batches.to_observations(self.rules, Board(*state))  # the same for both seats
+
+    def _state_after(self, games: Tensor) -> State:
+        return batches.from_moves(self.rules, games)
+
+    def _winning_moves(self, state: State) -> Tensor:
+        return batches.winning_moves(self.rules, Board(*state))

@@ -1,0 +1,43 @@
+"""`Extras`: what a game may offer beyond its rules. Connect Four offers all of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Extras:
+    """Each is optional. `games` are moves, padded with -1, and `moves` are those of one game."""
+
+    # What follows from the board, whatever the rules are.
+    wins_and_blocks: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None
+    """From games to masks of the moves that complete the mover's line, and the opponent's."""
+    board_text: Callable[[Sequence[int], bool], str] | None = None
+    """From moves, and whether colour may be used, to a board for the terminal."""
+    picture_html: Callable[[Tensor], str] | None = None
+    """A few games, for a notebook."""
+    animation: Callable[[Sequence[int]], bytes] | None = None
+    """From moves to a GIF."""
+
+    # What has no general form.
+    sensible_moves: Callable[[Tensor], Tensor] | None = None
+    """From observations to a mask of the moves that a short look ahead does not refute."""
+
+    # Accelerators. Each stands in for general code, and tests hold the two equal.
+    solve: Callable[[Sequence[int], int | None], tuple[int, ...]] | None = None
+    """From moves, and a budget, to each move's exact score. It may raise an `UnsolvedError`."""
+    first_seats_outcome: Callable[[], int | None] | None = None
+    """With perfect play: 1, 0 or -1, if that can be found."""
+    scored_positions: Callable[[], Any] | None = None
+    """The `ScoredPositions` on which mistakes are counted."""
+    blunders: Callable[..., tuple[Tensor, Tensor]] | None = None
+    """As `evaluation.solving.blunders`."""
+    graph: Callable[[int, Sequence[int], int], Any] | None = None
+    """From a seat, an opening and a limit of plies to the walk's `Graph`."""
+    searcher: Callable[[int | None, float | None], Any] | None = None
+    """From simulations or seconds to a function that searches games, given a network."""
+
+
+NO_EXTRAS = Extras()
