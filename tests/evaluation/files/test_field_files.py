@@ -2,11 +2,11 @@ import json
 from pathlib import Path
 
 import pytest
-from c4ppo.evaluation.positions import read_positions
 from hypothesis import given
 from hypothesis import strategies as st
 
 from c4ppo import evaluate
+from c4ppo.evaluation.files.position_files import read_positions
 from c4ppo.games.connect.notation import read_moves
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.reach import moves_that_reach

@@ -2,14 +2,15 @@ from pathlib import Path
 
 import pytest
 import torch
-from c4ppo.evaluation.positions import read_positions, with_scores
 from hypothesis import given
 from hypothesis import strategies as st
 
 from c4ppo import load_player, make_env
 from c4ppo.agents.players.simple import NetworkPlayer
+from c4ppo.evaluation.files.position_files import read_positions
 from c4ppo.evaluation.files.position_lines import rows_of_moves
 from c4ppo.evaluation.mistakes import assess
+from c4ppo.evaluation.solving import with_scores
 from c4ppo.games.connect.rules import STANDARD
 from c4ppo.games.game import write_moves
 from c4ppo.support.errors import InputError
