@@ -46,6 +46,10 @@ class KuhnPoker(BatchedGame):
         seen = torch.cat([state[0].gather(1, seat[:, None]), state[0][:, 2:]], 1)
         return F.one_hot(seen + 1, 4)[..., 1:].flatten(1)
 
+    def render(self, state):
+        steps = [step for step in state[0][0].tolist() if step >= 0]
+        return " ".join([CARDS[card] for card in steps[:2]] + [MOVES[move] for move in steps[2:]])
+
     def render_view(self, state, seat):
         story = state[0][0].tolist()
         moves = " ".join(MOVES[move] for move in story[2:] if move >= 0)

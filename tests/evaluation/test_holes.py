@@ -1,17 +1,15 @@
-from functools import partial
+from itertools import product
 
 import pytest
-import torch
 
-from c4ppo import analyze, load_player, with_search
+from c4ppo import analyze, load_player, make_env, with_search
 from c4ppo.evaluation import holes
+from c4ppo.games.connect.game import CONNECT_FOUR
 from c4ppo.games.connect.notation import pad_moves, read_moves
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import STANDARD, Rules
 from c4ppo.support.errors import InputError
 from tests.helpers import FIXTURES, leftmost
-
-ANY_MOVES = torch.zeros(1, 0, dtype=torch.long)
 
 
 def assert_loses(player, seat, moves):
@@ -33,11 +31,7 @@ def test_command_finds_lines_that_beat_a_network_from_either_seat(c4ppo):
 
 def test_player_that_searches_is_asked_for_its_own_moves(smoke_run):
     player = with_search(smoke_run, 8)
-    reply, worth = (
-        partial(holes._replies, player, STANDARD),
-        partial(holes._values, player.agent, STANDARD),
-    )
-    moves = holes.winning_lines(reply, worth, STANDARD, 0, ANY_MOVES, 30).moves[0]
+    moves = holes._first_losses(player, CONNECT_FOUR, 0, (), 30)[0]
     assert_loses(player, 0, str(Position.of(STANDARD, moves.tolist())))
 
 
@@ -50,17 +44,21 @@ def test_count_of_defences_is_exact_where_the_beam_holds_every_position():
         moves = plan[:1] or position.legal if position.seat else position.legal[:1]
         return any(can_be_beaten(position.after(m), plan[position.seat :]) for m in moves)
 
-    plans, reply = holes.defences(rules), partial(holes._replies, leftmost, rules)
-    expected = [i for i, plan in enumerate(plans.tolist()) if can_be_beaten(Position(rules), plan)]
-    lines = holes.winning_lines(reply, lambda moves: moves[:, 0], rules, 0, plans, 10_000)
-    assert 0 < len(expected) < 16 and lines.plan.unique().tolist() == expected
+    game, plans = make_env("c3-4x4").game, [*product(range(4), repeat=2)]
+    expected = {plan for plan in plans if can_be_beaten(Position(rules), plan)}
+    beaten = [
+        opening
+        for opening in holes._defences(leftmost, game)
+        if len(holes._first_losses(leftmost, game, 0, opening, 10_000))
+    ]
+    assert 0 < len(expected) < 16 and {tuple(opening[1::2]) for opening in beaten} == expected
 
 
 def test_line_that_does_not_replay_is_left_out():
     games = pad_moves(STANDARD, [read_moves(STANDARD, game) for game in ("41414241", "41414141")])
     with pytest.warns(UserWarning, match="did not always repeat"):
-        kept = holes.replayed(leftmost, STANDARD, 1, holes.Lines(games, torch.arange(2)))
-    assert kept.plan.tolist() == [1]
+        kept = holes.replayed(leftmost, CONNECT_FOUR, 1, games)
+    assert kept.equal(games[1:])
 
 
 @pytest.mark.parametrize(

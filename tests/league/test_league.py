@@ -244,7 +244,7 @@ def test_strong_agent_meets_rivals_near_its_strength_and_no_lopsided_ones():
     assert 0.2 < met["pretrained"].score < 0.65 < met["rung-1"].score
 
 
-def test_untrained_agent_meets_only_the_yardsticks():
+def test_untrained_agent_meets_only_the_baselines():
     assert list(found().archive) == ["random", "greedy", "minimax:2", "minimax:4", "step-0"]
 
 

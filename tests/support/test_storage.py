@@ -9,14 +9,15 @@ import pytest
 import safetensors.torch
 import torch
 
-from c4ppo import Agent, Archive, Config, evaluate, load_metrics, make_env, train
+from c4ppo import Agent, Archive, Config, analyze, evaluate, load_metrics, make_env, train
 from c4ppo.evaluation.files.records import read_record
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import STANDARD
 from c4ppo.support import files, storage
 from c4ppo.support.errors import InputError
+from c4ppo.support.own_code import load_code
 from c4ppo.training.config_file import read_settings
-from tests.helpers import FIXTURES, Linear, turn_at
+from tests.helpers import FIXTURES, ROOT, Linear, turn_at
 
 V1 = FIXTURES / "v1"
 each_version = pytest.mark.parametrize("stored", sorted(V1.parent.glob("v*")), ids=lambda p: p.name)
@@ -48,6 +49,15 @@ def test_stored_config_metrics_and_checkpoint_open_and_go_on(stored):
     train(Config(run_dir="run", resume=True, total_timesteps=96))
     assert [row["global_step"] for row in load_metrics("run")] == [32, 64, 96]
     assert read_settings("run/config.toml")["tactics_coef"] == 0  # as when it began
+
+
+def test_stored_weights_and_archive_of_a_batched_game_still_play_it():
+    stored, rules = FIXTURES / "v4", load_code(f"{ROOT}/examples/tic_tac_toe.py:TicTacToe")
+    run = stored / "batched-run"
+    agent, archive = Agent.load(run), Archive.load(run, env=rules)
+    assert agent.game.is_batched and archive.rating.stats == expected(stored, "batched_ratings")
+    policy = analyze(agent, "15", env_id=rules).policy
+    assert policy == pytest.approx(expected(stored, "batched_policy"), abs=1e-4)
 
 
 def test_first_releases_pretrained_agent_plays_as_it_did():

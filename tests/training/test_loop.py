@@ -1,12 +1,13 @@
 import gc
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
 from c4ppo import Agent, Archive, load_metrics, make_env, match, rollout, train
-from c4ppo.envs.backends.pettingzoo import AecBoard
+from c4ppo.envs.backends.aec_game import AecGame
 from c4ppo.games.connect.game import ConnectGame
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.training import loop, metrics
@@ -37,13 +38,16 @@ def test_every_backend_trains_to_the_same_weights():
     agents = [Agent.load(train(tiny(backend=backend))) for backend in BACKENDS]
     assert all(torch.equal(weights(agent), weights(agents[0])) for agent in agents)
     with open_run(tiny(backend="pettingzoo")) as run:
-        assert isinstance(run.state.env.boards.each[0], AecBoard)
+        assert isinstance(run.state.env.simulator, AecGame)
 
 
 def test_evaluation_has_no_part_in_training(monkeypatch):
     watched = train(tiny())
-    monkeypatch.setattr(ConnectGame, "solved_positions", lambda game: None)
-    assert torch.equal(weights(Agent.load(train(tiny()))), weights(Agent.load(watched)))
+    extras = replace(make_env().game.extras, scored_positions=None)
+    monkeypatch.setattr(ConnectGame, "extras", extras)
+    unwatched = train(tiny())
+    assert "eval/mistake_rate" in load_metrics(watched)[-1].keys() - load_metrics(unwatched)[-1]
+    assert torch.equal(weights(Agent.load(unwatched)), weights(Agent.load(watched)))
 
 
 def test_max_seconds_and_its_schedule_follow_the_clock():

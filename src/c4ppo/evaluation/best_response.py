@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import torch
 
 from c4ppo.agents.players.grammar import PlayerLike, as_player, label_of
@@ -47,15 +46,9 @@ def as_openspiel_policy(agent: PlayerLike, env_id: "GameLike | None" = None) -> 
 
 def half_nash_conv(player: Player, game: Game) -> float:
     """What a best response wins against the player, as the mean over the two seats."""
-    form = sequence_form_of(game)
-    return form.exploitability(plan_of(player, game))
-
-
-def plan_of(player: Player, game: Game) -> np.ndarray:
-    """The probability with which the player makes each sequence of the game's `SequenceForm`."""
-    form = sequence_form_of(game)
+    form = _sequence_form_of(game)
     policies = [_policy(player, turn) for turn in turns_at(game, form.histories, player)]
-    return form.plan(torch.cat(policies).numpy())
+    return form.exploitability(form.plan(torch.cat(policies).numpy()))
 
 
 def is_quick_to_exploit(game: Game) -> bool:
@@ -66,7 +59,7 @@ def is_quick_to_exploit(game: Game) -> bool:
     return size_of(game).histories <= most and _form_of(game, game.factory, 4 * most) is not None
 
 
-def sequence_form_of(game: Game) -> SequenceForm:
+def _sequence_form_of(game: Game) -> SequenceForm:
     if game.has_chance and not simulator_of(game).shows_chance:
         raise InputError(
             f"a best response needs the odds of the chance events inside {game.name}: write it as "

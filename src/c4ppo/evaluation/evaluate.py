@@ -41,8 +41,10 @@ class Evaluation(Assessment, Readable):
         heading = (f"{self.positions:,} positions", "mistakes", "95% interval")
         tables = [table([heading, *sets, *mean]), table(tactics)]
         if self.unsolved_moves:
-            unsolved = percent(self.unsolved_moves)
-            tables.append(f"{unsolved} of the moves are beyond the solver, and count as good.")
+            tables.append(
+                f"{percent(self.unsolved_moves)} of its moves are beyond the solver. The rates "
+                "count them as good, and the interval's upper end as mistakes."
+            )
         if self.ladder:
             rungs = [
                 (rung, r["wins"], r["draws"], r["losses"], percent(r["score"]), span(r["interval"]))
@@ -84,13 +86,7 @@ def evaluate(
     results, options = {}, {"opening_moves": 0, "seed": seed}
     for rung in ladder_of(game) if ladder else ():
         with progress_of(games, "games", rung) as progress:
-            result = match(
-                player,
-                built_in_player(rung),
-                games,
-                env_id=game,
-                progress=progress,
-                **options,
-            )
+            rival = built_in_player(rung)
+            result = match(player, rival, games, env_id=game, progress=progress, **options)
         results[rung] = result.to_json()
     return Evaluation(**vars(assessment), ladder=results or None)

@@ -59,24 +59,23 @@ def find_holes(
     victim: Player,
     beam: int = BEAM,
     env_id: "GameLike | None" = None,
-    progress: Progress | None = None,
+    progress: Progress = lambda done: None,
 ) -> Holes:
     """Search from both seats, and after each defence. `progress` is told of the three searches."""
     game = game_to_play(victim, env_id)
     game.require_foresight("the search for holes")
     refuse_if_random(victim)
-    defences, found = _defences(victim, game), []
-    for seat, openings, width in (0, defences, DEFENCE_BEAM), (0, [()], beam), (1, [()], beam):
-        lost = [_first_losses(victim, game, seat, opening, width) for opening in openings]
-        found.append([replayed(victim, game, seat, games) for games in lost])
-        if progress:
-            progress(1)
+    defences = _defences(victim, game)
+    after_defences = [_first_losses(victim, game, 0, opening, DEFENCE_BEAM) for opening in defences]
+    progress(1)
     holes = []
-    for seat_name, groups in zip(SEATS, (found[0] + found[1], found[2]), strict=True):
-        written = {game.write_moves(moves) for games in groups for moves in games.tolist()}
+    for seat, seat_name in enumerate(SEATS):
+        lost = [_first_losses(victim, game, seat, (), beam), *(after_defences if seat == 0 else ())]
+        written = {game.write_moves(moves) for moves in torch.cat(lost).tolist()}
         shortest = sorted(written, key=lambda moves: (len(moves), moves))[:_SHOWN_FOR_EACH_SEAT]
         holes += [{"seat": seat_name, "moves": moves} for moves in shortest]
-    return Holes(holes, sum(len(games) > 0 for games in found[0]), len(defences), beam)
+        progress(1)
+    return Holes(holes, sum(len(games) > 0 for games in after_defences), len(defences), beam)
 
 
 def _defences(victim: Player, game: Game) -> list[Sequence[int]]:
@@ -106,7 +105,7 @@ def _first_losses(
         if len(walk.frontier) > width:
             walk.narrow(_values(guide, walk), width)
         walk.advance(choose)
-    return walk.lost_games(_SHOWN_FOR_EACH_SEAT)
+    return replayed(victim, game, seat, walk.lost_games(_SHOWN_FOR_EACH_SEAT))
 
 
 def _values(guide: Agent | None, walk: Walk) -> np.ndarray:

@@ -29,7 +29,7 @@ class Assessment:
     mistake_rate: float
     """How often the move worsens the game's outcome: the mean over the sets."""
     interval: tuple[float, float]
-    """Its 95% interval."""
+    """Its 95% interval. The upper end counts the `unsolved_moves` as mistakes."""
     by_set: dict[str, float]
     """The mistake rate in each set of positions."""
     interval_by_set: dict[str, tuple[float, float]]
@@ -46,7 +46,7 @@ class Assessment:
     good_moves: float
     """The share of all the moves that keep the outcome."""
     unsolved_moves: float
-    """The share of the moves that were beyond the solver's reach. They count as no mistakes."""
+    """The share of the moves that were beyond the solver's reach. The rates count them as good."""
     perfect_moves: float | None
     """The share that have the best score, where the scores tell how soon a game ends."""
 
@@ -69,12 +69,17 @@ def assess(
 
     mistakes = chance_of(outcomes < best[:, None])
     slower = chance_of(scores < scores.amax(1, keepdim=True))
+    unsolved = (choices.double() * (outcomes == UNSOLVED)).sum(1)
     members: dict[str, list[int]] = {}
     for index, name in enumerate(positions.sets):
         members.setdefault(name, []).append(index)
-    sets = {name: mistakes[indices] for name, indices in members.items()}
+    by_set = {name: float(mistakes[rows].mean()) for name, rows in members.items()}
     distinct = len(positions.moves.unique(dim=0)) / len(positions)
-    by_set = {name: float(group.mean()) for name, group in sets.items()}
+
+    def interval_of(*sets: list[int]) -> tuple[float, float]:
+        low, _ = mean_interval(*(mistakes[rows] for rows in sets), distinct=distinct)
+        _, high = mean_interval(*((mistakes + unsolved)[rows] for rows in sets), distinct=distinct)
+        return low, high
 
     start = Positions.of(simulator_of(game), positions.moves)
     wins, safe = minimax_scores(start, 1) > 0, minimax_scores(start, 2) >= 0
@@ -85,18 +90,16 @@ def assess(
     return Assessment(
         positions=len(positions),
         mistake_rate=sum(by_set.values()) / len(by_set),
-        interval=mean_interval(*sets.values(), distinct=distinct),
+        interval=interval_of(*members.values()),
         by_set=by_set,
-        interval_by_set={
-            name: mean_interval(group, distinct=distinct) for name, group in sets.items()
-        },
+        interval_by_set={name: interval_of(rows) for name, rows in members.items()},
         missed_wins=_mean(chance_of(~wins)[can_win]),
         missed_blocks=_mean(chance_of(~blocks)[must_block]),
         allowed_wins=_mean(chance_of(~safe)[can_slip]),
         value_accuracy=None if values is None else _mean(_as_outcome(values) == best),
         value_error=None if values is None else _mean((values - best).square()),
         good_moves=max(0.0, 1 - float(mistakes.mean())),
-        unsolved_moves=float(chance_of(outcomes == UNSOLVED).mean()) * (UNSOLVED in outcomes),
+        unsolved_moves=float(unsolved.mean()),
         perfect_moves=None if positions.outcomes_only else max(0.0, 1 - float(slower.mean())),
     )
 

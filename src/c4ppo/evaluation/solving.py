@@ -17,11 +17,15 @@ from c4ppo.games.lookahead.graph import StateGraph
 from c4ppo.games.lookahead.walk import Walk
 from c4ppo.games.positions import Positions, padded
 from c4ppo.games.scored import ScoredPositions, UnsolvedError
+from c4ppo.support.errors import InputError
 from c4ppo.support.progress import Progress
 
 _SECONDS_FOR_A_POSITION, _SECONDS_FOR_A_SET = 5, 10
 """The general solver's budgets. They are turned into moves, so that results repeat exactly."""
-_RANDOM_GAMES, _MOST_FROM_THE_END = 300, 12
+_MOST_RANDOM_GAMES, _MOST_FROM_THE_END = 300, 12
+_MOVES_FOR_A_POSITION = 500
+"""A slow game gets fewer test positions, so that the solver can spend this much on each."""
+_QUICK_NODES = 20_000_000
 
 
 def new_walk(game: Game, seat: int, opening: Sequence[int] = (), plies: int | None = None) -> Walk:
@@ -114,7 +118,7 @@ def with_scores(
 
 def _scores_after(game: Game, moves: Tensor, quickly: bool) -> tuple[int, ...]:
     if game.extras.solve:
-        return game.extras.solve(moves.tolist(), 20_000_000 if quickly else None)
+        return game.extras.solve(moves.tolist(), _QUICK_NODES if quickly else None)
     outcomes = outcomes_of(game, moves[None], 1 if quickly else _SECONDS_FOR_A_POSITION)[0]
     if UNSOLVED in outcomes:
         position = game.write_moves(moves.tolist()) or "the first position"
@@ -132,32 +136,37 @@ def scored_positions(game: Game) -> ScoredPositions:
 @lru_cache(maxsize=4)
 def _within_the_solvers_reach(game: Game, _factory: object) -> ScoredPositions:
     """Late positions of random games in which the solver proves that some move is a mistake."""
-    game.require_foresight("the solver, which judges positions,")
-    logging.getLogger("c4ppo").info(f"Solving test positions of {game.name}, in up to 30 s")
-    env = make_env(game, _RANDOM_GAMES, seed=0)
-    while not env.over.all():
-        env.step(random_legal_moves(env.legal(), env.generator))
-    games, seconds = env.moves[:, :-1], _SECONDS_FOR_A_SET / 2
-    found: dict[tuple[int, ...], tuple[str, tuple[int, ...]]] = {}
-    for distance in range(1, _MOST_FROM_THE_END + 1):
+    if game.hides or game.has_chance:
+        raise InputError(
+            f"no solver can judge the moves of {game.name}, which has chance or hidden "
+            "information: measure the player with match, or with exploit --method exact"
+        )
+    logging.getLogger("c4ppo").info(f"Solving test positions of {game.name}...")
+    seconds = _SECONDS_FOR_A_SET / 2
+    affordable = int(seconds * simulator_of(game).moves_a_second / _MOVES_FOR_A_POSITION)
+    games = _random_games(game, min(_MOST_RANDOM_GAMES, affordable))
+    found: dict[tuple[int, ...], tuple[int, ...]] = {}
+    for _ in range(_MOST_FROM_THE_END):
         if not len(games := _one_move_earlier(games)):
             break
         outcomes = outcomes_of(game, games, seconds)
         best = best_outcomes(outcomes)
         can_err = ((outcomes < best[:, None]) & (outcomes != ILLEGAL)).any(1) & (best != UNSOLVED)
         for moves, scores in zip(games[can_err].tolist(), outcomes[can_err].tolist(), strict=True):
-            found.setdefault(tuple(moves), (_name_of_set(distance), tuple(scores)))
-        if (outcomes == UNSOLVED).any():  # then the budget was spent, and earlier ones get less
+            found[tuple(moves)] = tuple(scores)
+        if (outcomes == UNSOLVED).any():  # the budget was spent, and the halves add up to the whole
             seconds /= 2
     if not found:
         raise UnsolvedError(
             f"the solver reaches no position of {game.name} in which a move is a mistake: "
             "measure the player with match"
         )
-    sets, scores = map(list, zip(*found.values(), strict=True))
-    return ScoredPositions(game, torch.tensor(list(found)), sets, scores, outcomes_only=True)
+    positions, sets = torch.tensor(list(found)), ["late"] * len(found)
+    return ScoredPositions(game, positions, sets, list(found.values()), outcomes_only=True)
 
 
-def _name_of_set(moves_before_the_end: int) -> str:
-    first = 1 + (moves_before_the_end - 1) // 4 * 4
-    return f"{first}-{first + 3} moves before the end"
+def _random_games(game: Game, count: int) -> Tensor:
+    env = make_env(game, count, seed=0)
+    while not env.over.all():
+        env.step(random_legal_moves(env.legal(), env.generator))
+    return env.moves[:, :-1]

@@ -40,7 +40,7 @@ from c4ppo.support.settings import (
     Whole,
     none_by_name,
 )
-from c4ppo.training.defaults import batch_for, recipe_for
+from c4ppo.training.defaults import chosen_for_game
 from c4ppo.training.replay.settings import ReplaySettings
 
 FINE_TUNING_RATE, TACTICS_COEF = 5e-4, 0.1
@@ -214,32 +214,16 @@ class Config(
             "opening_moves": opening_moves,
         }
         if self.tactics_coef is None:  # with a bonus, the quickest win may not be the best move
-            chosen["tactics_coef"] = TACTICS_COEF * bool(
-                game.extras.sensible_moves and not self.reward_bonus
-            )
+            has_tactics = game.extras.sensible_moves and not self.reward_bonus
+            chosen["tactics_coef"] = TACTICS_COEF if has_tactics else 0.0
         if self.initial_weights and "learning_rate" not in self.model_fields_set:
             chosen["learning_rate"] = FINE_TUNING_RATE
-        suited = self.chosen_for_game() | settings_for(chosen["network"])
+        suited = chosen_for_game(self) | settings_for(chosen["network"])
         given = {name: getattr(self, name) for name in self.model_fields_set}
         suited = {name: v for name, v in layered(suited, given).items() if name not in given}
         if suited.get("num_minibatches", 1) > self.batch_size:
             del suited["num_minibatches"]
         return Config(**dict(self) | suited | chosen)
-
-    def chosen_for_game(self) -> dict[str, Any]:
-        """The recipe and the batch that suit the game, among the settings that were not given."""
-        game, given = self.game, {name: getattr(self, name) for name in self.model_fields_set}
-        if game.has_columns:
-            return {}
-        chosen = recipe_for(game, given)
-        if "num_envs" not in given:
-            length = self.total_timesteps, self.max_seconds
-            boards = batch_for(choose_backend(game, self.backend), *length, self.num_steps)
-            if self.num_minibatches <= boards * self.num_steps and boards != self.num_envs:
-                # Rating costs as much after small updates, so it comes after more of them.
-                chosen = {"league_interval": 4 * self.league_interval} | chosen
-                chosen["num_envs"] = boards
-        return {name: value for name, value in chosen.items() if given.get(name) is None}
 
     def check_has_objective(self) -> None:
         """Refuse a run in which PPO's own terms are off, and nothing takes their place."""
@@ -265,7 +249,7 @@ class Config(
     def _chosen_network(self, game: Game) -> Any:
         if self.network is None and self.initial_weights:
             return load_network(self.initial_weights, None, "initial_weights").network_name
-        name = self.network or self.chosen_for_game().get("network")
+        name = self.network or chosen_for_game(self).get("network")
         return self.own_network or choose_network(game, name and str(name))
 
     @model_validator(mode="after")

@@ -6,15 +6,20 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from c4ppo.envs.make import choose_backend
 from c4ppo.games.game import Game
 
+if TYPE_CHECKING:
+    from c4ppo.training.config import Config
+
 _PACKAGE = Path(__file__).parents[1]
-_MOST_BOARDS, _FEWEST_BOARDS, _FEWEST_UPDATES = 2048, 256, 300
+_FEWEST_BOARDS, _FEWEST_UPDATES = 256, 300
 _MOVES_A_SECOND = {"torch": 30_000, "openspiel": 15_000, "pettingzoo": 7_000}
 """Roughly, on two cores. It only sizes the batch of a timed run."""
 _SMALL_OBSERVATION = 64
+"""Up to so many values, the poker recipe's small network is enough."""
 _NEEDS_OPPONENTS = {
     *("opponents", "opponents_share", "matchmaking", "active_opponents", "admission"),
     *("central_critic", "novelty_coef"),
@@ -28,11 +33,22 @@ def shipped_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def recipe_for(game: Game, given: Mapping[str, Any]) -> dict[str, Any]:
-    """With hidden information, that of `--config poker`, since plain self-play cycles there."""
-    if not game.hides:
+def chosen_for_game(config: "Config") -> dict[str, Any]:
+    """The recipe and the batch that suit the game, among the settings that were not given."""
+    if config.game.has_columns:
         return {}
-    recipe = tomllib.loads(shipped_configs()["poker"].read_text())
+    given = {name: getattr(config, name) for name in config.model_fields_set}
+    if config.network is None:  # which asks for the default
+        given.pop("network", None)
+    batch = {} if "num_envs" in given else _batch_for(config)
+    chosen = batch | _recipe_for(config.game, given)
+    return {name: value for name, value in chosen.items() if name not in given}
+
+
+def _recipe_for(game: Game, given: Mapping[str, Any]) -> dict[str, Any]:
+    """With hidden information, that of `--config poker`, since plain self-play cycles there."""
+    if not game.hides or given.get("self_play_share") == 0:
+        return {}
     left_out = {"max_seconds"}
     if game.observation_size > _SMALL_OBSERVATION or given.get("initial_weights"):
         left_out.add("network")
@@ -40,16 +56,20 @@ def recipe_for(game: Game, given: Mapping[str, Any]) -> dict[str, Any]:
         left_out.add("final_ent_coef")
     if any(given.get(name) for name in _NEEDS_OPPONENTS):
         left_out.add("self_play_share")
-    if given.get("network"):
-        left_out.add("network")
-    left_out |= given.keys() - {"network"}
+    recipe = tomllib.loads(shipped_configs()["poker"].read_text())
     return {name: value for name, value in recipe.items() if name not in left_out}
 
 
-def batch_for(backend: str, moves: int, seconds: float | None, steps: int) -> int:
-    """How many boards: fewer where a run would otherwise end after a few large updates."""
-    moves = int(seconds * _MOVES_A_SECOND[backend]) if seconds else moves
-    boards = _MOST_BOARDS
+def _batch_for(config: "Config") -> dict[str, int]:
+    """Fewer boards, where a run would otherwise end after a few large updates."""
+    moves = config.total_timesteps
+    if config.max_seconds:
+        speed = _MOVES_A_SECOND[choose_backend(config.game, config.backend)]
+        moves = int(config.max_seconds * speed)
+    boards, steps = config.num_envs, config.num_steps
     while boards > _FEWEST_BOARDS and moves < _FEWEST_UPDATES * boards * steps:
         boards //= 2
-    return boards
+    if boards == config.num_envs or boards * steps < config.num_minibatches:
+        return {}
+    # Rating costs as much after small updates, so it comes after more of them.
+    return {"num_envs": boards, "league_interval": 4 * config.league_interval}

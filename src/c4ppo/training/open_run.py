@@ -22,6 +22,7 @@ from c4ppo.support.settings import as_flags
 from c4ppo.support.storage import load_tree, pack_tree, save_tree, unpack_tree
 from c4ppo.training.config import Config
 from c4ppo.training.config_file import write_config
+from c4ppo.training.defaults import chosen_for_game
 from c4ppo.training.folder import CHECKPOINT_FILE, CONFIG_FILE, VIDEO_FILE, claim_folder
 from c4ppo.training.interrupts import Interrupted, deferred_signals
 from c4ppo.training.machine import in_force
@@ -194,7 +195,9 @@ def open_run(asked: Config, *, check_code: bool = True) -> Iterator[Run]:
 
 
 def _say_what_was_chosen(asked: Config, config: Config) -> None:
-    names = [*["network"] * (asked.network is None), *asked.chosen_for_game()]
+    names = [*chosen_for_game(asked)]
+    if asked.network is None and not asked.initial_weights:
+        names = ["network", *names]
     if names and not config.game.has_columns:
         flags = shlex.join(as_flags({name: getattr(config, name) for name in names}))
         logging.getLogger("c4ppo").info(f"Chosen for {config.game.name}: {flags}")

@@ -13,7 +13,6 @@ from PIL import Image
 
 from c4ppo import Agent, Config, load_metrics, load_player, match, train
 from c4ppo.apps.web import server
-from c4ppo.games.connect.rules import Rules
 from c4ppo.support.storage import VERSIONS, load_tree, pack_tree
 from tests.helpers import tiny
 
@@ -64,12 +63,16 @@ def test_position_file_is_read_by_the_boards_own_size(c4ppo):
 def test_terminal_game_has_every_column_and_a_hint(c4ppo, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("12\nh\n13\nq\n"))
     shown = c4ppo("play", "random", "--env-id", "c4-4x12").out
-    assert " 9 10 11 12\n" in shown and "Hint: play" in shown and "'13' is not a move" in shown
+    assert (
+        " 9 10 11 12\n" in shown and "Hint: play" in shown and "'13' is not a legal move" in shown
+    )
     assert "The game: 12 " in shown
 
 
 def test_server_tells_the_size_and_takes_the_last_column(run):
-    app = server.make_app(Rules(7, 8, 4), {"run": load_player(run)}, 0, "::", torch.Generator())
+    app = server.make_app(
+        Agent.load(run).game, {"run": load_player(run)}, 0, "::", torch.Generator()
+    )
     client = TestClient(app)
     assert client.get("/api/setup").json().items() >= {"rows": 7, "columns": 8}.items()
     assert client.get("/api/position?moves=8888888").json()["legal"] == [1, 2, 3, 4, 5, 6, 7]
@@ -89,11 +92,11 @@ def test_kaggle_file_plays_its_own_board_and_no_other(c4ppo, run, monkeypatch):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("eval random --env-id c4-8x8", "at most 64: c4-8x8 runs on OpenSpiel only"),
-        ("match greedy random --env-id c4-8x8", "c4-8x8 runs on OpenSpiel only"),
+        ("play random --web --env-id c4-8x8", "at most 64: c4-8x8 runs on OpenSpiel only"),
+        ("review 44 --env-id c4-8x8", "c4-8x8 runs on OpenSpiel only"),
         ("train --env-id c4-8x8 --network lines", "c4-8x8 runs on OpenSpiel only"),
         ("play pretrained --env-id c4-7x8", "for c4, not for c4-7x8"),
-        ("match minimax:8 random --env-id c4-4x12", "too deep for 12 columns"),
+        ("match minimax:8 random --env-id c4-4x12", "too deep for c4-4x12"),
         ("replay 9 --env-id c4-7x8", "not a column from 1 to 8"),
         ("train --env-id c4-0x7", "rows must be from 1"),
     ],

@@ -29,7 +29,7 @@ def test_pretrained_agent_is_small_and_strong():
 def test_whole_game_in_a_terminal_is_coloured_and_marks_the_winning_line():
     with pexpect.spawn(COMMAND[0], [*COMMAND[1:], "play"], encoding="utf-8", timeout=120) as game:
         keys = iter("1234567" * 21)
-        while game.expect(["Your move", "You lose."]) == 0:
+        while game.expect([r"Your move \(", "You lose."]) == 0:
             game.sendline(next(keys))
         assert game.before.count("\x1b[1;33m[O]") >= 4
         game.expect(pexpect.EOF)
@@ -40,7 +40,7 @@ def test_wrong_keys_ask_again_and_undo_takes_back_both_moves(play):
     outcome = play(["u", "", "8", "44", "\x1b[A", " 1 ", "2", "U"])
     assert outcome.json["result"] is None and len(outcome.json["moves"]) == 2
     assert outcome.json["moves"][0] == "1"
-    assert outcome.err.count("is not a move") == 4 and "no move of yours" in outcome.err
+    assert outcome.err.count("is not a legal move") == 4 and "no move of yours" in outcome.err
     assert "\x1b" not in outcome.err
 
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from c4ppo import Agent, load_player, make_env
 from c4ppo.apps.web import server
-from c4ppo.games.connect.rules import STANDARD
+from c4ppo.games.connect.game import CONNECT_FOUR
 from tests.helpers import DRAWN_GAME, episode, leftmost, rightmost
 
 expect.set_options(timeout=60_000)
@@ -29,7 +29,7 @@ class Site:
             "2 weak": weak,
             "minimax:2": load_player("minimax:2"),
         }
-        app = server.make_app(STANDARD, players, 0, "127.0.0.1", torch.Generator())
+        app = server.make_app(CONNECT_FOUR, players, 0, "127.0.0.1", torch.Generator())
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port, self.server = (
             listener.getsockname()[1],

@@ -10,14 +10,14 @@ from playwright.sync_api import expect
 
 from c4ppo import Archive, load_player
 from c4ppo.apps.web import opponents, server
-from c4ppo.games.connect.rules import STANDARD
+from c4ppo.games.connect.game import CONNECT_FOUR
 from tests.helpers import COMMAND, turn_at
 
 
 @pytest.fixture
 def client():
     players = {name: load_player(name) for name in ("pretrained", "greedy")}
-    app = server.make_app(STANDARD, players, 0, "127.0.0.1", torch.Generator().manual_seed(0))
+    app = server.make_app(CONNECT_FOUR, players, 0, "127.0.0.1", torch.Generator().manual_seed(0))
     return TestClient(app, base_url="http://localhost")
 
 

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c4ppo import load_player, make_env
+from c4ppo import evaluate, load_player, make_env
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.evaluation.files.position_files import read_positions
 from c4ppo.evaluation.files.position_lines import rows_of_moves
@@ -198,8 +198,9 @@ def test_file_whose_scores_show_that_it_counts_from_zero_is_refused(scores):
 
 
 def test_score_that_the_solver_contradicts_is_named():
+    Path("claims.txt").write_text("7 2\n4453 5\n4453 -1")
     with pytest.warns(UserWarning, match="line 2: the file's score is 5, but the solver's is -2"):
-        with_scores(read("7 2\n4453 5\n4453 -1"), lambda _: None)
+        evaluate("random", "claims.txt")
 
 
 def test_repeated_positions_do_not_narrow_the_interval():

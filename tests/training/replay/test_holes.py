@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from c4ppo import Config, Trainer, exploitability, load_metrics, make_env, train
+from c4ppo.evaluation.solving import blunders, seats_that_need_not_lose
 from c4ppo.games.connect.exact import solve
 from c4ppo.training import open_run
 from c4ppo.training.interrupts import Interrupted
@@ -17,7 +18,7 @@ from tests.helpers import TINY, assert_same_run, flags, opinionated, tiny
     ("env_id", "seats"), [("c4", (0,)), ("c4-4x5", (0, 1)), ("c4-4x6", (1,)), ("c3-4x4", (0,))]
 )
 def test_a_seat_that_must_lose_is_left_out(env_id, seats):
-    assert make_env(env_id).game.seats_that_need_not_lose() == seats
+    assert seats_that_need_not_lose(make_env(env_id).game) == seats
 
 
 def top_moves(agent, positions):
@@ -82,7 +83,7 @@ def test_a_run_with_walks_resumes_exactly():
 def test_a_lone_early_blunder_gets_enough_of_the_solvers_time():
     game = make_env("c4-5x5").game
     lost = torch.tensor([[int(move) - 1 for move in "4222242414455111135533533"]])
-    positions, best = game.blunders(lost, 2_000_000)
+    positions, best = blunders(game, lost, 1, 2_000_000)
     assert game.write_moves(positions[0].tolist()) == "4" and best.tolist() == [[1, 0, 0, 1, 0]]
 
 
@@ -93,10 +94,10 @@ def before_each_ply(monkeypatch, action):
     def watched_chooser_of(*arguments):
         choose = chooser_of(*arguments)
 
-        def watched(walk, keys):
-            plies.append(walk.ply)
+        def watched(walk):
+            plies.append(len(walk.levels))
             action(len(plies))
-            return choose(walk, keys)
+            return choose(walk)
 
         return watched
 

@@ -133,4 +133,4 @@ def test_shares_that_cannot_be_met_are_refused():
     with pytest.raises(InputError, match="more than 1"):
         Config(td_replay=0.6, surprise_replay=0.6)
     with pytest.raises(InputError, match="hole_replay knows the ordinary rules"):
-        Config(env_id="tic_tac_toe", hole_replay=0.1)
+        Config(env_id="kuhn_poker", hole_replay=0.1)

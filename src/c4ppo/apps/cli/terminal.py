@@ -35,15 +35,18 @@ class TerminalGame:
     @property
     def payoff(self) -> float | None:
         """The person's, once the game is over."""
-        paid = float(self._position.paid)
-        return (1 - 2 * self.seat) * paid + 0 if self._position.over else None
+        payoff = (1 - 2 * self.seat) * float(self._position.paid) + 0.0  # which is never -0.0
+        return payoff if self._position.over else None
 
     def play(self) -> None:
         """Until the game ends or the person leaves."""
         print(f"You have the {SEATS[self.seat]} seat in {self.game.name}.")
         try:
             while not self._position.over:
-                self._persons_turn() if self._position.seat == self.seat else self._others_turn()
+                if self._position.seat == self.seat:
+                    self._persons_turn()
+                else:
+                    self._others_turn()
         except (EOFError, KeyboardInterrupt):
             print("\nBye.")
             return
@@ -96,13 +99,11 @@ class TerminalGame:
 
     def _turn(self) -> Turn:
         steps = zip(self.history, self.movers, strict=True)
-        moves = padded(
-            [[move for move, mover in steps if mover != CHANCE]], self.game.max_moves + 1
-        )
+        made = [move for move, mover in steps if mover != CHANCE]
+        moves = padded([made], self.game.max_moves + 1)
         return Turn.at(self.game, self._position, moves, self.generator)
 
     def _show_board(self) -> None:
         in_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        print(
-            f"\n{notation.text_of(self._position, self.history, self.seat, in_colour=in_colour)}\n"
-        )
+        board = notation.text_of(self._position, self.history, self.seat, in_colour=in_colour)
+        print(f"\n{board}\n")

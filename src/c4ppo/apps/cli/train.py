@@ -11,7 +11,7 @@ from c4ppo.apps.report.scales import rating_misleads
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.evaluation.exploitability import describe
 from c4ppo.evaluation.intervals import Z_95
-from c4ppo.games.game import SEATS, write_moves
+from c4ppo.games.game import SEATS, Game, write_moves
 from c4ppo.support.settings import choices
 from c4ppo.training.config import GROUPS, Config, layered
 from c4ppo.training.config_file import read_config, shipped_configs
@@ -75,18 +75,23 @@ def run(args: argparse.Namespace) -> None:
     if proof:
         print(_verdict(proof))
     print(f"Its report is {folder / REPORT_FILE}.\nNext:")
-    player = player_name(folder)
     own = ["--network", config.own_network] if config.own_network else []
-    game = config.game
-    own += ["--env-id", config.env_id] if game.own_rules else []
-    if proof:
-        print(f"  {command_line('exploit', player, '--method', 'exact', *own)}")
-    print(f"  {command_line('play', player, *['--web'] * bool(game.extras.solve), *own)}")
-    if not (game.hides or game.has_chance):
-        print(f"  {command_line('eval', player, *own)}")
-        moves = _sample_moves(game.num_actions) if game.extras.solve else []
-        print(f"  {command_line('analyze', player, *moves, *own)}")
-    print(f"  {command_line('match', player, 'random', *own)}")
+    own += ["--env-id", config.env_id] if config.game.own_rules else []
+    is_exact = bool(proof) or "eval/exploitability" in last
+    for command, *words in _next_commands(config.game, is_exact=is_exact):
+        print(f"  {command_line(command, player_name(folder), *words, *own)}")
+
+
+def _next_commands(game: Game, *, is_exact: bool) -> list[list[str]]:
+    """Those that work for this game, without their player."""
+    commands = [["exploit", "--method", "exact"]] if is_exact else []
+    if game.extras.solve:
+        commands += [["play", "--web"], ["eval"], ["analyze", *_sample_moves(game.num_actions)]]
+    elif game.hides or game.has_chance:
+        commands += [["play"]]
+    else:
+        commands += [["play"], ["eval"], ["analyze"]]
+    return [*commands, ["match", "random"]]
 
 
 def _verdict(proof: dict[str, Any]) -> str:

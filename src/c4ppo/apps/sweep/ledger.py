@@ -28,6 +28,7 @@ from c4ppo.support.settings import OWN_CODE
 from c4ppo.support.storage import VERSIONS, checksum
 from c4ppo.training.config import Config
 from c4ppo.training.config_file import read_toml
+from c4ppo.training.defaults import chosen_for_game
 from c4ppo.training.folder import CONFIG_FILE
 from c4ppo.training.metrics_file import read_metrics
 
@@ -39,7 +40,7 @@ def enter_trials(
     ledger = _read(out, trials)
     if ledger["began_in_0_1"]:
         trials = [trial._replace(settings=_as_in_0_1(trial.settings)) for trial in trials]
-    if ledger.get("began_before_0_3"):
+    if ledger["began_before_0_3"]:
         trials = [trial._replace(settings=_as_in_0_2(trial.settings)) for trial in trials]
     for trial in trials:
         now = dict(_checksums(Config(**trial.settings)))
@@ -87,7 +88,7 @@ def _as_in_0_1(settings: dict[str, Any]) -> dict[str, Any]:
 def _as_in_0_2(settings: dict[str, Any]) -> dict[str, Any]:
     """The same for release 0.2.0, whose defaults did not follow the game."""
     config = Config(**settings)
-    earlier = {name: Config.model_fields[name].default for name in config.chosen_for_game()}
+    earlier = {name: Config.model_fields[name].default for name in chosen_for_game(config)}
     game = config.game
     if game.own_rules and game.has_columns:
         earlier["opening_moves"] = min(20, game.max_moves // 2 - 1) * game.allows_openings
