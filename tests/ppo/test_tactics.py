@@ -57,5 +57,5 @@ def test_a_run_uses_it_only_where_a_quick_four_is_surely_best(settings, coef):
 
 
 def test_other_games_refuse_it():
-    with pytest.raises(InputError, match="tactics_coef knows the ordinary rules"):
+    with pytest.raises(InputError, match="tactics_coef is for the ordinary rules"):
         Config(env_id="tic_tac_toe", tactics_coef=0.1)

@@ -132,5 +132,5 @@ def test_run_with_replay_resumes_exactly(overlap):
 def test_shares_that_cannot_be_met_are_refused():
     with pytest.raises(InputError, match="more than 1"):
         Config(td_replay=0.6, surprise_replay=0.6)
-    with pytest.raises(InputError, match="hole_replay knows the ordinary rules"):
+    with pytest.raises(InputError, match="hole_replay would see what kuhn_poker hides"):
         Config(env_id="kuhn_poker", hole_replay=0.1)
