@@ -16,8 +16,9 @@ class ConnectFour(Simulator):
 
     def __init__(self, game: Game, rules: Rules, device: torch.device) -> None:
         self.rules = rules
-        self.state_after = self._state_after
-        self.winning_moves = self._winning_moves
+        # Bound methods here would make a cycle, and leave tensors to the garbage collector.
+        self.state_after = lambda games: batches.from_moves(rules, games)
+        self.winning_moves = lambda state: batches.winning_moves(rules, Board(*state))
         super().__init__(game, device)
 
     def init(self, count: int) -> State:
@@ -36,9 +37,3 @@ class ConnectFour(Simulator):
 
     def observe(self, state: State, seat: Tensor) -> Tensor:
         return batches.to_observations(self.rules, Board(*state))  # the same for both seats
-
-    def _state_after(self, games: Tensor) -> State:
-        return batches.from_moves(self.rules, games)
-
-    def _winning_moves(self, state: State) -> Tensor:
-        return batches.winning_moves(self.rules, Board(*state))
