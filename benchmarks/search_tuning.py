@@ -17,7 +17,7 @@ import torch
 
 from c4ppo import Agent, make_env, with_search
 from c4ppo.agents.players.player import Turn
-from c4ppo.agents.players.search import evaluator_of
+from c4ppo.agents.players.search import own_evaluator
 from c4ppo.games.connect.bitboard import after_moves
 from c4ppo.games.connect.exact import solve
 from c4ppo.games.connect.rules import STANDARD
@@ -50,7 +50,7 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(1)
     agent = Agent.load("pretrained")
-    positions, evaluator = hard_positions(agent), evaluator_of(agent, STANDARD)
+    positions, evaluator = hard_positions(agent), own_evaluator(agent)
     positions = positions[:: max(1, len(positions) // (args.positions or len(positions)))]
     for variant in args.variants:
         changes = dict(part.split("=") for part in variant.split(",") if "=" in part)

@@ -24,7 +24,8 @@ from c4ppo import (
     update_model,
 )
 from c4ppo.collect.data import NO_ROW
-from c4ppo.envs.backends import game_tree
+from c4ppo.envs.backends.openspiel import OpenSpielGame
+from c4ppo.envs.backends.tables import TabulatedGame
 from c4ppo.support.errors import InputError
 from tests.helpers import assert_same_run, leftmost, opinionated, tiny
 
@@ -60,9 +61,10 @@ def test_every_registered_game_trains_or_is_refused_with_its_reason():
 @pytest.mark.parametrize("name", ["kuhn_poker", "leduc_poker", "liars_dice(dice_sides=3)"])
 def test_tables_play_the_same_games_as_openspiels_states(name, monkeypatch):
     tables, agent = make_env(name, 200, seed=0), Agent(name, "mlp-small")
-    monkeypatch.setattr(game_tree, "tree_of", lambda game: None)
+    monkeypatch.setattr("c4ppo.envs.make._tables_of", lambda game: None)
     states = make_env(name, 200, seed=0)
-    assert isinstance(tables.boards, game_tree.TreeBoards) and hasattr(states.boards, "each")
+    assert isinstance(tables.positions.simulator, TabulatedGame)
+    assert isinstance(states.positions.simulator, OpenSpielGame)
     for steps in (5, None):
         found, wanted = (rollout(env, agent, num_steps=steps).to_dict() for env in (tables, states))
         torch.testing.assert_close(found, wanted, rtol=0, atol=0)
@@ -72,12 +74,12 @@ def test_tables_play_the_same_games_as_openspiels_states(name, monkeypatch):
 
 @pytest.mark.parametrize("name", ["mancala", "backgammon", "leduc_poker", "dots_and_boxes"])
 def test_returns_and_views_are_openspiels_own(name, monkeypatch):
-    monkeypatch.setattr(game_tree, "tree_of", lambda game: None)
+    monkeypatch.setattr("c4ppo.envs.make._tables_of", lambda game: None)
     env = make_env(name, 6, seed=0)
     games = rollout(env, Agent(env), "random").split_by_episode()
-    for data, board in zip(games, env.boards.each, strict=True):
+    for data, board in zip(games, env.positions.state[0], strict=True):
         state, row = pyspiel.load_game(name).new_initial_state(), 0
-        for action in board.state.history():
+        for action in board.history():
             if not state.is_chance_node():
                 view = (
                     state.information_state_tensor
@@ -215,7 +217,7 @@ def test_an_own_game_that_is_unsupported_is_refused_by_name(change, cause):
 @pytest.mark.parametrize("game", ["leduc_poker", Cards])
 def test_paired_games_share_their_luck(game):
     def always_call(turn):
-        assert (turn.moves < 0).all() and turn.states is None
+        assert (turn.moves < 0).all() and turn.positions is None
         return torch.ones(len(turn), dtype=torch.long)
 
     result = match(always_call, always_call, 200, env_id=game)

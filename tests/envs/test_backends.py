@@ -1,11 +1,11 @@
 import pytest
 import torch
-from c4ppo.envs.backends.bitboards import TorchBoards
 
 from c4ppo import make_env
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.connect.notation import read_moves
 from c4ppo.games.connect.rules import STANDARD
+from c4ppo.games.connect.simulator import ConnectFour
 from c4ppo.support.errors import InputError
 from tests.helpers import BACKENDS, DRAWN_GAME
 
@@ -106,4 +106,4 @@ def test_connect_four_by_its_openspiel_name_is_c4():
 def test_board_has_one_name_and_is_fast_if_it_fits_in_64_bits(spelling, name, is_fast):
     env = make_env(spelling)
     assert env.game == make_env(name).game and env.game.name == name
-    assert isinstance(env.boards, TorchBoards) == is_fast
+    assert isinstance(env.positions.simulator, ConnectFour) == is_fast

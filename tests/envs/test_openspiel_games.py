@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import pyspiel
 import pytest
+import torch
 
 from c4ppo import Agent, analyze, make_env, rollout
-from c4ppo.envs.backends.openspiel import OpenSpielBoard
+from c4ppo.envs.backends.openspiel import OpenSpielGame
 from c4ppo.games.chance import random_legal_moves
+from c4ppo.games.positions import Positions
 from tests.helpers import COMMAND
 
 
@@ -64,10 +66,13 @@ def test_hex_is_played_to_its_end_after_a_swap(name):
 
 
 def test_a_game_that_outlasts_its_declared_length_is_a_draw():
-    board = OpenSpielBoard(pyspiel.load_game("tic_tac_toe"), max_moves=2)
-    assert board.play(0) == (0, False)
+    short = replace(make_env("tic_tac_toe").game, max_moves=2)
+    position = Positions.start(OpenSpielGame(short, torch.device("cpu")), 1)
+    position = position.after(torch.tensor([0]))
+    assert (position.paid, position.over) == (0, False)
     with pytest.warns(UserWarning, match="outlasted the 2 moves"):
-        assert board.play(1) == (0, True)
+        position = position.after(torch.tensor([1]))
+    assert (position.paid, position.over) == (0, True)
 
 
 @pytest.mark.slow

@@ -7,12 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from torch._dynamo.testing import CompileCounter
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from c4ppo import Agent, Config, Lineup, load_metrics, make_env, rollout, train, update_model
 from c4ppo.collect.seating import Seating
 from c4ppo.envs import make
+from c4ppo.games.chance import random_legal_moves
 from c4ppo.ppo import learner
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.support import devices
@@ -20,6 +22,9 @@ from c4ppo.support.errors import InputError
 from c4ppo.training import machine
 from c4ppo.training.cards import Card, fitted, this_card
 from c4ppo.training.config_file import read_settings
+from examples.popout import PopOut
+from examples.tic_tac_toe import TicTacToe
+from tests.games.small_games import Coins
 from tests.helpers import TINY, opinionated, tiny
 
 H100 = Card("H100", (9, 0), 80 * 2**30, True)
@@ -58,15 +63,19 @@ def test_inner_loops_never_wait_for_the_device_and_play_the_same_games(monkeypat
     assert remote_waits == play_and_learn(3)[1] < local_waits
 
 
-def test_rollout_and_gradient_stay_on_the_device(monkeypatch):
+@pytest.mark.parametrize("game", ["c4", "c4-dominant", TicTacToe, PopOut, Coins])
+def test_rollout_and_gradient_stay_on_the_device(monkeypatch, game):
     """Tensors on torch's meta device have no values to read, and do not mix with a CPU's."""
     monkeypatch.setattr(make, "seeded", lambda *_: None)
     monkeypatch.setattr(Seating, "ids_of", lambda self, players: self.opponent_id[:1])
-    env = make_env(num_envs=4, opening_moves=2, device="meta")
+    env = make_env(game, 4, opening_moves=2, device="meta")
     agent = Agent(env)
     data = rollout(env, agent, num_steps=2)
-    agent(data.features, data.action_masks).values.sum().backward()
-    tensors = [*data.to_dict().values(), *(weight.grad for weight in agent.parameters())]
+    prediction = agent(data.features, data.action_masks)
+    (prediction.values.sum() + prediction.log_probs.sum()).backward()
+    # PopOut's moves are no cells, so its network leaves the head for those unused.
+    used = [w for name, w in agent.named_parameters() if game != PopOut or "cell_head" not in name]
+    tensors = [*data.to_dict().values(), *(weight.grad for weight in used)]
     assert {tensor.device.type for tensor in tensors} == {"meta"}
 
 
@@ -142,6 +151,23 @@ def test_the_host_starts_few_operations_for_a_step_and_for_a_minibatch(graphs, m
     update_model(agent, optimizer := MuonAdam(agent, 0.01), data, num_minibatches=2)
     learn = partial(launches, update_model, agent, optimizer, data, num_minibatches=2)
     assert (learn(update_epochs=2) - learn(update_epochs=1)) / 2 <= 25
+
+
+@pytest.mark.parametrize("game", [TicTacToe, pytest.param(PopOut, marks=pytest.mark.slow), Coins])
+def test_a_step_of_a_users_game_is_one_graph_that_plays_the_same_games(game):
+    torch.compiler.reset()
+    counter = CompileCounter()
+    compiled, plain = (make_env(game, 8, seed=0) for _ in range(2))
+
+    def step(env, actions):
+        return *env.step(actions), env.observe(), env.legal()
+
+    in_one_graph = torch.compile(step, backend=counter, fullgraph=True)
+    compiled.legal()
+    while not plain.over.all():
+        actions = random_legal_moves(plain.legal(), plain.generator)
+        assert all(map(torch.equal, in_one_graph(compiled, actions), step(plain, actions)))
+    assert compiled.is_traceable and counter.frame_count <= 2  # the first state's strides differ
 
 
 def test_games_go_on_with_a_generator_from_another_kind_of_device():

@@ -124,7 +124,7 @@ class Env:
             self.openings.prepare(to_all=which is None)
             self.start_from(self.openings.deal(fresh), fresh, seeds)
         else:
-            moves = openings.to(self.device).masked_fill(~fresh[:, None], NO_MOVE)
+            moves = without_padding(openings.to(self.device).masked_fill(~fresh[:, None], NO_MOVE))
             self.start_from(Openings.of(self.positions.simulator, moves), fresh, seeds)
 
     def start_from(self, openings: Openings, fresh: Tensor, seeds: Tensor | None = None) -> None:
@@ -175,9 +175,8 @@ class Env:
         # A game that was replayed from a position is left out: that may be halfway to the event.
         counts = ended & (self.opening_length == 0)
         events = after.simulator.events(after.state)
-        return Step(
-            results, ended, {n: e.float().where(counts, torch.nan) for n, e in events.items()}
-        )
+        rates = {name: mask.float().where(counts, torch.nan) for name, mask in events.items()}
+        return Step(results, ended, rates)
 
     def count(self, name: str, events: Tensor) -> None:
         """Add a mask's events to one of `counts`. The dict is replaced, so a kept one stays."""

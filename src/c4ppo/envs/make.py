@@ -62,7 +62,8 @@ def game_of(source: GameLike) -> Game:
 
 @lru_cache(maxsize=16)
 def _made_by(factory: Callable[[], Any]) -> Game:
-    code = getattr(factory, "__self__", factory)
+    instance = getattr(factory, "__self__", None)
+    code = instance if isinstance(instance, BatchedGame) else factory
     with running(f"the game {name_of(code)}"):
         made = factory()
         game = own_game_checks.describe(made) if isinstance(made, BatchedGame) else _aec_game(made)

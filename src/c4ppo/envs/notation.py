@@ -37,7 +37,8 @@ def names_of_moves(position: Positions) -> dict[int, str]:
 def read_move(names: dict[int, str], typed: str) -> int:
     """By its name, in any letter case, or else by its number from 1."""
     word = " ".join(typed.split())
-    has_numbers = any(name.isdecimal() for name in names.values())  # as Mancala's pits have
+    # Mancala's pits, for one, have numbers of their own. A bare number then means one of those.
+    has_numbers = any(name.isdecimal() and int(name) != a + 1 for a, name in names.items())
     spellings = (
         {action: " ".join(name.split()) for action, name in names.items()},
         {action: " ".join(name.lower().split()) for action, name in names.items()},
@@ -86,18 +87,15 @@ def require_a_mover(position: Positions) -> None:
 
 def writer_for(game: Game) -> Callable[[Sequence[int]], str]:
     """A function that writes a history so that `read_history` reads it back."""
-    if not game.has_chance and _are_numbers(names_of_moves(position_after(game))):
+    names = names_of_moves(position_after(game))
+    if not game.has_chance and all(name == str(action + 1) for action, name in names.items()):
         return game.write_moves
     return lambda history: " ".join(f"#{action + 1}" for action in history)
 
 
 def listed(names: dict[int, str], most: int = 40) -> str:
-    shown = [name if _are_numbers(names) else f"{name} (#{a + 1})" for a, name in names.items()]
+    shown = [name if name == str(a + 1) else f"{name} (#{a + 1})" for a, name in names.items()]
     return ", ".join(shown[:most]) + f" and {len(shown) - most} more" * (len(shown) > most)
-
-
-def _are_numbers(names: dict[int, str]) -> bool:
-    return all(name == str(action + 1) for action, name in names.items())
 
 
 def drawing_of(position: Positions, seat: int | None) -> Any:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import NO_MOVE
-from c4ppo.games.positions import Positions
+from c4ppo.games.positions import Positions, without_padding
 from c4ppo.games.simulator import Simulator
 from c4ppo.support.storage import Tree
 
@@ -72,7 +72,8 @@ class OpeningSupply:
     def offer(self, starts: Tensor, share: float) -> None:
         """Until the next offer, deal these unfinished games in place of a share of the openings."""
         if len(starts) or len(self._starts):
-            self._starts, self._share, self._ready = starts.to(self._pool), share, None
+            self._starts = without_padding(starts).to(self._pool)
+            self._share, self._ready = share, None
 
     def prepare(self, *, to_all: bool = False) -> None:
         """The host's part of a deal, which comes first."""

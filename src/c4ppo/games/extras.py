@@ -28,6 +28,8 @@ class Extras:
     # Accelerators. Each stands in for general code, and tests hold the two equal.
     solve: Callable[[Sequence[int], int | None], tuple[int, ...]] | None = None
     """From moves, and a budget, to each move's exact score. It may raise an `UnsolvedError`."""
+    require_solver: Callable[[str], None] | None = None
+    """Given a purpose, it refuses that if `solve` needs a package that is not installed."""
     first_seats_outcome: Callable[[], int | None] | None = None
     """With perfect play: 1, 0 or -1, if that can be found."""
     scored_positions: Callable[[], Any] | None = None

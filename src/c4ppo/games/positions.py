@@ -3,6 +3,7 @@
 Environments, searches, solvers and walks all go through this class, whatever runs the rules.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from torch import Tensor
 from c4ppo.games.batched import CHANCE, State
 from c4ppo.games.game import NO_MOVE
 from c4ppo.games.simulator import Simulator, as_bytes, select_rows, where_rows
+from c4ppo.support import devices
 
 
 class Children(NamedTuple):
@@ -58,7 +60,9 @@ class Positions:
             reached = cls.at(simulator, simulator.state_after(histories))
             return replace(reached, length=(histories != NO_MOVE).sum(1))
         positions = cls.start(simulator, len(histories))
-        for actions in without_padding(histories).T:
+        if not devices.on_accelerator(histories):  # where the host would have to wait for this
+            histories = without_padding(histories)
+        for actions in histories.T:
             positions = positions.after(actions)
         return positions
 
@@ -136,7 +140,7 @@ class Positions:
         """Bytes for each, equal only for equal positions; or `None` if that is unknown."""
         if (of_states := self.simulator.keys(self.state)) is None:
             return None
-        rows = np.concatenate([of_states, as_bytes(self.length.int()), as_bytes(self.paid)], 1)
+        rows = np.hstack([of_states, *map(as_bytes, (self.length.int(), self.paid, self.over))])
         return rows.view(f"V{rows.shape[1]}")[:, 0]
 
     @property
@@ -158,7 +162,7 @@ def without_padding(histories: Tensor) -> Tensor:
     return histories[:, : int(used[-1]) + 1 if len(used) else 0]
 
 
-def padded(histories: list[list[int]], width: int = 0) -> Tensor:
+def padded(histories: Sequence[Sequence[int]], width: int = 0) -> Tensor:
     width = max([width, *map(len, histories)])
     rows = [[*history, *[NO_MOVE] * (width - len(history))] for history in histories]
     return torch.tensor(rows, dtype=torch.long).view(len(rows), width)

@@ -2,10 +2,12 @@
 
 import torch
 
-from c4ppo.games.connect import batches, minimax
+from c4ppo.envs.make import simulator_of
 from c4ppo.games.connect.exact import solve
 from c4ppo.games.connect.game import CONNECT_FOUR
 from c4ppo.games.connect.rules import STANDARD
+from c4ppo.games.lookahead.minimax import minimax_scores
+from c4ppo.games.positions import Positions
 from tests.helpers import with_stones
 
 
@@ -16,8 +18,7 @@ def test_shipped_scores_are_the_solvers():
         assert solve(STANDARD, shipped.moves[row].tolist()) == shipped.scores[row]
 
 
-def test_minimax_that_reaches_the_end_finds_every_moves_outcome(monkeypatch):
-    monkeypatch.setattr(minimax, "_CHUNK", 100)
+def test_minimax_that_reaches_the_end_finds_every_moves_outcome():
     late = with_stones(34)
-    found = minimax.move_scores(STANDARD, batches.from_moves(STANDARD, late.moves), 8)
+    found = minimax_scores(Positions.of(simulator_of(CONNECT_FOUR), late.moves), 8)
     assert torch.equal(found.sign(), torch.tensor(late.scores).sign())

@@ -4,6 +4,7 @@ import torch
 from c4ppo import Agent, Archive, Lineup, load_player, make_env, match
 from c4ppo.games.connect import exact
 from c4ppo.support.errors import InputError
+from examples.tic_tac_toe import TicTacToe
 from tests.helpers import turn_at, weights
 
 
@@ -63,9 +64,16 @@ def test_bad_player_is_refused_with_the_cause(name, cause):
         load_player(name)
 
 
-def test_perfect_refuses_rules_that_it_does_not_know():
-    with pytest.raises(InputError, match="c4-dominant"):
+def test_perfect_refuses_a_game_that_it_cannot_solve(monkeypatch):
+    monkeypatch.setattr("c4ppo.agents.players.reference._MOST_SOLVER_MOVES", 10_000)
+    with pytest.raises(InputError, match="c4-dominant is too large"):
         match("perfect", "random", 2, env_id="c4-dominant")
+
+
+@pytest.mark.parametrize("game", ["tic_tac_toe", TicTacToe])
+def test_perfect_never_loses_a_small_game(game):
+    result = match("perfect", "random", 20, env_id=game, opening_moves=0)
+    assert result.losses == 0 and result.wins > 10
 
 
 def test_weights_for_another_game_are_refused():

@@ -56,7 +56,7 @@ def test_fast_backend_equals_openspiels_move_by_move(rules):
         actions = random_legal_moves(ours.legal(), ours.generator)
         assert all(map(torch.equal, ours.step(actions), theirs.step(actions)))
         assert torch.equal(obs := ours.observe(), theirs.observe())
-        assert all(map(torch.equal, batches.from_observations(rules, obs), ours.boards.bitboards))
+        assert all(map(torch.equal, batches.from_observations(rules, obs), ours.positions.state))
 
 
 def test_boards_have_their_known_numbers_of_lines():

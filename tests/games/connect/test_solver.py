@@ -1,8 +1,9 @@
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pytest
 
+from c4ppo.envs.make import simulator_of
 from c4ppo.games.connect import exact, solver
 from c4ppo.games.connect import solved as module
 from c4ppo.games.connect.bitboard import after_moves, is_full, play, wins
@@ -79,10 +80,10 @@ def test_solved_set_covers_a_small_boards_whole_game_and_says_how_much_of_a_larg
 
 def test_solved_set_is_cached_and_is_solved_again_if_the_cache_is_damaged(monkeypatch, tmp_path):
     monkeypatch.setattr(module, "user_cache_path", lambda name: tmp_path / name)
-    load, rules = partial(solved_positions.__wrapped__, name="c3-3x4"), Rules(3, 4, 3)
-    first = load(rules)
+    load, game = solved_positions.__wrapped__, simulator_of(game_for(Rules(3, 4, 3)))
+    first = load(game)
     [file] = (tmp_path / "c4ppo").iterdir()
     file.write_bytes(file.read_bytes()[:-8] + b"damaged!")
-    again = load(rules)
+    again = load(game)
     monkeypatch.setattr(module, "_solve_from_the_end", None)
-    assert first.scores == again.scores == load(rules).scores
+    assert first.scores == again.scores == load(game).scores

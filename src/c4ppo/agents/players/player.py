@@ -78,10 +78,12 @@ class Turn:
         """The positions, for a player that may see all of them."""
         game, positions = self.game, self.positions
         game.require_foresight(who, weighs_chance=weighs_chance)
-        if game.has_chance and positions is None:
+        if not game.has_chance:  # so the moves give the same positions on the fastest backend
+            fastest = simulator_of(game, self.moves.device)
+            if positions is None or positions.simulator.moves_a_second < fastest.moves_a_second:
+                return Positions.of(fastest, self.moves)
+        if positions is None:
             raise InputError(f"{who} needs the chance events of {game.name}, which a rollout lacks")
-        if positions is None or (game.extras.solve and not positions.simulator.is_vectorized):
-            return Positions.of(simulator_of(game, self.moves.device), self.moves)
         if game.has_chance and not positions.simulator.shows_chance:
             raise InputError(f"{who} would foresee the chance events inside {game.name}")
         return positions

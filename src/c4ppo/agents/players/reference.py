@@ -18,7 +18,7 @@ from c4ppo.support.errors import InputError
 
 MAX_DEPTH, MAX_PLAYOUTS = 8, 1_000_000
 _MAX_LEAVES = 9**MAX_DEPTH  # so games with 10 moves or more allow less depth
-_SOLVER_SECONDS = 10
+_SOLVER_SECONDS, _MOST_SOLVER_MOVES = 10, 2_000_000  # it keeps all its moves in memory
 _RANDOM_GAMES, _RANDOM_STEPS = 256, 64
 
 
@@ -90,7 +90,7 @@ class PerfectPlayer:
         positions = turn.to_look_ahead("the solver")
         _, firsts, copies = np.unique(turn.moves.cpu(), True, True, axis=0)
         distinct = positions.select(torch.from_numpy(firsts).to(turn.moves))
-        budget = _SOLVER_SECONDS * positions.simulator.moves_a_second
+        budget = min(_SOLVER_SECONDS * positions.simulator.moves_a_second, _MOST_SOLVER_MOVES)
         found = minimax.solve(distinct, budget)
         if ((found.outcomes() == UNSOLVED).any(1) & (found.lower.amax(1) < 1)).any():
             raise UnsolvedError(

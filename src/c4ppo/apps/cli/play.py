@@ -9,6 +9,7 @@ import torch
 
 from c4ppo.agents.players.grammar import built_in_player, load_player
 from c4ppo.agents.players.player import Player
+from c4ppo.agents.players.reference import PerfectPlayer
 from c4ppo.agents.weights_files import PRETRAINED
 from c4ppo.apps.cli.output import print_json
 from c4ppo.apps.cli.parsing import Parser, at_most, given_game
@@ -36,6 +37,8 @@ def run(args: argparse.Namespace) -> None:
     player = load_player(name, args.network) if args.player else built_in_player(name)
     seat, generator = SEATS.index(args.seat), seeded(args.seed)
     game = game_to_play(player, given_game(args))
+    if isinstance(player, PerfectPlayer) and game.extras.require_solver:
+        game.extras.require_solver("the perfect player")
     if args.web:
         _serve(args, name, player, game, generator)
         return

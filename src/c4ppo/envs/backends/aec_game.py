@@ -71,11 +71,10 @@ class AecGame(SerialGame):
                     twins_story = twin.play(action), _seen_on(twin)
                 except Exception:  # it may hold a window, a file or a socket
                     return False
-                is_untouched = _seen_on(board) == before
-                if not is_untouched or twins_story != (
-                    result := board.play(action),
-                    _seen_on(board),
-                ):
+                if _seen_on(board) != before:
+                    return False
+                result = board.play(action)
+                if twins_story != (result, _seen_on(board)):
                     return False
                 is_over = result[1]
         return True

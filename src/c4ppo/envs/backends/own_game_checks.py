@@ -42,10 +42,14 @@ def describe(rules: BatchedGame) -> Game:
         declared.max_moves,
         own_rules=True,
         is_batched=True,
-        has_chance=type(rules).chance is not BatchedGame.chance,
+        has_chance=_has_chance(rules),
         hides=declared.hidden_information,
         payoff_scale=declared.max_payoff,
     )
+
+
+def _has_chance(rules: BatchedGame) -> bool:
+    return type(rules).chance is not BatchedGame.chance
 
 
 class _Trial:
@@ -79,12 +83,11 @@ class _Trial:
         return self._shape
 
     def _start(self) -> State:
-        state = self._rules.init(_GAMES)
+        state, single = self._rules.init(_GAMES), self._rules.init(1)
         is_tuple = isinstance(state, tuple) and all(isinstance(part, Tensor) for part in state)
         if not (is_tuple and state and all(part.shape[:1] == (_GAMES,) for part in state)):
             raise self._fault("init", "must return a tuple of tensors, each with `count` rows")
         self._kind = getattr(type(state), "_make", tuple)
-        single = self._rules.init(1)
         if not all((part == one).all() for part, one in zip(state, single, strict=True)):
             raise self._fault("init", "must give games that are all alike: deal through chance()")
         if (self._seat(state) == 1).any():
@@ -93,8 +96,7 @@ class _Trial:
 
     def _seat(self, state: State) -> Tensor:
         seat = self._checked("seat", self._call("seat", state), (len(state[0]),), _INTEGERS).long()
-        has_chance = type(self._rules).chance is not BatchedGame.chance
-        wrong = (seat > 1) | (seat < (CHANCE if has_chance else 0))
+        wrong = (seat > 1) | (seat < (CHANCE if _has_chance(self._rules) else 0))
         self._refuse_if(wrong, "seat", "must be 0 or 1, or -1 in a game with chance(), but is not")
         return seat
 
@@ -153,25 +155,20 @@ class _Trial:
     def _checked(
         self, method: str, result: Any, shape: Sequence[int], dtypes: Sequence[torch.dtype] = ()
     ) -> Tensor:
-        is_tensor = isinstance(result, Tensor)
-        if (
-            is_tensor
-            and result.shape == tuple(shape)
-            and result.dtype in (dtypes or [result.dtype])
-        ):
+        wanted = f"a tensor {tuple(shape)}" + (f" of {dtypes[0]}" if dtypes else "")
+        if not isinstance(result, Tensor):
+            found = type(result).__name__
+        elif result.shape != tuple(shape) or (dtypes and result.dtype not in dtypes):
+            found = f"{tuple(result.shape)} of {result.dtype}"
+        else:
             return result
-        wanted = f"{tuple(shape)}{f' of {dtypes[0]}' if dtypes else ''}"
-        found = f"{tuple(result.shape)} of {result.dtype}" if is_tensor else type(result).__name__
-        raise self._fault(
-            method, f"must return a tensor {wanted} for {shape[0]} games, not {found}"
-        )
+        raise self._fault(method, f"must return {wanted} for {shape[0]} games, not {found}")
 
     def _refuse_if(self, games: Tensor, method: str, fault: str) -> None:
         if games.any():
             moves = write_moves(self._histories[games][0].tolist(), MAX_COMBINATIONS)
-            raise self._fault(
-                method, f"{fault} {f'after the moves {moves}' if moves else 'at first'}"
-            )
+            where = f"after the moves {moves}" if moves else "at first"
+            raise self._fault(method, f"{fault} {where}")
 
     def _fault(self, method: str, fault: str) -> InputError:
         return InputError(f"{type(self._rules).__name__}.{method} {fault}")

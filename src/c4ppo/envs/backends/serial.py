@@ -49,11 +49,9 @@ class SerialGame(Simulator):
             return as_state(self.new_board() for _ in range(count))
 
     def restart(self, state: State, which: Tensor, seeds: Tensor) -> State:
-        boards = state[0].copy()
+        boards, rows = state[0].copy(), which.nonzero()[:, 0].tolist()
         with running(self.title):
-            for row, seed in zip(
-                which.nonzero()[:, 0].tolist(), seeds[which].tolist(), strict=True
-            ):
+            for row, seed in zip(rows, seeds[which].tolist(), strict=True):
                 boards[row] = self.restarted_board(boards[row], seed)
         return (boards,)
 

@@ -6,7 +6,6 @@ A state is then the number of a node, and a move is one lookup for the whole bat
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.games.batched import CHANCE, State
@@ -78,7 +77,7 @@ class TabulatedGame(Simulator):
         return self._tables.seat[state[0]]
 
     def legal(self, state: State) -> Tensor:
-        return F.embedding(state[0], self._tables.children)[:, : self.num_actions] > 0
+        return self._tables.children.index_select(0, state[0])[:, : self.num_actions] > 0
 
     def outcomes(self, state: State) -> tuple[Tensor, Tensor]:
         return self._tables.outcomes[state[0]], self._tables.probabilities[state[0]]

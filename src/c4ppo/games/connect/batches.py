@@ -1,7 +1,6 @@
 """Batches of boards as tensors: from moves and observations, and to masks and observations."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.games.connect import bitboard
@@ -72,11 +71,6 @@ def to_observations(rules: Rules, board: Board) -> Tensor:
     first, taken = board.mover.where(board.seat == 0, board.opponent), board.mover | board.opponent
     sets = torch.stack([first, taken ^ first, taken ^ rules.full], 1)
     return to_planes(rules, sets).flatten(1).float()
-
-
-def observe(rules: Rules, board: Board) -> Tensor:
-    """Whole observations, as an environment gives them: the planes, and a one-hot of the seat."""
-    return torch.cat([to_observations(rules, board), F.one_hot(board.seat, 2)], 1)
 
 
 def from_observations(rules: Rules, obs: Tensor) -> Board:

@@ -62,6 +62,4 @@ def blunders(
             elif UNSOLVED not in scores:
                 positions.append(moves)
                 best.append((scores == scores.max()).tolist())
-    return pad_moves(rules, positions).long().view(-1, rules.cells), torch.tensor(best).bool().view(
-        -1, rules.columns
-    )
+    return pad_moves(rules, positions), torch.tensor(best).bool().view(-1, rules.columns)

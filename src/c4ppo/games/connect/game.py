@@ -82,6 +82,7 @@ def _extras(rules: Rules, has_plain_rules: bool) -> Extras:
         of_the_board,
         sensible_moves=partial(batches.sensible_moves, rules),
         solve=partial(exact.solve, rules),
+        require_solver=partial(exact.require_solver, rules=rules),
         first_seats_outcome=partial(blunders.first_seats_outcome, rules),
         scored_positions=partial(solved_positions, simulator),
         blunders=partial(blunders.blunders, rules),

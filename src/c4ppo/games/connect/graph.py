@@ -18,7 +18,8 @@ from c4ppo.games.lookahead.graph import Level, Replies, StateGraph
 from c4ppo.games.positions import Positions
 from c4ppo.support.kernels import inlined, kernel
 
-_NOTHING, _LOST, _DRAWN, _WON = range(4)
+_OPEN, _LOST, _DRAWN, _WON = range(4)
+"""How a game stands for the player. The kernels count the games of each kind."""
 
 
 class KeyGraph:
@@ -49,10 +50,10 @@ class KeyGraph:
         rows = np.flatnonzero(going_on & (next_ply <= self._plies))
         found, lost = np.empty((2, len(rows) * self._rules.columns), np.int64)
         _after_replies(self._rules, keys[rows], moves[rows], found, lost, counts)
-        if next_ply == self._plies and counts[_NOTHING]:
-            is_cut, counts[_NOTHING] = True, 0
+        if next_ply == self._plies and counts[_OPEN]:
+            is_cut, counts[_OPEN] = True, 0
         payoffs = [payoff for kind, payoff in enumerate((-1, 0, 1), _LOST) if counts[kind]]
-        running, lost = _distinct(found[: counts[_NOTHING]]), _distinct(lost[: counts[_LOST]])
+        running, lost = _distinct(found[: counts[_OPEN]]), _distinct(lost[: counts[_LOST]])
         return Replies(running, lost, min(payoffs, default=None), bool(is_cut))
 
     def positions(self, keys: np.ndarray) -> Positions:
@@ -117,9 +118,7 @@ def _after_replies(
         for column in range(rules.columns):
             if legal(rules, before) & column_cells(rules, column):
                 board = play(rules, before, column)
-                kind = (
-                    _LOST if wins(rules, board) else _DRAWN if is_full(rules, board) else _NOTHING
-                )
+                kind = _LOST if wins(rules, board) else _DRAWN if is_full(rules, board) else _OPEN
                 if kind != _DRAWN:
                     key = position_key(rules, board.mover, board.mover | board.opponent)
                     (lost if kind == _LOST else found)[counts[kind]] = key

@@ -9,6 +9,7 @@ from torch import Tensor
 from c4ppo.games.connect import batches, bitboard
 from c4ppo.games.connect.rules import Rules
 from c4ppo.games.game import NO_MOVE, write_moves
+from c4ppo.games.positions import padded
 from c4ppo.support.errors import InputError
 
 
@@ -41,7 +42,7 @@ def hint_if_from_zero(rules: Rules, text: str) -> str:
 
 
 def pad_moves(rules: Rules, positions: Sequence[Sequence[int]]) -> Tensor:
-    return torch.tensor([[*moves, *[NO_MOVE] * (rules.cells - len(moves))] for moves in positions])
+    return padded(positions, rules.cells)
 
 
 def first_fault(rules: Rules, moves: Tensor) -> tuple[int, str] | None:

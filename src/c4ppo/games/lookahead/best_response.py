@@ -104,17 +104,15 @@ class _Builder:
         A player remembers its own moves, and all that it has seen at its turns.
         """
         legal, hides = movers.legal().numpy(), movers.simulator.hidden_information
-        seen = [as_bytes(movers.observe()), legal.view(np.uint8)] if hides else []
-        views = np.concatenate([as_bytes(movers.seat), *(seen or [as_bytes(histories)])], 1)
-        firsts, new_rows = [], []
-        for row, (seat, parent) in enumerate(
-            zip(movers.seat.tolist(), parents.tolist(), strict=True)
-        ):
+        seen = (movers.observe(), movers.legal()) if hides else (movers.seat, histories)
+        views = np.hstack([as_bytes(part) for part in seen])
+        seats, firsts, new_rows = movers.seat.tolist(), [], []
+        for row, parent in enumerate(parents.tolist()):
             if (key := (parent, views[row].tobytes())) not in self._known:
                 self._known[key] = 1 + len(self._sequences)
                 depth = self._situations[self._sequences[parent - 1][0]][2] + 1 if parent else 0
                 self._sequences += [(len(self._situations), a) for a in legal[row].nonzero()[0]]
-                self._situations.append((seat, parent, depth))
+                self._situations.append((seats[row], parent, depth))
                 new_rows.append(row)
             firsts.append(self._known[key])
         self._histories.append(histories[new_rows])

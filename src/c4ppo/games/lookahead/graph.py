@@ -67,7 +67,7 @@ class StateGraph:
 
     def __init__(self, simulator: Simulator, seat: int, opening: Sequence[int], plies: int) -> None:
         self._simulator, self._seat, self._plies = simulator, seat, plies
-        self._opening = padded([list(opening)])
+        self._opening = padded([opening])
         self._keys: dict[bytes, int] = {}
         self._games: list[bytes] = []
 

@@ -15,7 +15,7 @@ from c4ppo.games.positions import Positions
 
 _HASTE = 1e-6
 """A score is a share of the largest payoff, plus up to this much for winning soon."""
-_LEAVES_AT_ONCE, _MERGE_FROM_DEPTH = 2**18, 6
+_MERGE_FROM_DEPTH = 6
 
 
 class Scores(NamedTuple):
@@ -26,8 +26,6 @@ class Scores(NamedTuple):
     even: Tensor
     """What it gets if nothing more is paid beyond the last ply that was looked at."""
     upper: Tensor
-    moves_made: int
-    """What it cost to find them."""
 
     def outcomes(self) -> Tensor:
         """1, 0 or -1 for a win, a draw or a loss; or else `UNSOLVED` or `ILLEGAL`."""
@@ -55,7 +53,8 @@ def minimax_scores(positions: Positions, depth: int) -> Tensor:
     branching = int(positions.legal().sum(1).max())
     stepped_plies = depth - bool(positions.simulator.winning_moves)
     rows = torch.arange(len(positions), device=positions.seat.device)
-    parts = rows.split(max(1, _LEAVES_AT_ONCE // branching**stepped_plies))
+    leaves_at_once = positions.simulator.moves_a_second // 4  # slow states are large ones too
+    parts = rows.split(max(1, leaves_at_once // branching**stepped_plies))
     merge = depth >= _MERGE_FROM_DEPTH
     return torch.cat([_look_ahead(positions.select(p), depth, None, merge).even for p in parts])
 
@@ -85,7 +84,7 @@ def _look_ahead(roots: Positions, depth: int, budget: int | None, merge: bool) -
     first = plies[0]
     table = first.scores.new_full((*roots.legal().shape, 3), -torch.inf)
     table[roots.legal()] = first.scores * first.signs[first.parents, None]
-    return Scores(table.amin(2), table[..., 1], table.amax(2), moves_made)
+    return Scores(table.amin(2), table[..., 1], table.amax(2))
 
 
 def _next_ply(positions: Positions, *, is_first: bool, merge: bool) -> tuple[_Ply, Positions]:

@@ -25,7 +25,7 @@ Network = Callable[[Positions], tuple[Tensor, Tensor]]
 _MOST_NODES = 2**23
 """400 MB. A search that has filled them goes on, but its trees grow no more."""
 _MOST_LEAVES_A_ROUND, _MOST_TREES = 32, 256
-_DRAWS_A_SIMULATION = 16
+_DRAWS_A_SIMULATION, _ROUNDING = 16, 1e-6
 
 
 class Judge(NamedTuple):
@@ -177,26 +177,28 @@ class _Forest:
         children = self._children(node)
         weights[children["action"]] = 0 if node["is_proven"] else children["visits"]
         weights[line[0]] += not weights.any()
-        total = node["sign"] * node["value"] * self._scale
-        proven = OUTCOMES[int(np.sign(total))] if node["is_proven"] else None
-        value = float(total - node["sign"] * float(self._roots.paid[root]))
+        share = node["sign"] * node["value"]
+        # With chance, an exact mean result makes the outcome certain only if it is the extreme.
+        is_certain = not self._roots.simulator.game.has_chance or abs(share) > 1 - _ROUNDING
+        proven = OUTCOMES[int(np.sign(share))] if node["is_proven"] and is_certain else None
+        value = float(share * self._scale - node["sign"] * float(self._roots.paid[root]))
         shares = (weights / weights.sum()).tolist()
         return SearchResult(line[0], shares, value, line, proven, int(node["visits"]) - 1)
 
     def _best_child(self, node: np.void) -> np.void:
-        """The move that proves the node; or else the most visited, of those not proven to lose."""
+        """The most visited of the open moves, unless a proven move is worth more than that."""
         children = self._children(node)
-        values = node["sign"] * children["value"]
-        if node["is_proven"]:
-            rank = np.where(children["is_proven"], values, -np.inf)
-            # The smaller a win's proof, the sooner it tends to come. For a loss, later is better.
-            visits = -children["visits"] if rank.max() > 0 else children["visits"]
-        else:
-            rank, visits = (
-                np.where(children["is_proven"], values.clip(max=0), 0),
-                children["visits"],
-            )
-        return children[np.lexsort([children["prior"], values, visits, rank])[-1]]
+        values, visits = node["sign"] * children["value"], children["visits"]
+        is_proven = children["is_proven"]
+        exact = np.where(is_proven, values, -np.inf)
+        if not node["is_proven"]:
+            favourite = np.lexsort([children["prior"], values, visits, ~is_proven])[-1]
+            estimate = values[favourite] if visits[favourite] else node["sign"] * node["value"]
+            if exact.max() <= max(estimate, -1):
+                return children[favourite]
+        # The smaller a win's proof, the sooner it tends to come. For a loss, later is better.
+        haste = -visits if exact.max() > 0 else visits
+        return children[np.lexsort([children["prior"], haste, exact])[-1]]
 
     def _children(self, node: np.void) -> np.ndarray:
         return self._nodes[node["first_child"] : node["first_child"] + node["children"]]

@@ -5,11 +5,12 @@ import pytest
 import torch
 
 from c4ppo import Agent, analyze, evaluate, load_player, with_search
-from c4ppo.agents.players.search import evaluator_of
+from c4ppo.agents.players.search import own_evaluator
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.evaluation.mistakes import assess
 from c4ppo.evaluation.opinions import turns_at
 from c4ppo.games.connect.bitboard import after_moves
+from c4ppo.games.connect.game import CONNECT_FOUR
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import STANDARD
 from c4ppo.games.connect.search import engine as engine_module
@@ -39,7 +40,7 @@ def clock(monkeypatch):
 
 def new_engine(agent, **options):
     engine = Engine(STANDARD, **options)
-    engine.evaluator = evaluator_of(agent, STANDARD)
+    engine.evaluator = own_evaluator(agent)
     return engine
 
 
@@ -53,7 +54,7 @@ def test_untrained_network_plays_the_best_score_late_in_the_game(network):
     agent, late = Agent("c4", network), with_stones(28, count=300)
     assert assess(NetworkPlayer(agent), late).mistake_rate > 0.1
     player = with_search(agent, 200)
-    [turn] = turns_at(STANDARD, late.moves, player)
+    [turn] = turns_at(CONNECT_FOUR, late.moves, player)
     for result, scores in zip(player.search(turn), late.scores, strict=True):
         assert scores[result.move] == max(scores) and result.value == np.sign(max(scores))
         assert result.proven == ("draw", "win", "loss")[np.sign(max(scores))]
@@ -93,7 +94,7 @@ def test_more_simulations_make_fewer_mistakes(pretrained):
 def test_a_network_in_torch_goes_through_the_same_search(pretrained):
     watched, sizes = pretrained.frozen(), []
     watched.network.register_forward_pre_hook(lambda _, inputs: sizes.append(len(*inputs)))
-    ours, torchs = (think(new_engine(agent), [3, 3, 4, 2], 400) for agent in (pretrained, watched))
+    [ours], [torchs] = (with_search(a, 400).search(turn_at("4453")) for a in (pretrained, watched))
     assert (ours.line, ours.weights) == (torchs.line, torchs.weights)
     assert min(sizes) == 1 and max(sizes) > 8 and torchs.simulations == 400 and torchs.value < -0.2
 
@@ -134,15 +135,16 @@ def test_timed_search_stops_on_time_and_keeps_its_tree_until_the_weights_change(
     player = with_search(agent, seconds=0.03)
     [first] = player.search(turn_at("44"))
     assert 30 <= next(clock) <= 40 and first.simulations > 50
-    [(_, engine)] = player._idle
+    [(_, searcher)] = player._idle
+    engine = searcher._timed
     player.search(turn_at(f"44{first.line[0] + 1}{first.line[1] + 1}"))
-    assert player._idle[0][1] is engine
+    assert player._idle[0][1]._timed is engine
     assert (
         engine.tree.nodes["visits"][engine.tree.nodes["stones"] == 4].max() > first.simulations + 10
     )
     torch.nn.init.zeros_(agent.network.value_head.weight)
     player.search(turn_at("44"))
-    assert player._idle[0][1] is not engine
+    assert player._idle[0][1]._timed is not engine
 
 
 def test_memory_is_bounded_however_long_it_thinks(pretrained, monkeypatch):
@@ -162,7 +164,8 @@ def test_analyze_shows_the_weights_the_line_and_the_proof(c4ppo):
     assert found["search"]["line"][0] == str(found["best"]) in "25"
     assert found["value"] == analyze("pretrained", "3344").value
     shown = c4ppo("analyze", "search:200:pretrained", "44").out
-    assert "After 200 simulations" in shown and "proves no result" in shown and "\nsearch " in shown
+    assert "After 200 simulations" in shown and "proves no result" in shown
+    assert ["move", "policy", "search"] in [line.split()[:3] for line in shown.splitlines()]
 
 
 def test_time_is_part_of_a_players_name(pretrained):
