@@ -19,7 +19,6 @@ from c4ppo import (
 )
 from c4ppo.agents.patterns.table import straight_runs
 from c4ppo.apps.web import server
-from c4ppo.games.connect.rules import STANDARD
 from tests.helpers import as_kaggle, opinionated, turn_at
 
 
@@ -71,7 +70,7 @@ def test_it_searches_and_is_served():
     agent = opinionated("c4", "patterns")
     assert with_search(agent, 200).search(turn_at("3344"))[0].move in (1, 4)
     app = server.make_app(
-        STANDARD, {"patterns": load_player(agent)}, 0, "127.0.0.1", torch.Generator()
+        agent.game, {"patterns": load_player(agent)}, 0, "127.0.0.1", torch.Generator()
     )
     client = TestClient(app, base_url="http://localhost")
     value = client.get("/api/position?moves=4453").json()["value"]
