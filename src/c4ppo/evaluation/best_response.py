@@ -46,17 +46,25 @@ def as_openspiel_policy(agent: PlayerLike, env_id: "GameLike | None" = None) -> 
 
 def half_nash_conv(player: Player, game: Game) -> float:
     """What a best response wins against the player, as the mean over the two seats."""
-    form = _sequence_form_of(game)
+    form = _quick_form_of(game) or _sequence_form_of(game)
     policies = [_policy(player, turn) for turn in turns_at(game, form.histories, player)]
     return form.exploitability(form.plan(torch.cat(policies).numpy()))
 
 
 def is_quick_to_exploit(game: Game) -> bool:
     """Whether a run can afford it each time that it rates the learner."""
-    if game.extras.scored_positions or (game.has_chance and not simulator_of(game).shows_chance):
-        return False
-    most = min(HISTORIES_IN_A_RUN, simulator_of(game).moves_a_second)
-    return size_of(game).histories <= most and _form_of(game, game.factory, 4 * most) is not None
+    return _quick_form_of(game) is not None
+
+
+def _quick_form_of(game: Game) -> SequenceForm | None:
+    if game.extras.scored_positions:
+        return None
+    simulator = simulator_of(game)
+    # PettingZoo may have to replay a game for each branch, which only a secret makes worthwhile.
+    if not simulator.shows_chance and (game.has_chance or not game.hides):
+        return None
+    most = min(HISTORIES_IN_A_RUN, simulator.moves_a_second)
+    return _form_of(game, game.factory, 4 * most) if size_of(game).histories <= most else None
 
 
 def _sequence_form_of(game: Game) -> SequenceForm:

@@ -10,7 +10,17 @@ import torch
 from filelock import FileLock
 from PIL import Image
 
-from c4ppo import Config, Trainer, analyze, evaluate, exploitability, match, train, with_search
+from c4ppo import (
+    Config,
+    Trainer,
+    analyze,
+    evaluate,
+    exploitability,
+    load_metrics,
+    match,
+    train,
+    with_search,
+)
 from c4ppo.apps.export import check
 from c4ppo.evaluation import solving
 from c4ppo.support.own_code import load_code
@@ -111,6 +121,11 @@ def test_kuhn_poker_gets_its_exact_best_response_and_nobody_peeks(c4ppo, game, r
     assert "--method exact" in c4ppo("eval", run, "--env-id", game).refusal
     shown = c4ppo("analyze", run, "king jack bet", "--env-id", game).out
     assert "jack" in shown and "king" not in shown
+
+
+@pytest.mark.parametrize(("game", "is_logged"), [(KUHN, True), (AEC, False)], ids=["kuhn", "aec"])
+def test_a_run_logs_exploitability_only_where_that_is_quick(run, is_logged):
+    assert ("eval/exploitability" in load_metrics(run)[-1]) == is_logged
 
 
 def test_the_walk_is_the_same_for_a_batched_and_a_pettingzoo_game():
