@@ -64,7 +64,7 @@ def test_flags_override_the_file_and_a_runs_config_is_accepted(c4ppo):
         ("match random random --games 0", "--games"),
         ("match random random --opening-moves 50", "from 0 to 41"),
         ("match random random --record no/such", "no/such"),
-        ("match dominant random --opening-moves 2", "empty board"),
+        ("match dominant random --opening-moves 2", "with random moves"),
         ("match ~nobody/run random", "no player or file"),
         ("match random random --record .", "not an ordinary file"),
         ("match random random --env-id connect_four(rows=5-6)", "unknown game"),
