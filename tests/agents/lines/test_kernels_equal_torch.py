@@ -7,7 +7,7 @@ from torch import nn
 
 from c4ppo import Agent, analyze, make_env, rollout, update_model
 from c4ppo.agents.lines.network import LinesNetwork
-from c4ppo.agents.players.search import evaluator_of
+from c4ppo.agents.players.search import own_evaluator
 from c4ppo.games.connect.batches import from_observations
 from c4ppo.support import kernels
 from c4ppo.support.kernels import without_numba
@@ -103,10 +103,7 @@ def test_an_edit_of_one_weight_is_noticed():
 def test_the_searchs_evaluator_is_torchs_at_any_batch_size(game, as_plain_python):
     agent, data = agent_and_data(game)
     boards = torch.stack(from_observations(agent.game.rules, data.obs), 1).numpy()
-    evaluator, expected = (
-        evaluator_of(agent, agent.game.rules),
-        agent.network.in_torch(data.features),
-    )
+    evaluator, expected = own_evaluator(agent), agent.network.in_torch(data.features)
     with np.errstate(over="ignore"), ExitStack() as stack:
         stack.callback(without_numba.reset, without_numba.set(as_plain_python))
         for rows in (1, 5, 40):
