@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -124,9 +125,11 @@ def test_analyze_gives_a_line_for_each_position_in_order(c4ppo, smoke_run):
 
 
 def test_analyze_draws_the_board_and_the_solvers_verdict(c4ppo):
-    rows = [line.split() for line in c4ppo("analyze", "greedy", "121212").out.splitlines()]
-    assert rows[2:6] == [list("......."), *[list("XO.....")] * 3]
-    assert rows[8][:2] == ["solver", "win"] and rows[8][3:] == ["loss"] * 5
+    board, moves, _ = c4ppo("analyze", "greedy", "121212").out.split("\n\n")
+    cells = [re.findall("[XO.]", row) for row in board.splitlines()]
+    assert cells[2:6] == [list("......."), *[list("XO.....")] * 3]
+    verdicts = [row.split()[-1] for row in moves.splitlines()]
+    assert verdicts[:2] == ["solver", "win"] and verdicts[3:] == ["loss"] * 5
 
 
 def test_match_reports_from_side_a_and_repeats_with_its_seed(c4ppo):
