@@ -21,7 +21,7 @@ from tests.helpers import turn_at
     ],
 )
 def test_sensible_moves_win_or_else_allow_no_win(position, columns):
-    found = CONNECT_FOUR.sensible_moves(turn_at(position).obs)[0]
+    found = CONNECT_FOUR.extras.sensible_moves(turn_at(position).obs)[0]
     assert "".join(str(column + 1) for column in found.nonzero()[:, 0].tolist()) == columns
 
 
@@ -38,7 +38,7 @@ def test_it_teaches_sensible_moves_with_no_help_from_results():
     optimizer = torch.optim.Adam(agent.parameters(), 1e-2)
     update_model(agent, optimizer, data, tactics_coef=0.1, train_share=0.3, update_epochs=4)
     top_moves = agent.predict(data.obs).log_probs.argmax(1, keepdim=True)
-    assert env.game.sensible_moves(data.obs).gather(1, top_moves).all()
+    assert env.game.extras.sensible_moves(data.obs).gather(1, top_moves).all()
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_every_backend_trains_to_the_same_weights():
     agents = [Agent.load(train(tiny(backend=backend))) for backend in BACKENDS]
     assert all(torch.equal(weights(agent), weights(agents[0])) for agent in agents)
     with open_run(tiny(backend="pettingzoo")) as run:
-        assert isinstance(run.state.env.simulator, AecGame)
+        assert isinstance(run.state.env.positions.simulator, AecGame)
 
 
 def test_evaluation_has_no_part_in_training(monkeypatch):

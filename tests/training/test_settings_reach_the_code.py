@@ -165,7 +165,7 @@ def first_update(**settings):
                 seen = [next(training_loop(run))["losses/loss"], compiler.called]
                 run.settle(final=run.state.clock.progress(run.state.config) == 1)
                 seen += [torch.get_num_threads(), torch.backends.cudnn.deterministic]
-                seen += [type(getattr(run.state.env.boards, "each", [None])[0])]
+                seen += [type(run.state.env.positions.simulator)]
                 seen += [Archive.load(run.folder).snapshots]
         except InputError as error:
             return str(error)
