@@ -118,7 +118,11 @@ def untimed_metrics(run):
 
 
 def assert_same_run(a, b):
-    assert untimed_metrics(a) == untimed_metrics(b)
+    for one, other in zip(untimed_metrics(a), untimed_metrics(b), strict=True):
+        differing = {
+            k: (one.get(k), other.get(k)) for k in one | other if one.get(k) != other.get(k)
+        }
+        assert not differing, differing
     for name in ("agent.safetensors", "archive.safetensors"):
         assert (a / name).read_bytes() == (b / name).read_bytes()
     first, second = (load_file(run / "checkpoint.safetensors") for run in (a, b))

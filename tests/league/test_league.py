@@ -29,7 +29,7 @@ def untrained(game="c4"):
 
 def found(agent=None, **settings):
     settings = LeagueSettings(**{"n_eval_matches": 8} | settings)
-    return League.found(agent or untrained(), settings, 0, settings.fixed_players)
+    return League.create(agent or untrained(), settings, 0, settings.fixed_players)
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ def test_pfsp_meets_most_the_snapshot_that_the_learner_loses_to(trained):
     league, met = found(matchmaking="pfsp", active_opponents=64, n_eval_matches=32), Counter()
     for step, agent in enumerate([trained, untrained(), untrained()], 1):
         league.review(agent, step)
-    for player, share in zip(league.rivals.players, league.rivals.weights, strict=True):
+    for player, share in zip(league.rivals().players, league.rivals().weights, strict=True):
         met[player.agent] = share
     assert met.most_common(1)[0][0] is league.archive["step-1"]
 

@@ -1,18 +1,23 @@
-"""`Agent`: a network, the game it is for, and its weights file."""
+"""`Agent`: a policy and a value function for one game.
 
-import re
+An observation goes through three stages. The network's `features` have no weights, and are computed
+once for each move. The network turns them into logits and a value. The agent then masks the illegal
+moves, so that no network has to.
+"""
+
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from os import PathLike
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from c4ppo.agents import distribution
+from c4ppo.agents import distribution, stored
 from c4ppo.agents.copying import frozen_copy
 from c4ppo.agents.networks import NETWORKS, choose_network
+from c4ppo.agents.outputs import checked_outputs, explain_if_about_shapes
 from c4ppo.agents.own_networks import (
     OWN_NETWORK,
     NetworkLike,
@@ -22,24 +27,23 @@ from c4ppo.agents.own_networks import (
     run_module,
 )
 from c4ppo.agents.planes import Planes
-from c4ppo.agents.stored import agent_from_tree, agent_to_tree, with_weights
 from c4ppo.agents.weights_files import WEIGHTS_FILE, read_weights
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import GameLike, game_of
 from c4ppo.games.game import Game
-from c4ppo.games.multi_discrete import joint_logits
+from c4ppo.games.positions import Positions
 from c4ppo.games.stored import stored_game
 from c4ppo.support import devices
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import locate
-from c4ppo.support.own_code import is_reference, name_of, place_of, reference_to, running
+from c4ppo.support.own_code import is_reference, name_of, reference_to, running
 from c4ppo.support.storage import Tree, save_tree
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 _ROWS_AT_ONCE = 2048
 """On a CPU, far larger batches cost more a row: each layer's output is then fresh memory."""
-Function = TypeVar("Function", bound=Callable[..., Any])
 _NEAR_TIE = 3e-5
-_ABOUT_SHAPES = re.compile(r"shape|size|dimension|Expected \dD")
+"""Two logits that are closer than this share of their size may swap places in another batch."""
 
 
 class Prediction(NamedTuple):
@@ -48,16 +52,9 @@ class Prediction(NamedTuple):
     values: Tensor
     """The mover's expected payoff from here on, in the game's units, (batch,)."""
     raw_logits: Tensor
+    """As the network gave them."""
     outputs: dict[str, Tensor]
     """Whatever else the network returns, by name."""
-
-
-def _identity(obs: Tensor) -> Tensor:
-    return obs
-
-
-def _has_rows(output: object, logits: Tensor) -> bool:
-    return isinstance(output, Tensor) and output.shape[:1] == logits.shape[:1]
 
 
 class Agent(nn.Module):
@@ -73,127 +70,114 @@ class Agent(nn.Module):
     def __init__(self, env: GameLike, network: NetworkLike | None = None) -> None:
         super().__init__()
         self.game = game_of(env)
+        self.network: nn.Module
         self.network_source: str | None = None
         """Where a user's own network is defined, as `FILE.py:NAME`."""
         if network is None or (isinstance(network, str) and not is_reference(network)):
             self.network_name = choose_network(self.game, network)
-            self.network: nn.Module = NETWORKS[self.network_name](self.game)
+            self.network = NETWORKS[self.network_name](self.game)
         else:
-            module = (
-                network if isinstance(network, nn.Module) else build_network(network, self.game)
-            )
-            check_can_run(module)
-            self.network_name, self.network = OWN_NETWORK, module
-            self.network_source = reference_to(network)
+            self.network_name, self.network_source = OWN_NETWORK, reference_to(network)
+            is_made = isinstance(network, nn.Module)
+            self.network = network if is_made else build_network(network, self.game)
+            check_can_run(self.network)
         if isinstance(env, Env):
             self.to(env.device)
 
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters(), torch.empty(0)).device
+    # From observations to a policy and a value.
 
-    @property
-    def title(self) -> str:
-        """How a message refers to the network."""
-        return f"the network {name_of(self.network_source or self.network_name)}"
+    def predict(self, obs: Tensor, action_mask: Tensor | None = None) -> Prediction:
+        """All three stages. In Connect Four, a missing mask is read off the board."""
+        action_mask = self.game.legal_moves_in(obs) if action_mask is None else action_mask
+        return self(self.compute_features(obs), action_mask)
 
     @property
     def features(self) -> Callable[[Any], Tensor]:
-        """The network's parameter-free first stage. Agents with equal ones share its result."""
-        features = getattr(self.network, "features", _identity)
-        # A layer that happens to be called `features` has to stay inside the gradient.
-        return _identity if isinstance(features, nn.Module) else features
+        """The network's first stage. Agents whose `features` are equal share the result."""
+        features = getattr(self.network, "features", _no_features)
+        # A layer that happens to be called `features` has weights, so it belongs to the network.
+        return _no_features if isinstance(features, nn.Module) else features
 
-    def compute_features(self, obs: Tensor) -> Tensor:
-        with self._naming_errors():
+    def compute_features(self, obs: Tensor, positions: Positions | None = None) -> Tensor:
+        """Built-in features are quicker to compute from the games' `positions`, if given."""
+        with self._naming_users_errors():
+            if positions is not None and hasattr(self.features, "of_positions"):
+                return self.features.of_positions(positions, obs)
             return self.features(obs)
 
-    def region(self, function: Function) -> Function:
-        """A function of fixed shapes that never waits for the device. A learner may compile it."""
-        return function
-
-    def run_network(self, features: Tensor) -> Any:
-        return run_module(self.network, features)
-
     def forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
-        if (
-            torch.is_grad_enabled()
-            or devices.on_accelerator(features)
-            or len(features) <= _ROWS_AT_ONCE
-        ):
+        is_small = devices.on_accelerator(features) or len(features) <= _ROWS_AT_ONCE
+        if is_small or torch.is_grad_enabled():
             return self._forward(features, action_mask)
         parts = map(self._forward, features.split(_ROWS_AT_ONCE), action_mask.split(_ROWS_AT_ONCE))
-        *tensors, outputs = zip(*parts, strict=True)
-        joined = {name: torch.cat([part[name] for part in outputs]) for name in outputs[0]}
-        return Prediction._make([*map(torch.cat, tensors), joined])
+        return _concatenated(list(parts))
 
     def _forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
         # The network may be in float64, and planes are kept in small integers until now.
         if features.is_floating_point() or isinstance(self.features, Planes):
-            features = features.to(next(self.network.parameters(), torch.empty(0)).dtype)
-        with self._naming_errors():
+            features = features.to(self._a_weight.dtype)
+        with self._naming_users_errors():
             try:
                 outputs = self.run_network(features)
             except (RuntimeError, IndexError) as error:
-                if self.network_source and _ABOUT_SHAPES.search(str(error)):
-                    raise InputError(self._misfit(features, error)) from error
+                if self.network_source:
+                    has_features = self.features is not _no_features
+                    explain_if_about_shapes(
+                        error, features, self.game, self.title, has_features=has_features
+                    )
                 raise
-        is_whole = isinstance(outputs, tuple | list) and len(outputs) in (2, 3)
-        results: Any = (*outputs, {})[:3] if is_whole else (None, None, None)
-        logits, values, more = results
-        if is_whole and self.game.action_parts:
-            logits = joint_logits(logits, self.game.action_parts)
-        if not (isinstance(logits, Tensor) and isinstance(values, Tensor)):
-            raise InputError(f"{self.title} must return two tensors: the logits and the values")
-        if not isinstance(more, dict) or not all(_has_rows(t, logits) for t in more.values()):
-            raise InputError(
-                f"the third result of {self.title} must be a dict of tensors, each with one row "
-                "for each position"
-            )
-        if logits.shape != action_mask.shape or values.numel() != logits.shape[0]:
-            raise InputError(
-                f"{self.title} must return logits {tuple(action_mask.shape)} and one value a row, "
-                f"not {tuple(logits.shape)} and {tuple(values.shape)}"
-            )
-        log_probs = distribution.masked_log_probs(logits, action_mask)
-        values, scale = values.reshape(-1).float(), self.game.payoff_scale
-        return Prediction(log_probs, values if scale == 1 else scale * values, logits, more)
+        logits, values, more = checked_outputs(outputs, action_mask, self.game, self.title)
+        values = values.reshape(-1).float()
+        if self.game.payoff_scale != 1:  # a network's value is a share of the largest payoff
+            values = values * self.game.payoff_scale
+        return Prediction(distribution.masked_log_probs(logits, action_mask), values, logits, more)
 
-    def predict(self, obs: Tensor, action_mask: Tensor | None = None) -> Prediction:
-        """The outputs for observations. On Connect Four a missing mask is read off the board."""
-        action_mask = self.game.legal_moves_in(obs) if action_mask is None else action_mask
-        return self(self.compute_features(obs), action_mask)
+    def run_network(self, features: Tensor) -> Any:
+        return run_module(self.network, features)
+
+    def maybe_compiled(self, function: Function) -> Function:
+        """The function as it is. With `--compile`, a `Learner` passes it to `torch.compile`."""
+        return function
+
+    # Playing.
 
     @torch.no_grad()
     def infer(self, features: Tensor, action_mask: Tensor) -> Prediction:
-        """The outputs for playing: in eval mode, with no dropout and no change to statistics."""
+        """`forward` with no gradient, no dropout and no change to running statistics."""
+        device = self.device
         with self.in_eval_mode():
-            return self(features.to(self.device), action_mask.to(self.device))
+            return self(features.to(device), action_mask.to(device))
 
     def top_moves(self, features: Tensor, action_mask: Tensor) -> tuple[Tensor, Tensor]:
         """Its best legal moves, which are the same in any batch, and its values.
 
-        Rounding depends on the batch, so a position whose two best moves are nearly level is asked
-        again alone, on a CPU.
+        Rounding depends on the batch. So a position whose two best moves are nearly level is asked
+        about again, alone and on a CPU.
         """
         prediction = self.infer(features, action_mask)
         logits = distribution.masked(prediction.raw_logits, action_mask.to(self.device))
         best, moves = logits.max(1)
-        rivals = (logits > (best - _NEAR_TIE * (1 + best.abs()))[:, None]).sum(1)
-        if len(close := (rivals > 1).nonzero()[:, 0].cpu()):
-            alone = self.frozen().cpu() if devices.on_accelerator(moves) else self
-            rows, masks = features[close].cpu(), action_mask[close].cpu()
-            found: dict[bytes, int] = {}
-            for index, row, mask in zip(close.tolist(), rows.split(1), masks.split(1), strict=True):
-                if (key := row.float().numpy().tobytes() + mask.numpy().tobytes()) not in found:
-                    found[key] = int(
-                        distribution.masked(alone.infer(row, mask).raw_logits, mask).argmax()
-                    )
-                moves[index] = found[key]
+        is_close = logits > (best - _NEAR_TIE * (1 + best.abs()))[:, None]
+        if len(tied := (is_close.sum(1) > 1).nonzero()[:, 0].cpu()):
+            on_cpu = self.frozen().cpu() if devices.on_accelerator(moves) else self
+            alone = on_cpu._top_moves_one_by_one(features[tied].cpu(), action_mask[tied].cpu())
+            moves[tied] = moves.new_tensor(alone)
         return moves, prediction.values
+
+    def _top_moves_one_by_one(self, features: Tensor, action_mask: Tensor) -> list[int]:
+        known: dict[bytes, int] = {}  # a batch often holds the same position many times
+        moves = []
+        for row, mask in zip(features.split(1), action_mask.split(1), strict=True):
+            position = row.float().numpy().tobytes() + mask.numpy().tobytes()
+            if position not in known:
+                logits = distribution.masked(self.infer(row, mask).raw_logits, mask)
+                known[position] = int(logits.argmax())
+            moves.append(known[position])
+        return moves
 
     @contextmanager
     def in_eval_mode(self) -> Iterator[None]:
+        """Afterwards, each layer has the mode that it had before."""
         training = [module for module in self.network.modules() if module.training]
         for module in training:
             module.training = False
@@ -202,6 +186,8 @@ class Agent(nn.Module):
         finally:
             for module in training:
                 module.training = True
+
+    # The two methods of CleanRL's agents.
 
     def get_value(self, obs: Tensor | ArrayLike) -> Tensor:
         """The mover's expected result: a scalar for one observation, (batch,) for a batch."""
@@ -223,7 +209,7 @@ class Agent(nn.Module):
         mask = None
         if action_mask is not None:
             mask = torch.as_tensor(action_mask, device=self.device).bool().reshape(len(batch), -1)
-        log_probs, values, *_ = self.predict(batch, mask)
+        log_probs, values, _, _ = self.predict(batch, mask)
         if action is None:
             action = distribution.sample(log_probs.exp())
         actions = torch.as_tensor(action, device=self.device).long().reshape(-1)
@@ -235,47 +221,8 @@ class Agent(nn.Module):
             log_probs.view(*shape, -1),
         )
 
-    def check_plays(self, game: Game) -> None:
-        if not self.game.shares_board(game):
-            raise InputError(f"these weights are for {self.game.name}, not for {game.name}")
-
-    def frozen(self) -> "Agent":
-        """A copy that shares no tensor with this agent, and that takes no gradient."""
-        return frozen_copy(self)
-
-    def to_tree(self) -> Tree:
-        return agent_to_tree(self)
-
-    @classmethod
-    def from_tree(cls, tree: Tree, network: Networks = None) -> "Agent":
-        return agent_from_tree(cls, tree, network)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """To a weights file, or into a folder that exists."""
-        save_tree(locate(path, WEIGHTS_FILE), "weights", self.to_tree())
-
-    @classmethod
-    def load(cls, path: str | PathLike[str], network: Networks = None) -> "Agent":
-        """From a file, a run folder, `RUN@NAME` or `"pretrained"`, with your own `network`."""
-        tree = read_weights(path)
-        if isinstance(network, nn.Module):
-            return with_weights(cls(stored_game(tree["game"]), network), tree)
-        return cls.from_tree(tree, network)
-
-    def _naming_errors(self) -> AbstractContextManager[None]:
-        return running(self.title) if self.network_source else nullcontext()
-
-    def _misfit(self, features: Tensor, error: Exception) -> str:
-        given = f"its features, {tuple(features.shape)}"
-        if self.features is _identity:
-            given = (
-                f"flat observations, {tuple(features.shape)}: the board of the shape "
-                f"{self.game.board_shape}, and then two values for the seat. For planes, set "
-                "self.features = c4ppo.Planes(game)"
-            )
-        return f"{self.title} failed{place_of(error)} on {given}. Torch says: {error}"
-
     def _as_batch(self, obs: Tensor | ArrayLike) -> tuple[Tensor, torch.Size]:
+        """The observations as rows, and the shape that the results should have."""
         obs = torch.as_tensor(obs, dtype=torch.float32, device=self.device)
         if obs.shape[-1:] != (self.game.observation_size,):
             raise InputError(
@@ -283,6 +230,55 @@ class Agent(nn.Module):
                 f"but this has the shape {tuple(obs.shape)}"
             )
         return obs.reshape(-1, obs.shape[-1]), obs.shape[:-1]
+
+    # Copies and files.
+
+    def frozen(self) -> "Agent":
+        """A copy that shares no tensor with this agent, and that takes no gradient."""
+        return frozen_copy(self)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """To a weights file, or into a folder that exists."""
+        save_tree(locate(path, WEIGHTS_FILE), "weights", self.to_tree())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], network: Networks = None) -> Self:
+        """From a file, a run folder, `RUN@NAME` or `"pretrained"`, with your own `network`."""
+        tree = read_weights(path)
+        if isinstance(network, nn.Module):
+            return stored.with_weights(cls(stored_game(tree["game"]), network), tree)
+        return cls.from_tree(tree, network)
+
+    def to_tree(self) -> Tree:
+        return stored.agent_to_tree(self)
+
+    @classmethod
+    def from_tree(cls, tree: Tree, network: Networks = None) -> Self:
+        return stored.agent_from_tree(cls, tree, network)
+
+    # What it is, and whether it fits.
+
+    @property
+    def device(self) -> torch.device:
+        return self._a_weight.device
+
+    @property
+    def title(self) -> str:
+        """How a message refers to the network."""
+        return f"the network {name_of(self.network_source or self.network_name)}"
+
+    def check_plays(self, game: Game) -> None:
+        if not self.game.shares_board(game):
+            raise InputError(f"these weights are for {self.game.name}, not for {game.name}")
+
+    @property
+    def _a_weight(self) -> Tensor:
+        """It tells the network's device and dtype. A network without weights has torch's own."""
+        weight = next(self.network.parameters(), None)
+        return torch.empty(0) if weight is None else weight
+
+    def _naming_users_errors(self) -> AbstractContextManager[None]:
+        return running(self.title) if self.network_source else nullcontext()
 
 
 def require_agent(agent: object) -> Agent:
@@ -292,3 +288,16 @@ def require_agent(agent: object) -> Agent:
             "make one with Agent(env, network) or Agent.load(path)"
         )
     return agent
+
+
+def _no_features(obs: Tensor) -> Tensor:
+    return obs
+
+
+def _concatenated(parts: list[Prediction]) -> Prediction:
+    return Prediction(
+        torch.cat([part.log_probs for part in parts]),
+        torch.cat([part.values for part in parts]),
+        torch.cat([part.raw_logits for part in parts]),
+        {name: torch.cat([part.outputs[name] for part in parts]) for name in parts[0].outputs},
+    )

@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from c4ppo.support.checked_once import checked_once
+
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _MARKS_OF_A_USER = (*_HOOKS, "_compiled_call_impl")
 _OUR_CODE = (f"{Path(__file__).parents[1]}{os.sep}", f"{Path(torch.__file__).parent}{os.sep}")
@@ -48,6 +50,7 @@ def output_layer(layer: nn.Linear) -> nn.Linear:
     return layer
 
 
+@checked_once("layers")
 def is_unchanged(module: nn.Module) -> bool:
     """Whether a network, or the agent around one, computes what the built-in network does."""
     network = getattr(module, "network", module)

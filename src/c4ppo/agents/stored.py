@@ -4,10 +4,11 @@ A file holds no code. So unless a network is exactly a built-in one, its answers
 are stored with its weights, and only a network that repeats them can take those weights.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from c4ppo.agents.built_in import is_unchanged
 from c4ppo.agents.networks import NETWORKS, choose_network
@@ -22,19 +23,35 @@ from c4ppo.agents.own_networks import (
     networks_for,
 )
 from c4ppo.envs.samples import sample_positions
+from c4ppo.games.game import Game
 from c4ppo.games.stored import stored_game
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.support.own_code import reference_to
 from c4ppo.support.seeding import globally_seeded
 from c4ppo.support.storage import Tree
 
-if TYPE_CHECKING:
-    from c4ppo.agents.agent import Agent
-
 _TOLERANCE = 2e-3
 
 
-def agent_to_tree(agent: "Agent") -> Tree:
+class Storable(Protocol):
+    """What this module needs of an `Agent`."""
+
+    game: Game
+    network: nn.Module
+    network_name: str
+    network_source: str | None
+
+    @property
+    def title(self) -> str: ...
+
+    def frozen(self) -> Any: ...
+
+
+AnAgent = TypeVar("AnAgent", bound=Storable)
+NewAgent = Callable[[Game, nn.Module], AnAgent]
+
+
+def agent_to_tree(agent: Storable) -> Tree:
     network, probe = agent.network, None
     finite = all(weight.isfinite().all() for weight in network.parameters())
     if not finite or any(b.isnan().any() for b in network.buffers()):  # a mask may have inf
@@ -53,14 +70,14 @@ def agent_to_tree(agent: "Agent") -> Tree:
 
 
 @torch.no_grad()
-def answers_of(agent: "Agent", obs: Tensor, action_mask: Tensor, seed: int = 0) -> Tensor:
+def answers_of(agent: Storable, obs: Tensor, action_mask: Tensor, seed: int = 0) -> Tensor:
     """Each row's log-probabilities and then its value, by a copy, on a CPU and in float32."""
     with globally_seeded(seed):
         prediction = agent.frozen().cpu().float().predict(obs.clone(), action_mask)
     return torch.cat([prediction.log_probs, prediction.values[:, None]], 1)
 
 
-def agent_from_tree(kind: type["Agent"], tree: Tree, offered: Networks) -> "Agent":
+def agent_from_tree(kind: NewAgent[AnAgent], tree: Tree, offered: Networks) -> AnAgent:
     """If the network is not a built-in one, a new one is made from one of those `offered`."""
     source, is_own = tree["network_source"], tree["network"] == OWN_NETWORK
     makers: list[NetworkLike | None] = [] if is_own else [None]
@@ -83,7 +100,7 @@ def agent_from_tree(kind: type["Agent"], tree: Tree, offered: Networks) -> "Agen
     )
 
 
-def with_weights(agent: "Agent", tree: Tree) -> "Agent":
+def with_weights(agent: AnAgent, tree: Tree) -> AnAgent:
     try:
         agent.network.load_state_dict(tree["weights"])
     except RuntimeError as error:
@@ -100,7 +117,7 @@ def with_weights(agent: "Agent", tree: Tree) -> "Agent":
     return agent
 
 
-def _made_by(maker: NetworkLike | None, kind: type["Agent"], tree: Tree) -> "Agent":
+def _made_by(maker: NetworkLike | None, kind: NewAgent[AnAgent], tree: Tree) -> AnAgent:
     """With no `maker`, the built-in network that the tree names. That never loads code."""
     game = stored_game(tree["game"])
     if maker is not None:

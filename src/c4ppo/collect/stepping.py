@@ -7,6 +7,7 @@ from torch import Tensor
 
 from c4ppo.agents.players.player import Turn
 from c4ppo.envs.env import Env
+from c4ppo.support.checked_once import while_unchanged
 from c4ppo.support.progress import Progress
 
 Table = dict[str, Tensor]
@@ -42,10 +43,11 @@ def restart(env: Env) -> Turn:
 def play_games(env: Env, decide: Decide, progress: Progress | None = None) -> Table:
     """Step until every game is over, and return the steps' tensors as (steps, boards, ...)."""
     steps = []
-    while not env.over.all():
-        steps.append(step(env, decide, Turn.of(env)))
-        if progress:
-            progress(int(steps[-1]["ended"].sum()))
+    with while_unchanged("layers", "weights"):
+        while not env.over.all():
+            steps.append(step(env, decide, Turn.of(env)))
+            if progress:
+                progress(int(steps[-1]["ended"].sum()))
     return {name: torch.stack([each[name] for each in steps]) for name in steps[0]}
 
 

@@ -1,7 +1,7 @@
 """A loss of the user's own: giving it what it asks for, and checking what it returns."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,9 @@ from torch import Tensor, nn
 
 from c4ppo.agents.agent import Agent, Prediction
 from c4ppo.collect.data import RolloutData
+from c4ppo.ppo.stats import Terms, UpdateStats
 from c4ppo.support import devices
+from c4ppo.support.checked_once import anything_may_change
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import name_of, running
 
@@ -38,7 +40,7 @@ def extra_terms(
             raise InputError(f"{title} asks for moves: collect with rollout(..., with_moves=True)")
         offered["moves"] = data.moves[rows].long()
     given = {name: offered[name] for name in asked & offered.keys()}
-    with running(title):
+    with running(title), anything_may_change():
         result = loss(rows, prediction.log_probs, prediction.values, **given)
     terms = {}
     for name, term in (result if isinstance(result, dict) else {"extra_loss": result}).items():
@@ -49,6 +51,18 @@ def extra_terms(
             check_result(title, term, torch.Size(), "one number for each term")
         terms[str(name)] = term
     return terms
+
+
+def listed_losses(given: ExtraLoss | Sequence[ExtraLoss | None] | None) -> list[ExtraLoss]:
+    losses: Any = given if isinstance(given, list | tuple) else [given]
+    return [loss for loss in losses if loss is not None]
+
+
+def with_more_terms(terms: Terms, more: Terms) -> Terms:
+    """The terms of both, with the new ones added to the `loss`."""
+    if taken := more.keys() & {*terms, *UpdateStats.__dataclass_fields__, "taken"}:
+        raise InputError(f"losses/{min(taken)} is taken: give your loss's term another name")
+    return terms | more | {"loss": sum(more.values(), terms["loss"])}
 
 
 def is_finite(tensor: Tensor) -> bool:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from c4ppo.agents.agent import Agent, Function
 from c4ppo.agents.built_in import is_unchanged
 from c4ppo.agents.own_networks import run_module
+from c4ppo.games.positions import Positions
 from c4ppo.ppo.central_critic import CentralCritic
 from c4ppo.support.compile_time import compile_time
 from c4ppo.support.cuda_graphs import CudaGraph
@@ -62,22 +63,22 @@ class Learner(Agent):
         self.cuda_graph = CudaGraph() if can_record and not central_critic else None
         """Replays the gradient step on a minibatch."""
 
-    def region(self, function: Function) -> Function:
+    def maybe_compiled(self, function: Function) -> Function:
         is_outermost = self.is_compiled and not torch.compiler.is_compiling()
         return cast(Function, _compiled(function)) if is_outermost else function
 
-    def compute_features(self, obs: Tensor) -> Tensor:
+    def compute_features(self, obs: Tensor, positions: Positions | None = None) -> Tensor:
         # A match has its few games on the CPU, which are not worth compiling for.
         has_gpu_kernel = getattr(self.features, "has_gpu_kernel", lambda _: False)
-        if obs.device != self.device or has_gpu_kernel(obs.device):
-            return super().compute_features(obs)
-        with self._naming_errors():
-            return self.region(self.features)(obs)
+        if not self.is_compiled or obs.device != self.device or has_gpu_kernel(obs.device):
+            return super().compute_features(obs, positions)
+        with self._naming_users_errors():
+            return self.maybe_compiled(self.features)(obs)
 
     def run_network(self, features: Tensor) -> Any:
         device = features.device.type
         with torch.autocast(device, torch.bfloat16) if self._in_bfloat16 else nullcontext():
-            return self.region(run_module)(self.network, features)
+            return self.maybe_compiled(run_module)(self.network, features)
 
     def frozen(self) -> Agent:
         plain = Agent(self.game, self.network)

@@ -44,10 +44,10 @@ def muon_step(
     weights: list[Tensor], gradients: list[Any], momenta: list[Tensor], lr: Tensor, skips: Tensor
 ) -> None:
     """With Nesterov's momentum. If `skips` is 1, nothing changes."""
-    pace, by_short_side = (1 - skips) * (1 - _MOMENTUM), defaultdict(list)
+    new_share, by_short_side = (1 - skips) * (1 - _MOMENTUM), defaultdict(list)
     for weight, gradient, momentum in zip(weights, gradients, momenta, strict=True):
         gradient = gradient.nan_to_num(0, 0, 0)  # or it would spoil even a step of size 0
-        ahead = gradient.lerp(momentum.lerp_(gradient, pace), _MOMENTUM).flatten(1)
+        ahead = gradient.lerp(momentum.lerp_(gradient, new_share), _MOMENTUM).flatten(1)
         is_tall = len(ahead) > ahead.shape[1]
         by_short_side[min(ahead.shape)].append((weight, ahead.T if is_tall else ahead, is_tall))
     rate = (1 - skips) * lr * _ADAM_RMS
@@ -70,25 +70,30 @@ class MuonAdam(torch.optim.Adam):
         members: defaultdict[tuple[bool, float], list[Tensor]] = defaultdict(list)
         roles = roles_in(agent)
         for weight in agent.parameters():
-            pace = value_lr / lr if value_lr and weight in roles.critic else 1.0
-            members[muon and weight in roles.hidden, pace].append(weight)
+            lr_multiplier = value_lr / lr if value_lr and weight in roles.critic else 1.0
+            members[muon and weight in roles.hidden, lr_multiplier].append(weight)
         groups = [
-            {"params": weights, "muon": by_muon, "pace": pace, "lr": pace * lr}
-            for (by_muon, pace), weights in members.items()
+            {
+                "params": weights,
+                "muon": by_muon,
+                "lr_multiplier": lr_multiplier,
+                "lr": lr_multiplier * lr,
+            }
+            for (by_muon, lr_multiplier), weights in members.items()
         ]
         on_gpu = agent.device.type == "cuda"
         if on_gpu:  # a CUDA graph would make a constant of a number
             groups = [g | {"lr": torch.tensor(g["lr"], device=agent.device)} for g in groups]
         super().__init__(groups, lr=lr, eps=1e-5, fused=True, capturable=on_gpu)
-        self._muon_step = agent.region(muon_step)
-        self.defaults |= {"muon": False, "pace": 1.0}  # for a group that a user adds
+        self._muon_step = agent.maybe_compiled(muon_step)
+        self.defaults |= {"muon": False, "lr_multiplier": 1.0}  # for a group that a user adds
 
     def set_learning_rate(self, rate: float) -> None:
         for group in self.param_groups:
             if isinstance(group["lr"], Tensor):
-                group["lr"].fill_(group["pace"] * rate)
+                group["lr"].fill_(group["lr_multiplier"] * rate)
             else:
-                group["lr"] = group["pace"] * rate
+                group["lr"] = group["lr_multiplier"] * rate
 
     def drop_tiny_moments(self) -> None:
         """Set those to 0 that are on their way to becoming subnormal. Once an update is enough."""

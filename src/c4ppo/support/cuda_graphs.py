@@ -1,6 +1,6 @@
 """CUDA graphs, with which the host starts hundreds of small GPU operations in one call."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -26,9 +26,7 @@ class CudaGraph:
         self._inputs: Tensors = {}
         self._outputs: Tensors = {}
 
-    def run(
-        self, function: Callable[[Tensors], Tensors], inputs: Tensors, key: Hashable
-    ) -> Tensors:
+    def run(self, function: Callable[[Tensors], Tensors], inputs: Tensors, key: object) -> Tensors:
         """`function(inputs)`. Calls may share a `key` only if their functions do the same."""
         signature = key, [(name, tensor.shape) for name, tensor in inputs.items()]
         if signature != self._signature:

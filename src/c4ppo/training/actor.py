@@ -1,19 +1,18 @@
 """Playing a run's games, either between its updates or on a thread beside them."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import torch
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.players.lineup import Lineup
 from c4ppo.collect.data import RolloutData, row_checksums
-from c4ppo.collect.rollout import rollout
 from c4ppo.envs.env import Env
 from c4ppo.support.storage import Tree
 
 
-class Batch(NamedTuple):
+class Collected(NamedTuple):
     data: RolloutData
     counts: dict[str, int]
     """What this rollout added to `Env.counts`."""
@@ -40,30 +39,27 @@ class Actor:
     share nothing, so their timing changes no result.
     """
 
-    def __init__(
-        self, env: Env, num_steps: int, *, overlap: bool, with_moves: bool = False
-    ) -> None:
-        self.env, self._num_steps, self._overlap = env, num_steps, overlap
-        self._with_moves = with_moves
-        self._ahead: Batch | None = None
-        self._running: Future[Batch] | None = None
+    def __init__(self, env: Env, *, overlap: bool) -> None:
+        self.env, self._overlap = env, overlap
+        self._ahead: Collected | None = None
+        self._running: Future[Collected] | None = None
         # A new thread would otherwise use all cores for its matrix products.
         self._thread = ThreadPoolExecutor(
             1, "c4ppo-actor", torch.set_num_threads, (torch.get_num_threads(),)
         )
 
-    def collect(self, agent: Agent, lineup: Lineup) -> Batch:
-        """The batch to learn from: the one that was played ahead, or else a new one."""
-        batch, self._ahead = self._ahead or self._play(agent, lineup), None
-        return batch
+    def collect(self, agent: Agent, play: Callable[[Agent], RolloutData]) -> Collected:
+        """The rollout to learn from: the one that was played ahead, or else a new one.
 
-    def start_next(self, agent: Agent, lineup: Lineup) -> None:
-        """With `overlap`, start to play the next batch, with a copy of the present weights."""
+        With `overlap` this also starts the next, with a copy of the present weights.
+        """
+        collected, self._ahead = self._ahead or self._counting(play, agent), None
         if self._overlap:
-            self._running = self._thread.submit(self._play, agent.frozen(), lineup)
+            self._running = self._thread.submit(self._counting, play, agent.frozen())
+        return collected
 
     def wait(self) -> None:
-        """Wait for that batch. Until then, the games must not be touched."""
+        """Wait for the next rollout. Until then, the games must not be touched."""
         if self._running:
             self._ahead, self._running = self._running.result(), None
 
@@ -77,14 +73,9 @@ class Actor:
 
     def load_state_dict(self, state: Tree, agent: Agent) -> None:
         if state:
-            self._ahead = Batch(rollout_from_tree(state["data"], agent), state["counts"])
+            self._ahead = Collected(rollout_from_tree(state["data"], agent), state["counts"])
 
-    def _play(self, agent: Agent, lineup: Lineup) -> Batch:
-        before = self.env.counts
-        # Where the other seat's value can't stand in, short games are best played to their end.
-        is_whole = (game := self.env.game).hides and game.max_moves <= self._num_steps
-        steps = None if is_whole else self._num_steps
-        data = rollout(self.env, agent, lineup, num_steps=steps, with_moves=self._with_moves)
-        return Batch(
-            data, {name: int(now - before.get(name, 0)) for name, now in self.env.counts.items()}
-        )
+    def _counting(self, play: Callable[[Agent], RolloutData], agent: Agent) -> Collected:
+        before, data = self.env.counts, play(agent)
+        added = {name: int(now - before.get(name, 0)) for name, now in self.env.counts.items()}
+        return Collected(data, added)

@@ -41,6 +41,7 @@ from c4ppo.support.settings import (
     none_by_name,
 )
 from c4ppo.training.defaults import chosen_for_game
+from c4ppo.training.proof.settings import ProofSettings
 from c4ppo.training.replay.settings import ReplaySettings
 
 FINE_TUNING_RATE, TACTICS_COEF = 5e-4, 0.1
@@ -171,6 +172,7 @@ GROUPS = (
     RunSettings,
     GameSettings,
     ReplaySettings,
+    ProofSettings,
     UpdateSettings,
     LeagueSettings,
     TrackingSettings,
@@ -178,7 +180,13 @@ GROUPS = (
 
 
 class Config(
-    TrackingSettings, LeagueSettings, UpdateSettings, ReplaySettings, GameSettings, RunSettings
+    TrackingSettings,
+    LeagueSettings,
+    UpdateSettings,
+    ProofSettings,
+    ReplaySettings,
+    GameSettings,
+    RunSettings,
 ):
     """The settings of a whole run, named like the flags: `Config(max_seconds=60, seed=2)`."""
 

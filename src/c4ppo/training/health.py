@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from c4ppo.agents.agent import Agent
-from c4ppo.ppo.update import UpdateStats
+from c4ppo.ppo.stats import UpdateStats
 from c4ppo.support.errors import DivergedError
 
 PATIENCE = 3

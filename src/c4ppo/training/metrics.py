@@ -9,7 +9,7 @@ from torch import Tensor
 from c4ppo.collect.data import RolloutData
 from c4ppo.collect.seating import SELF_PLAY
 from c4ppo.games.game import Game
-from c4ppo.ppo.update import UpdateStats
+from c4ppo.ppo.stats import UpdateStats
 
 Metrics = dict[str, Any]
 

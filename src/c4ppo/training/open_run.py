@@ -15,6 +15,7 @@ from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.collect.data import RolloutData
 from c4ppo.evaluation.best_response import half_nash_conv, is_quick_to_exploit
 from c4ppo.evaluation.mistakes import MistakeMeter
+from c4ppo.ppo.stats import UpdateStats
 from c4ppo.support.compile_time import compile_time
 from c4ppo.support.errors import InputError
 from c4ppo.support.ranks import Ranks, join_ranks
@@ -24,6 +25,7 @@ from c4ppo.training.config import Config
 from c4ppo.training.config_file import write_config
 from c4ppo.training.defaults import chosen_for_game
 from c4ppo.training.folder import CHECKPOINT_FILE, CONFIG_FILE, VIDEO_FILE, claim_folder
+from c4ppo.training.health import Health
 from c4ppo.training.interrupts import Interrupted, deferred_signals
 from c4ppo.training.machine import in_force
 from c4ppo.training.metrics import Metrics
@@ -59,7 +61,7 @@ class Run:
         """The rollout of the last update."""
         self.held: Metrics | None = None
         """The last update's metrics while they wait to be logged, since a user may add to them."""
-        self._can_be_saved = True
+        self._health = Health(state.parts.titles)
         before_solving = _now()
         # Solving them is no part of training, so the clock leaves it out.
         offered = state.agent.game.extras.scored_positions
@@ -81,24 +83,58 @@ class Run:
         """The same by this rank's clock, which the others need not agree with."""
         return _now() - self._origin
 
+    def finish_update(self, data: RolloutData, stats: UpdateStats) -> Metrics:
+        """Move the clock on, check that training has not diverged, and walk if that is due."""
+        state, self.data = self.state, data
+        state.actor.wait()
+        state.clock.advance(sum(state.ranks.gather(len(data))), self.seconds())
+        self._health.check(state.agent, stats, len(data), last=state.is_finished)
+        metrics = self._look_for_holes(last=state.is_finished)
+        state.clock.is_proven = state.proof.history.is_proven
+        return metrics
+
+    def rate_learner(self) -> Metrics:
+        """Rank 0 plays the league's matches, and then shares the league with the others."""
+        state, metrics = self.state, {}
+        if state.ranks.leads:
+            start = self.own_seconds()
+            metrics = state.league.review(state.agent, state.clock.global_step)
+            state.clock.league_seconds += self.own_seconds() - start
+            metrics |= self.strength()
+        state.share_league()
+        return metrics
+
+    def log(self, metrics: Metrics) -> Iterator[Metrics]:
+        """Yield an update's metrics, so that a user may add to them. Then log them, and save."""
+        state = self.state
+        of_the_schedule = state.clock.metrics() | {"charts/learning_rate": state.learning_rate}
+        self.held = state.ranks.from_leader(of_the_schedule | metrics)
+        yield dict(self.held)
+        signal = self.stop_signal()
+        self.settle(final=bool(state.is_finished or signal))
+        if signal and not state.is_finished:
+            raise Interrupted(signal)
+
     def strength(self) -> Metrics:
         """The exact measure that the game allows, if any. Nothing in training depends on it."""
         if is_quick_to_exploit(game := self.state.agent.game):
             return {"eval/exploitability": half_nash_conv(NetworkPlayer(self.state.agent), game)}
         return {"eval/mistake_rate": self._mistakes()} if self._mistakes else {}
 
-    def look_for_holes(self, *, last: bool) -> Metrics:
+    def _look_for_holes(self, *, last: bool) -> Metrics:
         """Walk the learner's games if that is due. The clock or a signal ends the walk early."""
         state, limit = self.state, self.state.config.max_seconds
         moves = state.clock.global_step
-        if not state.replay.is_walk_due(moves, last=last):
+        if not state.proof.is_walk_due(moves, last=last):
             return {}
 
         def must_stop() -> bool:
             is_late = limit is not None and self.own_seconds() > limit * (1 + _OVERTIME_SHARE)
             return is_late or bool(self.signals)
 
-        metrics = state.replay.look_for_holes(state.agent, moves, state.ranks, must_stop, last=last)
+        metrics, lost = state.proof.walk(state.agent, moves, state.ranks, must_stop, last=last)
+        if lost is not None:
+            state.replay.remember_lost_games(lost)
         # A run of so many moves resumes exactly, so it goes back to before this update.
         if limit is None and (signal := self.stop_signal()):
             raise Interrupted(signal)
@@ -108,15 +144,11 @@ class Run:
         state, config = self.state, self.state.config
         moves = state.clock.global_step + config.batch_size * state.ranks.count
         last = config.max_seconds is None and moves >= config.total_timesteps
-        return state.replay.is_walk_due(moves, last=last)
+        return state.proof.is_walk_due(moves, last=last)
 
     def stop_signal(self) -> int:
         """The number of a signal that some rank has had, or 0."""
         return max(self.state.ranks.gather(max(self.signals, default=0)))
-
-    def hold(self, metrics: Metrics, *, can_be_saved: bool) -> None:
-        """Note that an update is complete. After a bad one, the last good checkpoint stays."""
-        self.held, self._can_be_saved = metrics, can_be_saved
 
     def settle(self, *, final: bool) -> None:
         """Log the update that is held, and save a checkpoint if it is due or the run stops."""
@@ -126,7 +158,8 @@ class Run:
         for log in self.logs:
             log.log(metrics)
         is_due = self.seconds() - self._saved_at >= self.state.config.checkpoint_seconds
-        if (final or is_due or self._walks_after_next_update()) and self._can_be_saved:
+        is_due |= final or self._walks_after_next_update()
+        if is_due and not self._health.bad_updates:  # or else the last good checkpoint stays
             self.checkpoint(final=final)
 
     def amend(self, metrics: Metrics) -> None:

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from typing import Any
+
+import torch
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import (
@@ -17,11 +20,13 @@ from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.collect.seating import seating_of
 from c4ppo.envs.env import Env
 from c4ppo.league.league import League
+from c4ppo.ppo.extra_loss import ExtraLoss
 from c4ppo.ppo.learner import Learner
 from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.ppo.settings import PpoSettings
 from c4ppo.support.errors import InputError
 from c4ppo.support.ranks import Ranks
-from c4ppo.support.seeding import derive_seed, globally_seeded
+from c4ppo.support.seeding import derive_seed, globally_seeded, seeded
 from c4ppo.support.storage import Tree, pack_tree, unpack_tree
 from c4ppo.training.actor import Actor
 from c4ppo.training.assembly import (
@@ -42,6 +47,7 @@ from c4ppo.training.config import Config
 from c4ppo.training.loss_layers import watched
 from c4ppo.training.own_parts import OwnParts
 from c4ppo.training.probes.parts import check_game, check_parts, take_probes
+from c4ppo.training.proof.proof import ProofTraining
 from c4ppo.training.replay.replay import Replay
 
 
@@ -77,13 +83,46 @@ class TrainingState:
         self.optimizer = MuonAdam(agent, config.learning_rate, muon=muon, value_lr=config.value_lr)
         loss = self.parts.extra_loss
         self.extra_loss = None if loss is None else watched(loss, agent, self.optimizer)
-        self.replay = Replay(
-            config, self.env, config.gamma, derive_seed(config.seed, self.ranks.rank)
-        )
-        overlap = bool(config.overlap)
-        teacher_needs_moves = self.teacher and not isinstance(self.teacher, NetworkPlayer)
-        with_moves = bool(self.replay.memories or self.parts.need_moves or teacher_needs_moves)
-        self.actor = Actor(self.env, config.num_steps, overlap=overlap, with_moves=with_moves)
+        seed = derive_seed(config.seed, self.ranks.rank)
+        self.replay = Replay(config, self.env, config.gamma, seed)
+        self.proof = ProofTraining(config, self.env.game, seed)
+        self.actor = Actor(self.env, overlap=bool(config.overlap))
+
+    @property
+    def is_finished(self) -> bool:
+        return self.clock.progress(self.config) == 1
+
+    @property
+    def needs_moves(self) -> bool:
+        """Whether a rollout has to record how each of its positions came about."""
+        teacher_does = self.teacher and not isinstance(self.teacher, NetworkPlayer)
+        return bool(self.replay.memories or self.parts.need_moves or teacher_does)
+
+    @contextmanager
+    def next_update(self) -> Iterator[None]:
+        """Set the learning rate and the replayed starts, and seed torch's global generator.
+
+        A user's dropout, loss or bonus may draw from that.
+        """
+        config, updates = self.config, self.clock.updates
+        self.learning_rate = self.clock.learning_rate(config)
+        self.optimizer.set_learning_rate(self.learning_rate)
+        with globally_seeded(derive_seed(config.seed, self.ranks.rank, updates), self.env.device):
+            self.replay.offer_starts(updates)
+            yield
+
+    def ppo_settings(self) -> dict[str, Any]:
+        """Those of `update_model`, at this point of the schedule."""
+        settings = {name: getattr(self.config, name) for name in PpoSettings.model_fields}
+        return settings | {"ent_coef": self.clock.entropy_coef(self.config)}
+
+    def extra_losses(self) -> list[ExtraLoss | None]:
+        agent, updates = self.agent, self.clock.updates
+        imitation = self.replay.imitation_loss(agent, updates)
+        return [self.extra_loss, imitation, *self.proof.losses(agent, updates)]
+
+    def shuffler(self) -> torch.Generator:
+        return seeded(derive_seed(self.config.seed, "shuffle", self.clock.updates), self.env.device)
 
     @classmethod
     def begin(cls, config: Config, ranks: Ranks) -> "TrainingState":
@@ -98,7 +137,7 @@ class TrainingState:
                 config, agent, {n: p for n, p in players.items() if needs_own_code(p)}
             )
             probes = take_probes(parts)
-            league = League.found(agent, config, config.seed, fixed)
+            league = League.create(agent, config, config.seed, fixed)
         league.rules = parts.rules
         return cls(
             config, ranks, env, as_learner(agent, parts), league, parts, teacher, probes=probes
@@ -120,7 +159,7 @@ class TrainingState:
             "env": self.env.state_dict(),
             "seating": seating_of(self.env).state_dict(self.env, self.league.pack_opponent),
             "ahead": self.actor.state_dict(),
-            "replay": self.replay.state_dict(),
+            "replay": {"memories": self.replay.state_dict(), "holes": self.proof.state_dict()},
             "own_parts": self.parts.state_dict(),
         }
 
@@ -180,7 +219,8 @@ class TrainingState:
             seating_of(env).load_state_dict(env, games["seating"], unpack)
             state.actor.load_state_dict(games["ahead"], learner)
             state._place_opponents()
-        state.replay.load_state_dict(games["replay"])
+        state.replay.load_state_dict(games["replay"]["memories"])
+        state.proof.load_state_dict(games["replay"]["holes"])
         parts.load_state_dict(games["own_parts"])
         return state
 
@@ -192,6 +232,7 @@ class TrainingState:
             yield
         finally:
             self.agent.network.eval()
+        self.parts.agent.game = self.agent.game  # its payoff scale may have grown
         if self.config.own_network is not None:
             buffers = [b for b in self.agent.buffers() if b.is_floating_point()]
             self.ranks.average(buffers)

@@ -2,15 +2,15 @@ import signal
 
 import pytest
 import torch
+from c4ppo.training.replay.corrections import margin_loss
 
 from c4ppo import Config, Trainer, exploitability, load_metrics, make_env, train
 from c4ppo.evaluation.solving import blunders, seats_that_need_not_lose
 from c4ppo.games.connect.exact import solve
 from c4ppo.training import open_run
 from c4ppo.training.interrupts import Interrupted
+from c4ppo.training.proof.walks import find
 from c4ppo.training.replay import holes
-from c4ppo.training.replay.corrections import margin_loss
-from c4ppo.training.replay.holes import find
 from tests.helpers import TINY, assert_same_run, flags, opinionated, tiny
 
 

@@ -1,7 +1,6 @@
 """The one interface through which rollouts, matches and the league ask for moves."""
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import torch
@@ -15,6 +14,7 @@ from c4ppo.games.batched import CHANCE
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.games.positions import Positions, without_padding
 from c4ppo.games.simulator import select_rows
+from c4ppo.support.checked_once import anything_may_change
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import name_of, running
 
@@ -93,7 +93,7 @@ class Turn:
         if agent.features not in self._features:
             # A match is refereed on the CPU, where one kernel does what takes a GPU a thousand.
             obs = self.obs.to(agent.device) if agent.network_source else self.obs
-            self._features[agent.features] = agent.compute_features(obs)
+            self._features[agent.features] = agent.compute_features(obs, self.positions)
         return self._features[agent.features]
 
 
@@ -121,8 +121,11 @@ def ask(player: Player, turn: Turn) -> tuple[Tensor, bool]:
     Where a bot forfeits, the row is all 0.
     """
     shape, is_ours = turn.action_mask.shape, type(player).__module__.startswith("c4ppo.")
-    with nullcontext() if is_ours else running(f"the player {name_of(player)}"):
-        answer = torch.as_tensor(player(turn), device=turn.obs.device)
+    if isinstance(player, Bot) or not is_ours:
+        with running(f"the player {name_of(player)}"), anything_may_change():
+            answer = torch.as_tensor(player(turn), device=turn.obs.device)
+    else:
+        answer = player(turn).to(turn.obs.device)
     if isinstance(player, Bot):
         return (answer[:, None] == torch.arange(shape[1], device=answer.device)).float(), False
     if answer.shape == shape:

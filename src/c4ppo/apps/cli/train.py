@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     folder = finished.folder
     last = [finished.state.clock.metrics(), *read_metrics(folder)][-1]
     write_report(folder, network=finished.state.config.own_network)
-    holes = finished.state.replay.holes
+    holes = finished.state.proof.history
     proof = {"proven": holes.is_proven} | holes.best["seats"] if holes.best else {}
     if args.json:
         print_json({"run_dir": str(folder)} | last | proof)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,9 +12,13 @@ from c4ppo.agents.lines.features.kernel import features_of_boards
 from c4ppo.agents.lines.features.layout import layout_of
 from c4ppo.agents.lines.features.portable import LineTables, portable_features
 from c4ppo.games.connect.batches import from_observations
+from c4ppo.games.connect.bitboard import Board
 from c4ppo.games.connect.rules import Rules
+from c4ppo.games.connect.simulator import ConnectFour
+from c4ppo.games.positions import Positions
 from c4ppo.support import cuda_kernels, devices
 from c4ppo.support.kernels import can_compile
+from c4ppo.support.threads import row_parts, side_by_side
 
 
 @dataclass(unsafe_hash=True)
@@ -38,12 +43,28 @@ class LineFeatures:
 
     def __call__(self, obs: Tensor) -> Tensor:
         """A row of uint8 for each observation: the board's, and then each column's."""
-        board = from_observations(self.rules, obs)
-        if not torch.compiler.is_compiling() and self.has_gpu_kernel(obs.device):
+        return self._of_board(from_observations(self.rules, obs))
+
+    def of_positions(self, positions: Positions, obs: Tensor) -> Tensor:
+        """The same, without reading the boards back from `obs` where the state is bitboards."""
+        if isinstance(positions.simulator, ConnectFour) and positions.seat.device == obs.device:
+            return self._of_board(Board(*positions.state))
+        return self(obs)
+
+    def _of_board(self, board: Board) -> Tensor:
+        if not torch.compiler.is_compiling() and self.has_gpu_kernel(board.seat.device):
             return features_on_gpu(self.rules, board)
-        if devices.on_accelerator(obs) or not can_compile():
+        if devices.on_accelerator(board.seat) or not can_compile():
             return portable_features(board, self.rules, self.tables)
-        return torch.from_numpy(features_of_boards(self.rules, torch.stack(board, 1).numpy()))
+        boards = torch.stack(board, 1).numpy()
+        parts = [boards[rows] for rows in row_parts(len(boards))]
+        return torch.from_numpy(np.concatenate(side_by_side(self._in_kernel, parts)))
+
+    def _in_kernel(self, boards: np.ndarray) -> np.ndarray:
+        return features_of_boards(self.rules, boards)
+
+    def __deepcopy__(self, _memo: object) -> "LineFeatures":
+        return self  # nothing in it ever changes
 
     def has_gpu_kernel(self, device: torch.device) -> bool:
         """If so, `torch.compile` has nothing to add."""

@@ -7,6 +7,7 @@ odd part, from `a - b`. A tied layer never mixes the two parts, which halves its
 arrays have the two parts first, and their units are padded with zeros to a multiple of `LANES`.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -81,6 +82,12 @@ class Workspace(NamedTuple):
 
 def mirror_pairs(mirror: np.ndarray) -> np.ndarray:
     """Each pair of indices that the mirror swaps, once, (2, pairs). Some pair with themselves."""
+    return _mirror_pairs(mirror.astype(np.int64, copy=False).tobytes())
+
+
+@cache
+def _mirror_pairs(as_bytes: bytes) -> np.ndarray:
+    mirror = np.frombuffer(as_bytes, np.int64)
     first = np.flatnonzero(np.arange(len(mirror)) <= mirror)
     return np.stack([first, mirror[first]])
 

@@ -16,8 +16,8 @@ from c4ppo.evaluation.solving import blunders, new_walk, seats_that_need_not_los
 from c4ppo.games.game import SEATS, Game
 from c4ppo.support.progress import Progress
 from c4ppo.support.storage import Tree
-from c4ppo.training.replay.corrections import Targets
-from c4ppo.training.replay.settings import ReplaySettings
+from c4ppo.training.proof.corrections import Targets
+from c4ppo.training.proof.settings import ProofSettings
 
 _POSITIONS_FOR_A_MOVE, _NODES_FOR_A_POSITION = 4, 20
 """What a walk and the solver get through in the time of one. Counts, unlike a clock, repeat."""
@@ -45,7 +45,7 @@ class _StoppedError(Exception):
 def find(
     agent: Agent,
     budget: int,
-    settings: ReplaySettings,
+    settings: ProofSettings,
     must_stop: Callable[[], bool] = lambda: False,
 ) -> Findings | None:
     """Walk each seat that need not lose, through about `budget` positions.
@@ -82,7 +82,7 @@ def _is_nearly_proven(found: Findings) -> bool:
 
 
 def walk_seats(
-    agent: Agent, budget: int, settings: ReplaySettings, progress: Progress | None = None
+    agent: Agent, budget: int, settings: ProofSettings, progress: Progress | None = None
 ) -> Findings:
     """One walk from each seat that need not lose. Its lost games are not searched for blunders."""
     game, seats, lost, held = agent.game, {}, {}, []
@@ -103,7 +103,7 @@ def totals(seats: dict[str, dict[str, Any]]) -> dict[str, int]:
 
 
 @dataclass
-class Holes:
+class WalkHistory:
     """What the walks have found so far, and when the next one is due."""
 
     budget: int
@@ -116,7 +116,7 @@ class Holes:
     best: Tree | None = None
     """With `prove`: the best network's `weights`, and the `seats` of its walk."""
 
-    def enter(self, found: Findings, agent: Agent, settings: ReplaySettings, moves: int) -> None:
+    def enter(self, found: Findings, agent: Agent, settings: ProofSettings, moves: int) -> None:
         self.blunders = Targets.joined(found.blunders, self.blunders, most=_BLUNDERS_KEPT)
         self.held, counts = found.held, totals(found.seats)
         cost = counts["positions"] / _POSITIONS_FOR_A_MOVE

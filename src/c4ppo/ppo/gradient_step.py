@@ -1,0 +1,71 @@
+"""One step of the optimizer on one minibatch, with the guards that keep a run alive."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from c4ppo.agents.agent import Agent
+from c4ppo.ppo.batch import Columns
+from c4ppo.ppo.learner import cuda_graph_of
+from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.ppo.settings import PpoSettings
+from c4ppo.ppo.stats import Terms
+from c4ppo.support.ranks import Ranks
+
+
+class GradientStep:
+    """Call it with a minibatch. It returns the terms of its loss, and whether it was `taken`.
+
+    Args:
+        compute_loss: From a minibatch to its `loss` and other terms.
+        is_plain: Whether that loss is c4ppo's own alone, with no function that was passed in.
+    """
+
+    def __init__(
+        self,
+        agent: Agent,
+        optimizer: torch.optim.Optimizer,
+        compute_loss: Callable[[Columns], Terms],
+        ppo: PpoSettings,
+        ranks: Ranks,
+        *,
+        is_plain: bool,
+    ) -> None:
+        self._agent, self._optimizer, self._compute_loss = agent, optimizer, compute_loss
+        self._weights, self._max_norm = list(agent.parameters()), ppo.max_grad_norm
+        self._ranks = ranks
+        # A recording holds on to the optimizer's tensors, which a rollback would replace.
+        can_replay = is_plain and isinstance(optimizer, MuonAdam) and not ppo.kle_rollback
+        self._graph = cuda_graph_of(agent) if can_replay and ranks.count == 1 else None
+        self._graph_key = optimizer, ppo.model_dump(exclude={"ent_coef"})
+
+    def __call__(self, minibatch: Columns) -> Terms:
+        if self._graph:
+            return self._graph.run(self._take, minibatch, self._graph_key)
+        return self._take(minibatch)
+
+    def _take(self, minibatch: Columns) -> Terms:
+        terms = self._compute_loss(minibatch)
+        for weight in self._weights:
+            weight.grad = None
+        self._optimizer.zero_grad()  # it may have more weights, such as a loss's
+        terms["loss"].backward()
+        terms = {name: term.detach() for name, term in terms.items()}
+        gradients = [weight.grad for weight in self._weights if weight.grad is not None]
+        self._ranks.average([*terms.values(), *gradients])
+
+        # One gradient that is not finite would spoil the weights for good, so its step is skipped.
+        is_finite = self._agent.maybe_compiled(_clip)(gradients, terms["loss"], self._max_norm)
+        if isinstance(self._optimizer, MuonAdam):
+            self._optimizer.step_if(is_finite)  # which a GPU decides without making the host wait
+        elif is_finite:
+            self._optimizer.step()
+        return terms | {"taken": is_finite}
+
+
+def _clip(gradients: list[Tensor], loss: Tensor, max_norm: float) -> Tensor:
+    """Scale the gradients down to this norm, and tell whether they and the loss are finite."""
+    norm = torch.stack(torch._foreach_norm(gradients)).norm()
+    torch._foreach_mul_(gradients, (max_norm / (norm + 1e-6)).clamp(max=1))
+    return (norm + loss).isfinite()

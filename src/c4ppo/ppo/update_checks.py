@@ -1,0 +1,43 @@
+"""The slips with which an update would fail, or would seem to work and do nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from c4ppo.agents.agent import Agent, require_agent
+from c4ppo.collect.data import RolloutData
+from c4ppo.ppo.network_checks import check_suits_ppo
+from c4ppo.ppo.settings import PpoSettings
+from c4ppo.support.errors import InputError
+
+
+def as_one_rollout(data: RolloutData | Sequence[RolloutData]) -> RolloutData:
+    parts: Any = data if isinstance(data, list | tuple) else [data]
+    if not parts or not all(isinstance(part, RolloutData) for part in parts):
+        raise InputError("data must be what rollout returns, or a list of such")
+    return parts[0].combine(*parts[1:]) if len(parts) > 1 else parts[0]
+
+
+def check_can_learn(
+    agent: Agent, optimizer: torch.optim.Optimizer, ppo: PpoSettings, references: Sequence[Agent]
+) -> None:
+    trainable = {weight for weight in require_agent(agent).parameters() if weight.requires_grad}
+    if not trainable:
+        raise InputError(
+            "this agent is a frozen snapshot: train copy.deepcopy(agent).requires_grad_()"
+        )
+    groups = getattr(optimizer, "param_groups", [])
+    if trainable.isdisjoint(weight for group in groups for weight in group["params"]):
+        raise InputError(
+            "the optimizer has none of this agent's weights: make one from agent.parameters()"
+        )
+    if torch.is_inference_mode_enabled():
+        raise InputError("update_model can't compute gradients under torch.inference_mode")
+    check_suits_ppo(agent)
+    if ppo.tactics_coef and not agent.game.extras.sensible_moves:
+        raise InputError(
+            f"tactics_coef is for the ordinary rules of Connect Four, not {agent.game.name}"
+        )
+    if ppo.novelty_coef and not references:
+        raise InputError("novelty_coef needs references: the agents to differ from")
