@@ -167,7 +167,7 @@ def test_a_move_gets_all_that_its_player_is_paid_until_its_next():
 def test_own_cards_keep_their_payoffs_and_never_bootstrap_from_the_other_seat():
     env = make_env(Cards, 64, seed=0)
     data = rollout(env, Agent(env), num_steps=3)
-    assert env.game.hides and {*data.rewards.tolist()} == {-2, -1, 0, 1, 2}
+    assert env.game.has_hidden_information and {*data.rewards.tolist()} == {-2, -1, 0, 1, 2}
     assert not data.bootstraps_from_reply.any() and not data.trainable[-64:].any()
 
 

@@ -125,7 +125,7 @@ def test_simultaneous_moves_are_played_as_hidden_ones():
         return parallel_to_aec(env)
 
     result = match(always(1), always(0), 4, env_id=converted)
-    assert result.wins == 4 and result.game.hides
+    assert result.wins == 4 and result.game.has_hidden_information
 
 
 class TwoNamesForAMove(Race):
@@ -138,7 +138,7 @@ class TwoNamesForAMove(Race):
 
 @pytest.mark.parametrize("game", [Race, TwoNamesForAMove, lambda: Race(is_parallelizable=True)])
 def test_an_open_game_hides_nothing(game):
-    assert not make_env(game).game.hides
+    assert not make_env(game).game.has_hidden_information
 
 
 def test_a_run_says_what_was_inferred_and_what_was_declared(caplog, monkeypatch):
@@ -156,7 +156,7 @@ def test_a_run_says_what_was_inferred_and_what_was_declared(caplog, monkeypatch)
 
 def test_metadata_overrules_the_trials():
     game = make_env(lambda: Throws(hidden_information=False, has_chance=True, max_payoff=3)).game
-    assert (game.hides, game.has_chance, game.payoff_scale) == (False, True, 3)
+    assert (game.has_hidden_information, game.has_chance, game.payoff_scale) == (False, True, 3)
 
 
 def test_slow_trials_show_a_sign_of_life(caplog, monkeypatch):

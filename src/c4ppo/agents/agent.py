@@ -37,7 +37,7 @@ from c4ppo.support import devices
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import locate
 from c4ppo.support.own_code import is_reference, name_of, reference_to, running
-from c4ppo.support.storage import Tree, save_tree
+from c4ppo.support.storage import StateDict, save_tree
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ROWS_AT_ONCE = 2048
@@ -249,11 +249,11 @@ class Agent(nn.Module):
             return stored.with_weights(cls(stored_game(tree["game"]), network), tree)
         return cls.from_tree(tree, network)
 
-    def to_tree(self) -> Tree:
+    def to_tree(self) -> StateDict:
         return stored.agent_to_tree(self)
 
     @classmethod
-    def from_tree(cls, tree: Tree, network: Networks = None) -> Self:
+    def from_tree(cls, tree: StateDict, network: Networks = None) -> Self:
         return stored.agent_from_tree(cls, tree, network)
 
     # What it is, and whether it fits.

@@ -28,7 +28,7 @@ from c4ppo.games.stored import stored_game
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.support.own_code import reference_to
 from c4ppo.support.seeding import globally_seeded
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 _TOLERANCE = 2e-3
 
@@ -51,7 +51,7 @@ AnAgent = TypeVar("AnAgent", bound=Storable)
 NewAgent = Callable[[Game, nn.Module], AnAgent]
 
 
-def agent_to_tree(agent: Storable) -> Tree:
+def agent_to_tree(agent: Storable) -> StateDict:
     network, probe = agent.network, None
     finite = all(weight.isfinite().all() for weight in network.parameters())
     if not finite or any(b.isnan().any() for b in network.buffers()):  # a mask may have inf
@@ -77,7 +77,7 @@ def answers_of(agent: Storable, obs: Tensor, action_mask: Tensor, seed: int = 0)
     return torch.cat([prediction.log_probs, prediction.values[:, None]], 1)
 
 
-def agent_from_tree(kind: NewAgent[AnAgent], tree: Tree, offered: Networks) -> AnAgent:
+def agent_from_tree(kind: NewAgent[AnAgent], tree: StateDict, offered: Networks) -> AnAgent:
     """If the network is not a built-in one, a new one is made from one of those `offered`."""
     source, is_own = tree["network_source"], tree["network"] == OWN_NETWORK
     makers: list[NetworkLike | None] = [] if is_own else [None]
@@ -100,7 +100,7 @@ def agent_from_tree(kind: NewAgent[AnAgent], tree: Tree, offered: Networks) -> A
     )
 
 
-def with_weights(agent: AnAgent, tree: Tree) -> AnAgent:
+def with_weights(agent: AnAgent, tree: StateDict) -> AnAgent:
     try:
         agent.network.load_state_dict(tree["weights"])
     except RuntimeError as error:
@@ -117,7 +117,7 @@ def with_weights(agent: AnAgent, tree: Tree) -> AnAgent:
     return agent
 
 
-def _made_by(maker: NetworkLike | None, kind: NewAgent[AnAgent], tree: Tree) -> AnAgent:
+def _made_by(maker: NetworkLike | None, kind: NewAgent[AnAgent], tree: StateDict) -> AnAgent:
     """With no `maker`, the built-in network that the tree names. That never loads code."""
     game = stored_game(tree["game"])
     if maker is not None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import locate, user_path
-from c4ppo.support.storage import Tree, load_tree
+from c4ppo.support.storage import StateDict, load_tree
 
 WEIGHTS_FILE = "agent.safetensors"
 ARCHIVE_FILE = "archive.safetensors"
@@ -13,7 +13,7 @@ PRETRAINED = "pretrained"
 _PRETRAINED_FILE = Path(__file__).with_name("pretrained.safetensors")
 
 
-def read_weights(path: str | PathLike[str]) -> Tree:
+def read_weights(path: str | PathLike[str]) -> StateDict:
     if path == PRETRAINED:
         refuse_if_ambiguous(PRETRAINED)
         return pretrained_weights()
@@ -24,7 +24,7 @@ def read_weights(path: str | PathLike[str]) -> Tree:
     return player["agent"]
 
 
-def archived_player(path: str | PathLike[str]) -> Tree | None:
+def archived_player(path: str | PathLike[str]) -> StateDict | None:
     """The stored player that `RUN@NAME` names, or `None` if the path is not of that form."""
     if user_path(path).exists():
         return None
@@ -37,7 +37,7 @@ def archived_player(path: str | PathLike[str]) -> Tree | None:
     return players[name]
 
 
-def pretrained_weights() -> Tree:
+def pretrained_weights() -> StateDict:
     return load_tree(_PRETRAINED_FILE, "weights")
 
 

@@ -74,7 +74,7 @@ def rollout(
     record["rewards"] = _rewards(seat, record.pop("results"), ended)
     record["totals"] = record["totals"].where(seat == 0, -record["totals"])
     record |= _bootstrap(env, record, next_step == _CUT_OFF, final_values)
-    if env.game.hides and num_steps is not None:
+    if env.game.has_hidden_information and num_steps is not None:
         # Drop the whole last step. Keeping only its finished games would bias the batch towards
         # moves that end a game, such as folding.
         record["awaits_reply"][-1] = True
@@ -126,7 +126,7 @@ def _bootstrap(env: Env, record: Table, is_cut_off: Tensor, final_values: Tensor
     """
     moves_next = is_cut_off & (record["agent_id"] == env.seat)
     waits = is_cut_off & ~moves_next
-    can_negate = (record["opponent_id"] == SELF_PLAY) & (not env.game.hides)
+    can_negate = (record["opponent_id"] == SELF_PLAY) & (not env.game.has_hidden_information)
     negates = waits & can_negate
     return {
         "bootstrap": final_values.where(moves_next, 0) - final_values.where(negates, 0),

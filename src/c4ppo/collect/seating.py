@@ -8,7 +8,7 @@ from torch import Tensor
 
 from c4ppo.agents.players.player import Player
 from c4ppo.envs.env import Env
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 SELF_PLAY = -1
 """The `opponent_id` of a game in which the learner has both seats."""
@@ -52,7 +52,7 @@ class Seating:
         self.opponent_id = drawn_ids.where(new, self.opponent_id)
         self.episodes = self.episodes + new.sum()
 
-    def state_dict(self, env: Env, pack: Callable[[Player], Tree]) -> Tree:
+    def state_dict(self, env: Env, pack: Callable[[Player], StateDict]) -> StateDict:
         return {name: getattr(self, name) for name in _TENSORS} | {
             "episode": self.episode.masked_fill(env.resets != self.seated_at, _NOT_SEATED),
             "_episodes": self.episodes,
@@ -60,7 +60,9 @@ class Seating:
             "enrolled": self._next_id,
         }
 
-    def load_state_dict(self, env: Env, state: Tree, unpack: Callable[[Tree], Player]) -> None:
+    def load_state_dict(
+        self, env: Env, state: StateDict, unpack: Callable[[StateDict], Player]
+    ) -> None:
         """Call it after `env` has loaded its own state."""
         for name in _TENSORS:
             setattr(self, name, state[name].to(env.device))

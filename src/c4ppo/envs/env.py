@@ -15,7 +15,7 @@ from c4ppo.games.positions import Positions, without_padding
 from c4ppo.games.simulator import Simulator
 from c4ppo.support.errors import InputError
 from c4ppo.support.seeding import derive_seed, seeded
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 
 class Step(NamedTuple):
@@ -182,7 +182,7 @@ class Env:
         """Add a mask's events to one of `counts`. The dict is replaced, so a kept one stays."""
         self.counts = self.counts | {name: self.counts.get(name, 0) + events.sum()}
 
-    def state_dict(self) -> Tree:
+    def state_dict(self) -> StateDict:
         """The games' state. It holds moves, not boards, so it is the same on every backend."""
         return {
             "moves": self.moves,
@@ -195,7 +195,7 @@ class Env:
             "generator": self.generator.get_state(),
         }
 
-    def load_state_dict(self, state: Tree) -> None:
+    def load_state_dict(self, state: StateDict) -> None:
         if len(state["over"]) != self.num_envs:
             raise InputError(f"this state has {len(state['over'])} games, not {self.num_envs}")
         is_too_long = (state["moves"][:, self.game.max_moves :] != NO_MOVE).any()

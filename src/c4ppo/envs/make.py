@@ -153,7 +153,7 @@ def choose_backend(game: Game, backend: Backend | None) -> Backend:
         raise InputError(f"unknown backend {backend!r}: use {', '.join(get_args(Backend))}")
     if backend == "torch":
         require_board(game, "the torch backend")
-    if backend == "pettingzoo" and (game.has_chance or game.hides):
+    if backend == "pettingzoo" and (game.has_chance or game.has_hidden_information):
         raise InputError(f"{game.name} has chance or hidden information: use the openspiel backend")
     return backend
 
@@ -234,7 +234,7 @@ def make_env(
         simulator = _aec_simulator(game, env_id, device)
     else:
         simulator = simulator_of(game, device, backend)
-    if game.hides and not game.own_rules and (tables := _tables_of(game)):
+    if game.has_hidden_information and not game.own_rules and (tables := _tables_of(game)):
         simulator = TabulatedGame(simulator.game, tables, device)
     longest = min(opening_moves, game.max_moves) if game.allows_openings else 0
     scratch, generator = simulator_of(game, device) if longest else simulator, seeded(seed, device)
@@ -256,7 +256,9 @@ def make_aec_env(
     game = game_of(env_id)
     batch = make_env(
         env_id,
-        backend=None if game.has_chance or game.hides or game.own_rules else "pettingzoo",
+        backend=None
+        if game.has_chance or game.has_hidden_information or game.own_rules
+        else "pettingzoo",
         seed=seed,
         opening_moves=opening_moves,
         illegal_moves=illegal_moves,

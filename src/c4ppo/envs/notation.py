@@ -111,7 +111,7 @@ def text_of(
 ) -> str:
     """The board as text. A game that draws none shows what a network would see."""
     game = position.simulator.game
-    if game.extras.board_text and not game.hides:
+    if game.extras.board_text and not game.has_hidden_information:
         return game.extras.board_text(history, in_colour)
     if isinstance(drawn := drawing_of(position, seat), str):
         return drawn.rstrip("\n")

@@ -10,7 +10,7 @@ from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import NO_MOVE
 from c4ppo.games.positions import Positions, without_padding
 from c4ppo.games.simulator import Simulator
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 _POOL_PER_BOARD, _STEPS_PER_POOL = 8, 64
 
@@ -114,9 +114,9 @@ class OpeningSupply:
     def discard(self) -> None:
         self._steps_left = 0
 
-    def state_dict(self) -> Tree:
+    def state_dict(self) -> StateDict:
         return {"pool": self._pool.short(), "dealt": self._dealt, "steps_left": self._steps_left}
 
-    def load_state_dict(self, state: Tree) -> None:
+    def load_state_dict(self, state: StateDict) -> None:
         self._pool, self._dealt = state["pool"].to(self._pool), state["dealt"].to(self._dealt)
         self._steps_left, self._ready = state["steps_left"], None

@@ -102,7 +102,7 @@ def analyze(
     player = as_player(player)
     game = game_to_play(player, env_id)
     position = given_positions(game, [as_plain_moves(game, moves)])
-    if solve is None and not (game.hides or game.has_chance):
+    if solve is None and not (game.has_hidden_information or game.has_chance):
         with suppress(UnsolvedError):
             position = with_scores(position, quickly=True)
     return analyze_all(player, position, solve=bool(solve))[0]

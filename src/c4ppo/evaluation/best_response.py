@@ -61,7 +61,7 @@ def _quick_form_of(game: Game) -> SequenceForm | None:
         return None
     simulator = simulator_of(game)
     # PettingZoo may have to replay a game for each branch, which only a secret makes worthwhile.
-    if not simulator.shows_chance and (game.has_chance or not game.hides):
+    if not simulator.shows_chance and (game.has_chance or not game.has_hidden_information):
         return None
     most = min(HISTORIES_IN_A_RUN, simulator.moves_a_second)
     return _form_of(game, game.factory, 4 * most) if size_of(game).histories <= most else None

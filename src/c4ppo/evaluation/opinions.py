@@ -100,7 +100,7 @@ def _pretrained() -> Agent:
 
 def adviser(game: Game, opponent: Player) -> Player:
     """Who gives hints: a strong player, however weak the opponent is, where one can look ahead."""
-    if game.hides or game.has_chance:
+    if game.has_hidden_information or game.has_chance:
         return opponent
     if agent := best_network(game, opponent):
         count = _HINT_SIMULATIONS if game.extras.searcher else _HINT_SIMULATIONS_IN_GENERAL

@@ -136,7 +136,7 @@ def scored_positions(game: Game) -> ScoredPositions:
 @lru_cache(maxsize=4)
 def _within_the_solvers_reach(game: Game, _factory: object) -> ScoredPositions:
     """Late positions of random games in which the solver proves that some move is a mistake."""
-    if game.hides or game.has_chance:
+    if game.has_hidden_information or game.has_chance:
         raise InputError(
             f"no solver can judge the moves of {game.name}, which has chance or hidden "
             "information: measure the player with match, or with exploit --method exact"

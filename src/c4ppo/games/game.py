@@ -10,7 +10,7 @@ from torch import Tensor
 
 from c4ppo.games.extras import NO_EXTRAS, Extras
 from c4ppo.support.errors import InputError
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 NO_MOVE = -1
 """Pads a sequence of moves, and passes on a board whose game is over."""
@@ -47,8 +47,7 @@ class Game:
     has_chance: bool = field(default=False, repr=False, compare=False)
     repeats: bool = field(default=True, repr=False, compare=False)
     """Whether a seed and the moves decide a game."""
-    hides: bool = field(default=False, repr=False, compare=False)
-    """Whether it has hidden information."""
+    has_hidden_information: bool = field(default=False, repr=False, compare=False)
     payoff_scale: float = field(default=1.0, repr=False, compare=False)
     """The most that a player can win. The learner works in shares of that."""
     names_winner: bool = field(default=False, repr=False, compare=False)
@@ -121,13 +120,15 @@ class Game:
     def write_moves(self, moves: Iterable[int]) -> str:
         return write_moves(moves, self.num_actions)
 
-    def to_tree(self) -> Tree:
-        return {name: value for name, value in vars(self).items() if name not in _NOT_STORED}
+    def to_tree(self) -> StateDict:
+        stored = {name: value for name, value in vars(self).items() if name not in _NOT_STORED}
+        stored["hides"] = stored.pop("has_hidden_information")  # its name in files
+        return stored
 
     def __deepcopy__(self, _memo: object) -> "Game":
         return self
 
-    def __getstate__(self) -> Tree:
+    def __getstate__(self) -> StateDict:
         """Pickled without its factory, which may be a lambda."""
         return vars(self) | {"factory": None}
 
@@ -139,7 +140,7 @@ class Game:
     @property
     def allows_openings(self) -> bool:
         """Whether its games may start with random moves, or from any position that moves name."""
-        return not (self.has_chance or self.hides)
+        return not (self.has_chance or self.has_hidden_information)
 
     @property
     def has_columns(self) -> bool:
@@ -162,7 +163,7 @@ class Game:
 
     def require_foresight(self, who: str, *, weighs_chance: bool = False) -> None:
         """Refuse to look ahead where that would show a secret, or would meet chance unprepared."""
-        if self.hides:
+        if self.has_hidden_information:
             raise InputError(f"{who} would see what {self.name} hides from a player")
         if self.has_chance and not weighs_chance:
             raise InputError(f"{who} can't weigh the chance events of {self.name}, unlike mcts")

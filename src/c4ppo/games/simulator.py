@@ -56,7 +56,7 @@ class Simulator(BatchedGame):
     def __init__(self, game: Game, device: torch.device) -> None:
         self.game, self.device, self.title = game, device, f"the game {game.name}"
         self.num_actions, self.max_moves = game.num_actions, game.max_moves
-        self.hidden_information, self.max_payoff = game.hides, game.payoff_scale
+        self.hidden_information, self.max_payoff = game.has_hidden_information, game.payoff_scale
         if self.is_vectorized:
             self._start = self.init(1)
             self._first_move = self._a_first_move()

@@ -27,7 +27,7 @@ from c4ppo.support.files import locate
 from c4ppo.support.progress import Progress
 from c4ppo.support.seeding import seeded
 from c4ppo.support.settings import whole
-from c4ppo.support.storage import Tree, load_tree, save_tree
+from c4ppo.support.storage import StateDict, load_tree, save_tree
 
 Pairing = tuple[str, str]
 _GAMES_AT_ONCE = 8192
@@ -206,7 +206,7 @@ class Archive:
             part = sides[start : start + step]
             yield from play_pairings(self.game, part, games // 2, None, seed, progress)
 
-    def to_tree(self) -> Tree:
+    def to_tree(self) -> StateDict:
         return {
             "game": self.game.to_tree(),
             "players": {name: grammar.player_to_tree(as_player(self[name])) for name in self},
@@ -217,7 +217,7 @@ class Archive:
     @classmethod
     def from_tree(
         cls,
-        tree: Tree,
+        tree: StateDict,
         network: Networks = None,
         game: Game | None = None,
         players: Mapping[str, Player] | None = None,

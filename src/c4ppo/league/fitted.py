@@ -12,7 +12,7 @@ from c4ppo.evaluation.matches import Tally
 from c4ppo.league.fit import errors_against, errors_in_field, evidence, fit_ratings
 from c4ppo.league.payoffs import Payoffs
 from c4ppo.league.prior import Prior
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 _STORED_PRIOR = ("names", "precision", "pull")
 
@@ -79,7 +79,7 @@ class FittedRatings:
                 self.payoffs.add(renamed[a], renamed[b], tally, weight)
         self.forget()
 
-    def to_tree(self) -> Tree:
+    def to_tree(self) -> StateDict:
         return {
             "prior": dict(zip(_STORED_PRIOR, vars(self.prior).values(), strict=True)),
             "payoffs": [(a, b, *tally) for a, b, tally in self.payoffs],
@@ -87,7 +87,7 @@ class FittedRatings:
         }
 
     @classmethod
-    def from_tree(cls, tree: Tree) -> "FittedRatings":
+    def from_tree(cls, tree: StateDict) -> "FittedRatings":
         fitted = cls(prior=Prior(*(tree["prior"][key] for key in _STORED_PRIOR)))
         for (a, b, *tally), weight in zip(tree["payoffs"], tree["weights"], strict=True):
             fitted.payoffs.add(a, b, Tally(*tally), weight)

@@ -26,7 +26,7 @@ from c4ppo.league.scheduling import most_informative_opponents, uncertain_pairin
 from c4ppo.league.settings import LeagueSettings
 from c4ppo.support.own_code import is_code, name_of, running
 from c4ppo.support.seeding import derive_seed, seeded
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 _STATE = ("reviews", "learner_scores", "panel", "profiles")
 
@@ -216,13 +216,13 @@ class League:
 
     # Checkpoints.
 
-    def to_tree(self) -> Tree:
+    def to_tree(self) -> StateDict:
         return {"archive": self.archive.to_tree()} | {key: getattr(self, key) for key in _STATE}
 
     @classmethod
     def from_tree(
         cls,
-        tree: Tree,
+        tree: StateDict,
         settings: LeagueSettings,
         seed: int,
         game: Game,
@@ -232,14 +232,14 @@ class League:
         archive = Archive.from_tree(tree["archive"], network, game, own_players)
         return cls(settings, seed, archive, **{key: tree[key] for key in _STATE})
 
-    def pack_opponent(self, player: Player) -> Tree:
+    def pack_opponent(self, player: Player) -> StateDict:
         """An opponent as data: its name, unless it has retired and is only finishing its games."""
         for name in self.archive:
             if player == grammar.as_player(self.archive[name], sample=True):
                 return {"name": name}
         return grammar.player_to_tree(player)
 
-    def unpack_opponent(self, tree: Tree, network: Networks) -> Player:
+    def unpack_opponent(self, tree: StateDict, network: Networks) -> Player:
         if "name" in tree:
             return grammar.as_player(self.archive[tree["name"]], sample=True)
         return grammar.player_from_tree(tree, network)

@@ -20,9 +20,9 @@ from c4ppo.league.fit import (
 )
 from c4ppo.league.fitted import FittedRatings, Rated
 from c4ppo.league.payoffs import Match, Payoffs
-from c4ppo.league.sequential import Belief, Game, SequentialRatings
+from c4ppo.league.sequential import Belief, RatedGame, SequentialRatings
 from c4ppo.support.errors import InputError
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 MU, SIGMA, MAX_SIGMA = 1000.0, 500.0, 10_000.0
 LEAST_FIRST_SIGMA = 350.0
@@ -123,7 +123,7 @@ class OpenSkillRating:
             return
         # A table of pairs can't hold a game of more players, so OpenSkill's update of their
         # ratings goes into the prior.
-        self._openskill.record_game(Game(tuple(policy_ids), tuple(places)))
+        self._openskill.record_game(RatedGame(tuple(policy_ids), tuple(places)))
         before = [self._fit.ratings()[name][:2] for name in policy_ids]
         teams = _MODEL.rate([[_MODEL.rating(*r)] for r in before], ranks=list(map(float, places)))
         for name, (mu, sigma), [after] in zip(policy_ids, before, teams, strict=True):
@@ -170,7 +170,7 @@ class OpenSkillRating:
         self._fit.absorb(other._fit, renamed)
         self._openskill.absorb(other._openskill, renamed)
 
-    def to_tree(self) -> Tree:
+    def to_tree(self) -> StateDict:
         return self._fit.to_tree() | {
             "scale": {"mu": self.mu, "anchor_mu": self.anchor_mu, "sigma": self.sigma},
             "anchor": self.anchor,
@@ -179,7 +179,7 @@ class OpenSkillRating:
         }
 
     @classmethod
-    def from_tree(cls, tree: Tree) -> "OpenSkillRating":
+    def from_tree(cls, tree: StateDict) -> "OpenSkillRating":
         rating = cls(**tree["scale"], method=tree["method"])
         rating.anchor, rating._fit = tree["anchor"], FittedRatings.from_tree(tree)
         rating._openskill.load_tree(tree["openskill"], rating.anchor)

@@ -16,7 +16,7 @@ from openskill.models import PlackettLuce
 from c4ppo.evaluation.matches import Tally
 from c4ppo.league.fit import ELO_SCALE
 from c4ppo.league.payoffs import MAX_MATCH_GAMES, Match
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 _ENTERING_SIGMA = 120.0
 """The most that two players can have while OpenSkill's odds are still Elo's."""
@@ -30,7 +30,7 @@ class Belief(NamedTuple):
     has_played: bool = False
 
 
-class Game(NamedTuple):
+class RatedGame(NamedTuple):
     players: tuple[str, ...]
     places: tuple[int, ...]
     """The lower place wins."""
@@ -50,7 +50,7 @@ class SequentialRatings:
         self._anchor: str | None = None
         self._beliefs: Beliefs = {}
         self._games_rated = 0
-        self._waiting: Counter[Game] = Counter()
+        self._waiting: Counter[RatedGame] = Counter()
 
     @property
     def beliefs(self) -> Beliefs:
@@ -74,14 +74,14 @@ class SequentialRatings:
             self._beliefs[name] = belief._replace(mu=self._anchor_mu)
         self._return_to_anchor()
 
-    def record_game(self, game: Game) -> None:
+    def record_game(self, game: RatedGame) -> None:
         self._waiting[game] += 1
 
     def record_match(self, match: Match) -> None:
         """A match that is longer than any that an archive plays is thinned to that length."""
         kept = min(1, MAX_MATCH_GAMES / max(1, match.tally.games))
         for places, count in zip(((0, 1), (0, 0), (1, 0)), match.tally, strict=True):
-            self._waiting[Game((match.a, match.b), places)] += math.ceil(count * kept)
+            self._waiting[RatedGame((match.a, match.b), places)] += math.ceil(count * kept)
 
     def absorb(self, other: "SequentialRatings", renamed: Mapping[str, str]) -> None:
         """Take over another's ratings, shifted so that the players that both know agree."""
@@ -92,11 +92,11 @@ class SequentialRatings:
         own |= {n: b._replace(mu=b.mu + shift) for n, b in theirs.items() if not own[n].has_played}
         self._return_to_anchor()
 
-    def to_tree(self) -> Tree:
+    def to_tree(self) -> StateDict:
         beliefs = [(name, *belief) for name, belief in self.beliefs.items()]
         return {"beliefs": beliefs, "games": self._games_rated, "unrated": []}
 
-    def load_tree(self, tree: Tree, anchor: str | None) -> None:
+    def load_tree(self, tree: StateDict, anchor: str | None) -> None:
         self._beliefs = {name: Belief(*belief) for name, *belief in tree["beliefs"]}
         self._anchor, self._games_rated = anchor, tree["games"]
         for a, b, *tally in tree["unrated"]:
@@ -109,7 +109,7 @@ class SequentialRatings:
                 self._beliefs[name] = belief._replace(mu=mu) if belief.has_played else belief
 
 
-def _after(games: list[Game], before: Beliefs) -> Beliefs:
+def _after(games: list[RatedGame], before: Beliefs) -> Beliefs:
     # Frozen policies do not drift, so tau is 0. OpenSkill's own gamma shrinks sigma too slowly.
     model, beliefs = PlackettLuce(tau=0.0, gamma=lambda *_: 1.0), dict(before)
     for players, places in games:
@@ -125,7 +125,7 @@ def _after(games: list[Game], before: Beliefs) -> Beliefs:
     return beliefs
 
 
-def _entered(beliefs: Beliefs, games: list[Game]) -> Beliefs:
+def _entered(beliefs: Beliefs, games: list[RatedGame]) -> Beliefs:
     """The beliefs, with each newcomer where rehearsals of these games have left it."""
     newcomers = sorted({n for game in games for n in game.players if not beliefs[n].has_played})
     theirs = [game for game in games if not {*game.players}.isdisjoint(newcomers)]
@@ -139,7 +139,7 @@ def _entered(beliefs: Beliefs, games: list[Game]) -> Beliefs:
     return beliefs | starts
 
 
-def _interleaved(counts: Counter[Game], chance: random.Random) -> list[Game]:
+def _interleaved(counts: Counter[RatedGame], chance: random.Random) -> list[RatedGame]:
     """Each game as often as it was played, spread evenly over the whole order."""
     timed = [((i + chance.random()) / n, game) for game, n in counts.items() for i in range(n)]
     return [game for _, game in sorted(timed, key=lambda entry: entry[0])]

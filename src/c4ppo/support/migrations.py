@@ -6,7 +6,7 @@ Each function fills in what a file of an earlier version may lack, and changes i
 import re
 from typing import Any
 
-Tree = dict[str, Any]
+StateDict = dict[str, Any]
 
 DEFAULTS_OF_0_1 = {"rating_method": "fit", "num_minibatches": 8}
 """Those that have changed since, for any game."""
@@ -15,7 +15,7 @@ _SETTINGS_BEFORE_THEY_EXISTED = {"tactics_coef": 0.0, "rating_method": "fit"}
 _RENAMED_COUNTS = {"first_seat_games": "rates/dominant/games", "sequence_wins": "rates/dominant"}
 
 
-def migrated(kind: str, version: int, tree: Tree) -> Tree:
+def migrated(kind: str, version: int, tree: StateDict) -> StateDict:
     if kind == "sweep" and version < 2:
         _fill_in(tree["results"], differences=[], moves={})
         _fill_in(tree, began_before_0_3=True)
@@ -27,12 +27,12 @@ def migrated(kind: str, version: int, tree: Tree) -> Tree:
     return tree
 
 
-def _fill_in(tree: Tree, **defaults: Any) -> None:
+def _fill_in(tree: StateDict, **defaults: Any) -> None:
     for key, value in defaults.items():
         tree.setdefault(key, value)
 
 
-def _game(game: Tree) -> None:
+def _game(game: StateDict) -> None:
     _fill_in(game, own_rules=game["openspiel_name"] is None, action_parts=[], source=None)
     # Version 1 named the other boards of Connect Four as OpenSpiel does.
     if re.fullmatch(r"connect_four\(((rows|columns|x_in_row)=\d+,?)+\)", game["name"]):
@@ -41,20 +41,20 @@ def _game(game: Tree) -> None:
         game["name"] = f"c{connect[1] if connect else 4}-{rows}x{columns}"
 
 
-def _weights(agent: Tree) -> None:
+def _weights(agent: StateDict) -> None:
     _game(agent["game"])
     # A resnet took every board's first axis for its planes.
     options = {"planes_axis": 0} if agent["network"] == "resnet" else {}
     _fill_in(agent, network_source=None, options=options, probe=None)
 
 
-def _player(player: Tree) -> None:
+def _player(player: StateDict) -> None:
     _fill_in(player, is_own_code=False)
     if player["agent"]:
         _weights(player["agent"])
 
 
-def _archive(archive: Tree) -> None:
+def _archive(archive: StateDict) -> None:
     _game(archive["game"])
     for player in archive["players"].values():
         _player(player)
@@ -68,18 +68,18 @@ def _archive(archive: Tree) -> None:
     _fill_in(rating["openskill"], unrated=[])
 
 
-def _config(config: Tree) -> None:
+def _config(config: StateDict) -> None:
     _fill_in(config, **_SETTINGS_BEFORE_THEY_EXISTED)
     for rule in ("matchmaking", "admission"):
         if config.get(rule) == "own function":
             config[rule] = "FILE.py:NAME"
 
 
-def _metrics(row: Tree) -> None:
+def _metrics(row: StateDict) -> None:
     _fill_in(row, run_id=None)
 
 
-def _checkpoint(checkpoint: Tree) -> None:
+def _checkpoint(checkpoint: StateDict) -> None:
     _config(checkpoint["config"])
     _weights(checkpoint["agent"])
     _archive(checkpoint["league"]["archive"])
@@ -88,7 +88,7 @@ def _checkpoint(checkpoint: Tree) -> None:
         _games_of_a_rank(games)
 
 
-def _games_of_a_rank(games: Tree) -> None:
+def _games_of_a_rank(games: StateDict) -> None:
     env, ahead = games["env"], games["ahead"]
     _fill_in(games, replay={}, own_parts={})
     games["replay"] = {"memories": games["replay"], "holes": {}}
@@ -108,7 +108,7 @@ def _games_of_a_rank(games: Tree) -> None:
         part["counts"] = {_RENAMED_COUNTS.get(name, name): n for name, n in part["counts"].items()}
 
 
-def _checkpoint_to_version_4(checkpoint: Tree) -> None:
+def _checkpoint_to_version_4(checkpoint: StateDict) -> None:
     _fill_in(checkpoint, probes={})
     for games in checkpoint["games"]:
         best = games["replay"]["holes"].get("best")

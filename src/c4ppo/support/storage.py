@@ -18,7 +18,7 @@ from c4ppo.support.errors import InputError
 from c4ppo.support.files import check_can_write, printable, write_atomically
 from c4ppo.support.migrations import migrated
 
-Tree = dict[str, Any]
+StateDict = dict[str, Any]
 """JSON data with tensors among its leaves."""
 
 VERSIONS = {
@@ -54,20 +54,20 @@ def check_version(kind: str, version: object, source: object) -> None:
         )
 
 
-def save_tree(path: Path, kind: str, tree: Tree) -> None:
+def save_tree(path: Path, kind: str, tree: StateDict) -> None:
     """Write a file. It replaces an earlier one of its `kind`, but no other."""
     # The header is JSON inside JSON, so its quotes are escaped.
     check_can_write(path, f"c4ppo's {kind} file", rf"{{\"format\": \"{kind}\"".encode())
     write_atomically(path, pack_tree(kind, tree))
 
 
-def load_tree(path: Path, kind: str) -> Tree:
+def load_tree(path: Path, kind: str) -> StateDict:
     if not path.is_file():
         raise InputError(f"there is no {kind} file at {path}")
     return unpack_tree(kind, path.read_bytes(), path)  # one read: a live run may replace it
 
 
-def pack_tree(kind: str, tree: Tree) -> bytes:
+def pack_tree(kind: str, tree: StateDict) -> bytes:
     tensors: dict[str, Tensor] = {}
     content = _extract_tensors(tree, kind, tensors)
     header = {"format": kind, "format_version": VERSIONS[kind], "checksum": checksum(tree)}
@@ -76,7 +76,7 @@ def pack_tree(kind: str, tree: Tree) -> bytes:
     return safetensors.torch.save(tensors, {"c4ppo": json.dumps(header | {"content": content})})
 
 
-def unpack_tree(kind: str, content: bytes, source: object = "another rank's data") -> Tree:
+def unpack_tree(kind: str, content: bytes, source: object = "another rank's data") -> StateDict:
     try:
         tensors = safetensors.torch.load(content)
     except safetensors.SafetensorError:
@@ -86,7 +86,7 @@ def unpack_tree(kind: str, content: bytes, source: object = "another rank's data
     if "c4ppo" not in metadata.get("__metadata__", {}):
         raise InputError(f"{source} is another program's safetensors file, not c4ppo's {kind}")
 
-    def restore(node: Tree) -> Any:
+    def restore(node: StateDict) -> Any:
         if "$tensor" in node:
             return tensors[node["$tensor"]]
         stored = _StoredDict(node)
@@ -107,7 +107,7 @@ def unpack_tree(kind: str, content: bytes, source: object = "another rank's data
     return migrated(kind, header["format_version"], header["content"])
 
 
-def checksum(tree: Tree) -> str:
+def checksum(tree: StateDict) -> str:
     """The SHA-256 of a tree's JSON, and then of each tensor's type, shape and bytes."""
     tensors: dict[str, Tensor] = {}
     digest = hashlib.sha256(json.dumps(_extract_tensors(tree, "", tensors)).encode())

@@ -9,7 +9,7 @@ import torch
 from c4ppo.agents.agent import Agent
 from c4ppo.collect.data import RolloutData, row_checksums
 from c4ppo.envs.env import Env
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 
 class Collected(NamedTuple):
@@ -18,13 +18,13 @@ class Collected(NamedTuple):
     """What this rollout added to `Env.counts`."""
 
 
-def rollout_to_tree(data: RolloutData) -> Tree:
+def rollout_to_tree(data: RolloutData) -> StateDict:
     columns = data.to_dict()
     del columns["features"], columns["obs_checksum"]  # they follow from the observations
     return columns
 
 
-def rollout_from_tree(tree: Tree, agent: Agent) -> RolloutData:
+def rollout_from_tree(tree: StateDict, agent: Agent) -> RolloutData:
     columns = {name: column.to(agent.device) for name, column in tree.items()}
     columns["features"] = agent.features(columns["obs"])
     columns["obs_checksum"] = row_checksums(columns["obs"])
@@ -66,12 +66,12 @@ class Actor:
     def close(self) -> None:
         self._thread.shutdown()
 
-    def state_dict(self) -> Tree:
+    def state_dict(self) -> StateDict:
         if self._ahead is None:
             return {}
         return {"data": rollout_to_tree(self._ahead.data), "counts": self._ahead.counts}
 
-    def load_state_dict(self, state: Tree, agent: Agent) -> None:
+    def load_state_dict(self, state: StateDict, agent: Agent) -> None:
         if state:
             self._ahead = Collected(rollout_from_tree(state["data"], agent), state["counts"])
 

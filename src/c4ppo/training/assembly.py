@@ -31,7 +31,7 @@ from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import reference_to
 from c4ppo.support.ranks import Ranks, local_rank
 from c4ppo.support.seeding import derive_seed
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 from c4ppo.training.config import Config
 from c4ppo.training.own_parts import OwnParts
 
@@ -113,7 +113,7 @@ def new_teacher(config: Config, agent: Agent) -> Player | None:
     return teacher
 
 
-def stored_teacher(checkpoint: Tree, parts: OwnParts) -> Player | None:
+def stored_teacher(checkpoint: StateDict, parts: OwnParts) -> Player | None:
     if not (stored := checkpoint["teacher"]):
         return new_teacher(parts.config, parts.agent)
     if stored["is_own_code"]:
@@ -129,10 +129,10 @@ def needs_own_code(player: Player) -> bool:
     return not is_built_in(player) or (agent is not None and agent.network_name == OWN_NETWORK)
 
 
-def players_with_code(checkpoint: Tree, config: Config) -> dict[str, Player]:
+def players_with_code(checkpoint: StateDict, config: Config) -> dict[str, Player]:
     """The fixed players that bring code: a user's functions, and agents that were passed again."""
     stored = checkpoint["league"]["archive"]["players"] | {TEACHER: checkpoint["teacher"]}
-    given: Tree = config.fixed_players | (
+    given: StateDict = config.fixed_players | (
         {TEACHER: config.teacher} if checkpoint["teacher"] else {}
     )
     if lacking := given.keys() - stored.keys():
@@ -145,7 +145,7 @@ def players_with_code(checkpoint: Tree, config: Config) -> dict[str, Player]:
     return {name: player for name, player in passed.items() if needs_own_code(player)}
 
 
-def load_league(tree: Tree, env: Env, parts: OwnParts) -> League:
+def load_league(tree: StateDict, env: Env, parts: OwnParts) -> League:
     config, network = parts.config, parts.config.own_network
     with _naming_opponents_networks():
         players = {name: player for name, player in parts.players.items() if name != TEACHER}

@@ -277,7 +277,7 @@ class Config(
         replays = [
             n for n in ("td_replay", "surprise_replay", "imitation_coef") if getattr(self, n)
         ]
-        if replays and (self.game.has_chance or self.game.hides):
+        if replays and (self.game.has_chance or self.game.has_hidden_information):
             raise InputError(f"{replays[0]} needs a game with no chance and nothing hidden")
         if self.imitation_coef and self.game.payoff_scale != 1:
             raise InputError("imitation_coef needs a game that is only won, drawn or lost")
@@ -292,7 +292,7 @@ class Config(
             )
         if self.num_steps < 3 and self.self_play_share < 1:
             raise InputError("num_steps must be at least 3 to learn from an opponent's replies")
-        if self.num_steps < 3 and self.game.hides:
+        if self.num_steps < 3 and self.game.has_hidden_information:
             raise InputError("num_steps must be at least 3 in a game with hidden information")
         if self.num_steps < 3 and self.reward_bonus:
             raise InputError("num_steps must be at least 3 to learn from a reward_bonus")

@@ -47,7 +47,7 @@ def chosen_for_game(config: "Config") -> dict[str, Any]:
 
 def _recipe_for(game: Game, given: Mapping[str, Any]) -> dict[str, Any]:
     """With hidden information, that of `--config poker`, since plain self-play cycles there."""
-    if not game.hides or given.get("self_play_share") == 0:
+    if not game.has_hidden_information or given.get("self_play_share") == 0:
         return {}
     left_out = {"max_seconds"}
     if game.observation_size > _SMALL_OBSERVATION or given.get("initial_weights"):

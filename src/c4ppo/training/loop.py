@@ -41,7 +41,7 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
 def _play(state: TrainingState, opponents: Lineup, agent: Agent) -> RolloutData:
     steps, game = state.config.num_steps, state.env.game
     # With hidden information a rollout can't bootstrap well, so short games are played whole.
-    plays_whole_games = game.hides and game.max_moves <= steps
+    plays_whole_games = game.has_hidden_information and game.max_moves <= steps
     return rollout(
         state.env,
         agent,

@@ -11,7 +11,7 @@ from typing import Any
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import user_path, write_atomically
 from c4ppo.support.migrations import migrated
-from c4ppo.support.storage import VERSIONS, Tree, check_version
+from c4ppo.support.storage import VERSIONS, StateDict, check_version
 from c4ppo.training.clock import Clock
 from c4ppo.training.config_file import read_settings
 from c4ppo.training.folder import CONFIG_FILE, METRICS_FILE
@@ -23,7 +23,7 @@ RunPath = str | os.PathLike[str]
 class MetricsFile:
     """A run's metrics, open for writing. Lines from after its checkpoint are dropped."""
 
-    def __init__(self, folder: Path, checkpoint: Tree) -> None:
+    def __init__(self, folder: Path, checkpoint: StateDict) -> None:
         clock = Clock(**checkpoint["clock"])
         self._path, self._unwritten = folder / METRICS_FILE, b""
         self._stamp = {"format_version": VERSIONS["metrics"], "run_id": checkpoint["run_id"]}
@@ -66,7 +66,7 @@ class MetricsFile:
                 os.fsync(file.fileno())
 
 
-def _belong_to(rows: list[Metrics], checkpoint: Tree) -> bool:
+def _belong_to(rows: list[Metrics], checkpoint: StateDict) -> bool:
     run_id, clock = checkpoint["run_id"], checkpoint["clock"]
     if checkpoint["metrics_have_run_id"] or any(row["run_id"] for row in rows):
         return all(row["run_id"] == run_id for row in rows)

@@ -15,7 +15,7 @@ from c4ppo.collect.data import RolloutData
 from c4ppo.ppo.extra_loss import check_result, parameters_of
 from c4ppo.ppo.gae import compute_gae
 from c4ppo.support.own_code import is_code, load_code, name_of, running
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 from c4ppo.training.config import Config
 from c4ppo.training.loss_layers import build_layers
 from c4ppo.training.own_state import decode, encode, has_state, kept_networks, restore_networks
@@ -89,14 +89,14 @@ class OwnParts:
         self._warn_if_value_is_bounded(title, shaped)
         return shaped
 
-    def state_dict(self) -> Tree:
+    def state_dict(self) -> StateDict:
         states = {"kept by extra_loss": kept_networks(self.extra_loss, self.agent)}
         for title, part in self._stateful().items():
             with running(f"the state_dict of {title}"):
                 states[title] = encode(part.state_dict())
         return states
 
-    def load_state_dict(self, states: Tree) -> None:
+    def load_state_dict(self, states: StateDict) -> None:
         restore_networks(
             self.extra_loss, self.agent, states["kept by extra_loss"], self.config.own_network
         )

@@ -13,7 +13,7 @@ from c4ppo.agents.copying import frozen_copy
 from c4ppo.agents.own_networks import Networks
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import running
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 _NOT_SIZED = "a lazy layer that has not been called yet: give the layer its sizes"
 
@@ -27,9 +27,9 @@ def attributes_of(part: object) -> dict[str, Any]:
     return dict(getattr(part, "__dict__", {})) | dict(getattr(part, "_modules", {}))
 
 
-def kept_networks(loss: object, agent: Agent) -> Tree:
+def kept_networks(loss: object, agent: Agent) -> StateDict:
     """The agents and the modules that a loss has as attributes, such as a reference policy."""
-    kept: Tree = {}
+    kept: StateDict = {}
     for name, part in attributes_of(loss).items():
         if isinstance(part, Agent) and part.network is not agent.network:
             kept[name] = {"agent": part.to_tree(), "weights": part.network.state_dict()}
@@ -44,7 +44,7 @@ def kept_networks(loss: object, agent: Agent) -> Tree:
     return kept
 
 
-def restore_networks(loss: object, agent: Agent, kept: Tree, network: Networks) -> None:
+def restore_networks(loss: object, agent: Agent, kept: StateDict, network: Networks) -> None:
     """A copy of the agent or its network that the loss has yet to make is made here, frozen."""
     for name, stored in kept.items():
         if getattr(loss, name, None) is None:

@@ -10,7 +10,7 @@ from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import UNKNOWN_FILE, is_reference, name_of
 from c4ppo.support.settings import ADJUSTABLE, AUTOMATIC, OWN_CODE, PLACE, as_flags
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 from c4ppo.training.config import Config, layered
 
 
@@ -20,7 +20,7 @@ def given_settings(config: Config) -> dict[str, Any]:
     return {name: value for name, value in config if name in given}
 
 
-def resumed_config(checkpoint: Tree, asked: Config) -> Config:
+def resumed_config(checkpoint: StateDict, asked: Config) -> Config:
     """The stored settings, with those of `asked` that were given and that may change."""
     stored, given = checkpoint["config"], given_settings(asked)
     given = {
@@ -44,7 +44,7 @@ def resumed_config(checkpoint: Tree, asked: Config) -> Config:
     return Config(**layered(stored, given))
 
 
-def _require_own_code(checkpoint: Tree, given: dict[str, Any]) -> None:
+def _require_own_code(checkpoint: StateDict, given: dict[str, Any]) -> None:
     """A stored name never runs code, so the user has to give each part of their own again."""
     stored, players = checkpoint["config"], checkpoint["league"]["archive"]["players"]
     code = {n: [stored[n]] for n in Config.names_with(OWN_CODE) if is_reference(stored.get(n))}

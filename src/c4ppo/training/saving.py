@@ -6,18 +6,18 @@ from typing import Any
 from c4ppo.agents.weights_files import ARCHIVE_FILE, WEIGHTS_FILE
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import write_atomically
-from c4ppo.support.storage import Tree, checksum, load_tree, pack_tree
+from c4ppo.support.storage import StateDict, checksum, load_tree, pack_tree
 from c4ppo.training.folder import CHECKPOINT_FILE
 
 _FILE_OF_KIND = {"weights": WEIGHTS_FILE, "archive": ARCHIVE_FILE}
 
 
-def _copies(checkpoint: Tree) -> dict[str, Tree]:
+def _copies(checkpoint: StateDict) -> dict[str, StateDict]:
     """The parts of a checkpoint that are also files of their own, for readers."""
     return {"weights": checkpoint["agent"], "archive": checkpoint["league"]["archive"]}
 
 
-def check_copies(folder: Path, checkpoint: Tree) -> dict[str, str]:
+def check_copies(folder: Path, checkpoint: StateDict) -> dict[str, str]:
     """Refuse weights or an archive that are not this checkpoint's: a resume would replace them.
 
     Returns:
@@ -40,7 +40,7 @@ def check_copies(folder: Path, checkpoint: Tree) -> dict[str, str]:
     return present
 
 
-def write_checkpoint(folder: Path, checkpoint: Tree, present: dict[str, str]) -> None:
+def write_checkpoint(folder: Path, checkpoint: StateDict, present: dict[str, str]) -> None:
     """Write the checkpoint, and then its copies. `present` keeps their checksums on the disk."""
     content = pack_tree("checkpoint", checkpoint | {"replaces": present})
     write_atomically(folder / CHECKPOINT_FILE, content)

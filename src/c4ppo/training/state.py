@@ -27,7 +27,7 @@ from c4ppo.ppo.settings import PpoSettings
 from c4ppo.support.errors import InputError
 from c4ppo.support.ranks import Ranks
 from c4ppo.support.seeding import derive_seed, globally_seeded, seeded
-from c4ppo.support.storage import Tree, pack_tree, unpack_tree
+from c4ppo.support.storage import StateDict, pack_tree, unpack_tree
 from c4ppo.training.actor import Actor
 from c4ppo.training.assembly import (
     TEACHER,
@@ -68,7 +68,7 @@ class TrainingState:
     teacher: Player | None
     clock: Clock = field(default_factory=Clock)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
-    probes: Tree = field(default_factory=dict)
+    probes: StateDict = field(default_factory=dict)
     """How the user's own parts behaved when the run began."""
 
     def __post_init__(self) -> None:
@@ -153,7 +153,7 @@ class TrainingState:
             self.league = load_league(unpack_tree("checkpoint", packed), self.env, self.parts)
             self._place_opponents()
 
-    def games(self) -> Tree:
+    def games(self) -> StateDict:
         """This rank's part of a checkpoint."""
         return {
             "env": self.env.state_dict(),
@@ -163,7 +163,7 @@ class TrainingState:
             "own_parts": self.parts.state_dict(),
         }
 
-    def to_tree(self, games: list[Tree]) -> Tree:
+    def to_tree(self, games: list[StateDict]) -> StateDict:
         critic = self.agent.central_critic
         return {
             "config": self.config.to_plain(),
@@ -184,7 +184,7 @@ class TrainingState:
 
     @classmethod
     def from_tree(
-        cls, tree: Tree, config: Config, ranks: Ranks, *, check: bool = False
+        cls, tree: StateDict, config: Config, ranks: Ranks, *, check: bool = False
     ) -> "TrainingState":
         """The stored state. A rank for which the tree has no games starts new ones.
 

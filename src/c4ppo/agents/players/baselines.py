@@ -13,7 +13,7 @@ def baselines_of(game: Game) -> tuple[str, ...]:
     if game.extras.solve:
         return "random", "greedy", "minimax:2", "minimax:4"
     is_slow_to_branch = game.own_rules and not game.is_batched  # PettingZoo may have to replay
-    if game.hides or game.has_chance or is_slow_to_branch:
+    if game.has_hidden_information or game.has_chance or is_slow_to_branch:
         return "random", "greedy"
     size, budget = size_of(game), _SECONDS_FOR_A_MATCH * simulator_of(game).moves_a_second
     turns = _GAMES_OF_A_MATCH * size.length / 2

@@ -95,7 +95,7 @@ def answers_by_position(player: Player) -> bool:
 
 
 def is_certain(player: Player, game: Game) -> bool:
-    """Whether it has one move for a position, as far as its kind or the form of its answer tells."""
+    """Whether it has one move for a position, judging by its kind or the form of its answer."""
     if isinstance(player, NetworkPlayer):
         return not player.sample
     if is_built_in(player):

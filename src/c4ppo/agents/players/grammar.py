@@ -29,7 +29,7 @@ from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.files import user_path
 from c4ppo.support.own_code import is_reference, load_code, name_of, running
 from c4ppo.support.settings import whole
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 
 GRAMMAR = (
     "random, greedy, minimax:DEPTH, mcts:SIMULATIONS, perfect, pretrained, a run folder, "
@@ -162,7 +162,7 @@ def may_name_code(name: object) -> bool:
     return is_reference(name) or names_bot(name)
 
 
-def player_to_tree(player: Player) -> Tree:
+def player_to_tree(player: Player) -> StateDict:
     """A player as data. Of a user's function, only its name is kept."""
     if not is_built_in(player):
         reference = player.reference if isinstance(player, AbsentPlayer) else label_of(player)
@@ -175,7 +175,7 @@ def player_to_tree(player: Player) -> Tree:
     }
 
 
-def player_from_tree(tree: Tree, network: Networks = None) -> Player:
+def player_from_tree(tree: StateDict, network: Networks = None) -> Player:
     if tree["is_own_code"]:
         return AbsentPlayer(tree["player"])
     return _parse(

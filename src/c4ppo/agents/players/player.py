@@ -45,7 +45,7 @@ class Turn:
         cls, game: Game, positions: Positions, moves: Tensor, generator: torch.Generator
     ) -> "Turn":
         obs, legal = positions.observe(), positions.legal()
-        if game.hides:
+        if game.has_hidden_information:
             return cls(game, obs, legal, torch.full_like(moves, NO_MOVE), generator)
         return cls(game, obs, legal, moves, generator, positions)
 

@@ -35,7 +35,7 @@ class GreedyPlayer:
 
     def __call__(self, turn: Turn) -> Tensor:
         game = turn.game
-        if game.extras.wins_and_blocks and not game.hides:
+        if game.extras.wins_and_blocks and not game.has_hidden_information:
             wins, blocks = game.extras.wins_and_blocks(turn.moves)
             urgency = turn.action_mask.long().masked_fill(blocks, 2).masked_fill(wins, 3)
             return _uniform_over_best(urgency)

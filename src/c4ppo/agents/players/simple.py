@@ -29,7 +29,9 @@ class NetworkPlayer:
     def __call__(self, turn: Turn) -> Tensor:
         self.agent.check_plays(turn.game)
         inputs = turn.features(self.agent), turn.action_mask
-        if self.sample or turn.game.hides:  # there a fixed move would give its hand away
+        if (
+            self.sample or turn.game.has_hidden_information
+        ):  # there a fixed move would give its hand away
             return self.agent.infer(*inputs).log_probs.exp()
         return F.one_hot(self.agent.top_moves(*inputs)[0], turn.game.num_actions).float()
 

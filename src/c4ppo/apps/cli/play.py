@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     moves = writer_for(game)(played.history)
     if args.json:
         print_json({"moves": moves, "result": played.payoff})
-    elif moves and (played.payoff is not None or not game.hides):
+    elif moves and (played.payoff is not None or not game.has_hidden_information):
         print(f"The game: {moves}")
 
 

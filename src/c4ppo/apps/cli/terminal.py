@@ -59,7 +59,9 @@ class TerminalGame:
     def _others_turn(self) -> None:
         outcome = chance_outcomes(self._position, self._luck)
         move = choose_move(self.opponent, self._turn()) if outcome is None else int(outcome)
-        if not self.game.hides:  # or else the person's own view tells what is public
+        if (
+            not self.game.has_hidden_information
+        ):  # or else the person's own view tells what is public
             who = "The agent" if outcome is None else "Chance"
             print(f"{who} plays {notation.names_of_moves(self._position)[move]}.")
         self._make(move)

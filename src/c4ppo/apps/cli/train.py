@@ -87,7 +87,7 @@ def _next_commands(game: Game, *, is_exact: bool) -> list[list[str]]:
     commands = [["exploit", "--method", "exact"]] if is_exact else []
     if game.extras.solve:
         commands += [["play", "--web"], ["eval"], ["analyze", *_sample_moves(game.num_actions)]]
-    elif game.hides or game.has_chance:
+    elif game.has_hidden_information or game.has_chance:
         commands += [["play"]]
     else:
         commands += [["play"], ["eval"], ["analyze"]]

@@ -44,6 +44,6 @@ def for_ratings(runs: Sequence[RunData]) -> Reference:
     shared = [name for name in runs[0].fixed if all(name in run.fixed for run in runs)]
     levels = tuple((name, sum(run.fixed[name] for run in runs) / len(runs)) for name in shared)
     sentence = f"The {who} is {rating:g}, and a lead of 400 is odds of 10 to 1."
-    if runs[0].game.hides:
+    if runs[0].game.has_hidden_information:
         sentence += " With hidden information, a higher rating need not be harder to exploit."
     return Reference(sentence, levels)

@@ -24,7 +24,7 @@ from c4ppo.league.rating import OpenSkillRating
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.files import printable
 from c4ppo.support.settings import normalize_keys
-from c4ppo.support.storage import Tree, load_tree
+from c4ppo.support.storage import StateDict, load_tree
 from c4ppo.training.config import Config
 from c4ppo.training.folder import check_distinct
 from c4ppo.training.metrics import Metrics
@@ -106,7 +106,7 @@ def load_run(folder: Path, network: Networks, *, as_in_sweep: bool = False) -> R
     )
 
 
-def _first_moves(archive: Tree, names: list[str], network: Networks) -> Tensor | None:
+def _first_moves(archive: StateDict, names: list[str], network: Networks) -> Tensor | None:
     game = stored_game(archive["game"])
     if game.openspiel_name is None or game.has_chance:
         return None

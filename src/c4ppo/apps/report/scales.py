@@ -28,7 +28,7 @@ def rating_misleads(game: Game, rows: Sequence[Metrics]) -> bool:
     With hidden information, the policy that beats weak opponents by the most is often the easiest
     to exploit.
     """
-    return game.hides and any(EXACT_EXPLOITABILITY in row for row in rows)
+    return game.has_hidden_information and any(EXACT_EXPLOITABILITY in row for row in rows)
 
 
 def name_among(game: Game, games: Sequence[Game]) -> str:

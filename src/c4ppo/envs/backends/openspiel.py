@@ -54,7 +54,7 @@ def _described(name: str, rules: pyspiel.Game) -> Game:
         rules.num_distinct_actions(),
         _longest_game(rules),
         has_chance=_has_chance(rules),
-        hides=_hides(rules),
+        has_hidden_information=_hides(rules),
         payoff_scale=max(rules.max_utility(), -rules.min_utility()),
     )
 

@@ -43,7 +43,7 @@ def describe(rules: BatchedGame) -> Game:
         own_rules=True,
         is_batched=True,
         has_chance=_has_chance(rules),
-        hides=declared.hidden_information,
+        has_hidden_information=declared.hidden_information,
         payoff_scale=declared.max_payoff,
     )
 

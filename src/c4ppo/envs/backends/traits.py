@@ -40,7 +40,7 @@ def with_traits(game: Game, env: AECEnv) -> Game:
     if hides is None:
         hides = bool(why := _sign_of_hiding(trials, games, has_chance))
     games += trials.games_of_habit(game.num_actions, longest=4 * max(map(len, games)))
-    game = replace(game, has_chance=has_chance, repeats=repeats, hides=hides)
+    game = replace(game, has_chance=has_chance, repeats=repeats, has_hidden_information=hides)
     game = _with_payoffs(game, games, declared, env)
     return replace(game, summary=_summary(game, env, declared, why))
 
@@ -125,7 +125,8 @@ def _summary(game: Game, env: AECEnv, declared: Declared, why_hidden: str) -> st
         (
             "hidden_information",
             "Hidden information",
-            ("yes" if game.hides else "no") + f" ({why_hidden})" * bool(why_hidden),
+            ("yes" if game.has_hidden_information else "no")
+            + f" ({why_hidden})" * bool(why_hidden),
         ),
         ("max_payoff", "Largest payoff", f"{game.payoff_scale:g}"),
         ("max_moves", "Move limit", f"{game.max_moves:,}, and then a draw"),

@@ -7,13 +7,13 @@ from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env
 from c4ppo.games.game import Game
 from c4ppo.support.seeding import seeded
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 from c4ppo.training.probes.answers import Answers, are_alike
 
 _GAMES = 32
 
 
-def probe_game(game: Game) -> Tree | None:
+def probe_game(game: Game) -> StateDict | None:
     """Play the games, and record their moves, what the players saw, and what they were paid.
 
     A game that does not take its chance from a seed can't be replayed, and so has no probe.
@@ -33,7 +33,7 @@ def probe_game(game: Game) -> Tree | None:
     return None if difference_in(game, probe) else probe
 
 
-def difference_in(game: Game, probe: Tree) -> str | None:
+def difference_in(game: Game, probe: StateDict) -> str | None:
     """Replay the probe's games, and name the first thing that is not as it was."""
     env = make_env(game, len(probe["seeds"]), seed=0)
     env.reset(seeds=probe["seeds"])

@@ -14,7 +14,7 @@ from c4ppo.agents.players.grammar import is_built_in
 from c4ppo.agents.players.player import Bot
 from c4ppo.collect.data import RolloutData
 from c4ppo.support.own_code import is_code, load_code, name_of
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 from c4ppo.training.actor import rollout_from_tree, rollout_to_tree
 from c4ppo.training.config import Config
 from c4ppo.training.own_parts import OwnParts
@@ -41,7 +41,7 @@ class _Subject(NamedTuple):
     """Whether the run has made it from a class, so that no earlier call can have changed it."""
 
 
-def take_probes(parts: OwnParts) -> Tree:
+def take_probes(parts: OwnParts) -> StateDict:
     """The probes of a run's game and its other parts, as far as they are the user's own."""
     config, probes = parts.config, {}
     if _has_game_to_check(config):
@@ -56,7 +56,7 @@ def take_probes(parts: OwnParts) -> Tree:
     return probes
 
 
-def check_game(config: Config, probes: Tree) -> None:
+def check_game(config: Config, probes: StateDict) -> None:
     """Refuse a game that has changed. This comes before the run's stored moves are replayed."""
     probe = _has_game_to_check(config) and probes.get("game")
     if probe and (difference := difference_in(config.game, probe)):
@@ -66,7 +66,7 @@ def check_game(config: Config, probes: Tree) -> None:
         )
 
 
-def check_parts(parts: OwnParts, probes: Tree) -> None:
+def check_parts(parts: OwnParts, probes: StateDict) -> None:
     """Refuse a part that answers differently now, and warn of those that can't be checked."""
     config, unchecked = parts.config, []
     if _has_game_to_check(config) and not probes.get("game"):
@@ -113,7 +113,7 @@ def _may_change(part: object) -> bool:
     return bool(getattr(part, "may_change", False))
 
 
-def _probe(subject: _Subject, parts: OwnParts, start: Tree) -> Tree | None:
+def _probe(subject: _Subject, parts: OwnParts, start: StateDict) -> StateDict | None:
     """Its state and its answers, or `None` for a part that can't be tried outside the run."""
     if isinstance(subject.part, Bot):  # it has a clock, and a memory in a process of its own
         return None
@@ -131,7 +131,9 @@ def _probe(subject: _Subject, parts: OwnParts, start: Tree) -> Tree | None:
     return {"state": state, "answers": answers, "is_repeatable": is_repeatable}
 
 
-def _difference(subject: _Subject, parts: OwnParts, start: Tree, probe: Tree) -> str | None:
+def _difference(
+    subject: _Subject, parts: OwnParts, start: StateDict, probe: StateDict
+) -> str | None:
     try:
         answers = _Trial(subject, parts, start).answers(probe["state"])
     except Exception as error:
@@ -141,7 +143,7 @@ def _difference(subject: _Subject, parts: OwnParts, start: Tree, probe: Tree) ->
     )
 
 
-def _state_of(subject: _Subject, part: Any, agent: Agent) -> Tree:
+def _state_of(subject: _Subject, part: Any, agent: Agent) -> StateDict:
     kept = kept_networks(part, agent) if subject.question is questions.ask_loss else {}
     return {"kept": kept, "own": encode(part.state_dict()) if has_state(part) else None}
 
@@ -149,14 +151,14 @@ def _state_of(subject: _Subject, part: Any, agent: Agent) -> Tree:
 class _Trial:
     """A copy of a part, beside a copy of the agent as the run began."""
 
-    def __init__(self, subject: _Subject, parts: OwnParts, start: Tree) -> None:
+    def __init__(self, subject: _Subject, parts: OwnParts, start: StateDict) -> None:
         self.agent = copy_of_agent(parts.agent)
         self.agent.network.load_state_dict(start["weights"])
         self.part = copy_of_part(subject.part, parts.agent, self.agent)
         self._question, self._rollout = subject.question, start["rollout"]
         self._network = parts.config.own_network
 
-    def answers(self, state: Tree) -> Answers:
+    def answers(self, state: StateDict) -> Answers:
         state, rollout = copy.deepcopy((state, self._rollout))  # the part may write to them
         restore_networks(self.part, self.agent, state["kept"], self._network)
         if state["own"] is not None:

@@ -11,7 +11,7 @@ from c4ppo.games.game import Game
 from c4ppo.ppo.extra_loss import ExtraLoss
 from c4ppo.support.ranks import Ranks
 from c4ppo.support.seeding import derive_seed, seeded
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 from c4ppo.training.proof.corrections import OF_BLUNDERS, OF_HELD_MOVES, Targets
 from c4ppo.training.proof.settings import ProofSettings
 from c4ppo.training.proof.walks import Findings, WalkHistory, find, totals, walk_seats
@@ -35,7 +35,7 @@ class ProofTraining:
 
     def walk(
         self, agent: Agent, moves: int, ranks: Ranks, must_stop: Callable[[], bool], *, last: bool
-    ) -> tuple[Tree, Tensor | None]:
+    ) -> tuple[StateDict, Tensor | None]:
         """Walk the learner's games until `must_stop()`. The last walk restores the best network.
 
         Returns:
@@ -69,10 +69,10 @@ class ProofTraining:
             OF_HELD_MOVES.loss(agent, history.held, settings.hold_coef, generator),
         ]
 
-    def state_dict(self) -> Tree:
+    def state_dict(self) -> StateDict:
         targets = {name: getattr(self.history, name)._asdict() for name in ("blunders", "held")}
         return vars(self.history) | targets
 
-    def load_state_dict(self, stored: Tree) -> None:
+    def load_state_dict(self, stored: StateDict) -> None:
         targets = {name: Targets(**stored[name]) for name in stored.keys() & {"blunders", "held"}}
         self.history = replace(self.history, **stored | targets)

@@ -15,7 +15,7 @@ from c4ppo.evaluation.exploitability import result_of
 from c4ppo.evaluation.solving import blunders, new_walk, seats_that_need_not_lose
 from c4ppo.games.game import SEATS, Game
 from c4ppo.support.progress import Progress
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 from c4ppo.training.proof.corrections import Targets
 from c4ppo.training.proof.settings import ProofSettings
 
@@ -113,7 +113,7 @@ class WalkHistory:
     """Some of the last walk's positions, and the learner's moves there."""
     due_at: int = 0
     """In moves of training."""
-    best: Tree | None = None
+    best: StateDict | None = None
     """With `prove`: the best network's `weights`, and the `seats` of its walk."""
 
     def enter(self, found: Findings, agent: Agent, settings: ProofSettings, moves: int) -> None:

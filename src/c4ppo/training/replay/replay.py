@@ -16,7 +16,7 @@ from c4ppo.envs.make import make_env
 from c4ppo.games.game import NO_MOVE
 from c4ppo.ppo.extra_loss import ExtraLoss
 from c4ppo.support.seeding import derive_seed, seeded
-from c4ppo.support.storage import Tree
+from c4ppo.support.storage import StateDict
 from c4ppo.training.replay.imitation import draw_examples, imitation_loss
 from c4ppo.training.replay.memory import Memory, any_below, first_moves
 from c4ppo.training.replay.settings import ReplaySettings
@@ -70,10 +70,10 @@ class Replay:
         examples = draw_examples(wins, agent, self._scratch, self._gamma, generator)
         return lambda *_: {"imitation_loss": weight * imitation_loss(agent, examples)}
 
-    def state_dict(self) -> Tree:
+    def state_dict(self) -> StateDict:
         return {kind: memory._asdict() for kind, memory in self.memories.items()}
 
-    def load_state_dict(self, state: Tree) -> None:
+    def load_state_dict(self, state: StateDict) -> None:
         self.memories |= {kind: Memory(**memory) for kind, memory in state.items()}
 
     def _keep(self, kind: str, new: Memory) -> None:
