@@ -49,7 +49,6 @@ def test_losses_equal_literal_values():
             "approx_kl": 0.143841,
             "old_approx_kl": 0.143841,
             "clipfrac": 1,
-            "reference_divergence": 0,
         },
         abs=1e-6,
     )

@@ -78,8 +78,9 @@ class Agent(nn.Module):
             self.network = NETWORKS[self.network_name](self.game)
         else:
             self.network_name, self.network_source = OWN_NETWORK, reference_to(network)
-            is_made = isinstance(network, nn.Module)
-            self.network = network if is_made else build_network(network, self.game)
+            if not isinstance(network, nn.Module):
+                network = build_network(network, self.game)
+            self.network = network
             check_can_run(self.network)
         if isinstance(env, Env):
             self.to(env.device)

@@ -55,7 +55,8 @@ class MoveChooser:
 
         # The learner values every position, also those in which its opponent is to move.
         log_probs, values, _, _ = self.agent.infer(features, mask)
-        probabilities, more = log_probs.softmax(1), {}
+        probabilities = log_probs.softmax(1)
+        more: dict[str, Tensor] = {}
         if seating.opponents:
             is_opponent = ~env.over & ~is_learner
             theirs, more = self._ask_opponents(turn, is_opponent)

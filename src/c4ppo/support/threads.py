@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import torch
 
-Part, Result = TypeVar("Part"), TypeVar("Result")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 _FEWEST_ROWS, _MOST_PARTS = 256, 8
 """Handing a part to a thread costs about as much as a few dozen rows do."""
 _helpers = ThreadPoolExecutor(2 * _MOST_PARTS, "c4ppo-kernel")  # for the actor and the learner

@@ -75,4 +75,5 @@ class ProofTraining:
 
     def load_state_dict(self, stored: StateDict) -> None:
         targets = {name: Targets(**stored[name]) for name in stored.keys() & {"blunders", "held"}}
-        self.history = replace(self.history, **stored | targets)
+        fields: StateDict = stored | targets
+        self.history = replace(self.history, **fields)
