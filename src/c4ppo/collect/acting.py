@@ -15,7 +15,7 @@ from c4ppo.support import devices
 
 
 class MoveChooser:
-    """The learner and its opponents, at the boards of one batch."""
+    """Chooses the moves of the learner and of its opponents, on all the boards of a batch."""
 
     def __init__(self, env: Env, agent: Agent, lineup: Lineup, *, with_moves: bool) -> None:
         self.env, self.agent, self.with_moves = env, agent, with_moves
@@ -24,50 +24,53 @@ class MoveChooser:
         self.opponent_shares = torch.tensor(lineup.weights, device=env.device)
 
     def take_step(self) -> Table:
-        """Start anew the games that are over, and then make one move on each board."""
+        """Restart the games that are over, and then make one move on each board."""
         restart_games, make_moves = restart, step
-        if self.env.is_traceable and not self.seating.opponents:  # each would be compiled anew
+        # Only pure self-play is compiled, since every new opponent would need a new compilation.
+        if self.env.is_traceable and not self.seating.opponents:
             restart_games = self.agent.maybe_compiled(restart)
             make_moves = self.agent.maybe_compiled(step)
         self.env.openings.prepare()
         turn = restart_games(self.env)
-        # These two stay outside the compiled step. The features have a kernel or a graph of their
-        # own, and a graph can't hold a generator.
-        features, draws = turn.features(self.agent), self._draw()
+        # These two stay outside the compiled step. The features are compiled separately, and
+        # torch.compile can't trace a random generator.
+        features, draws = turn.features(self.agent), self._random_numbers()
         return make_moves(self.env, self._choose, turn, features, draws)
 
     def decide(self, turn: Turn) -> Table:
-        """The moves, for a loop that steps the games itself."""
-        return self._choose(turn, turn.features(self.agent), self._draw())
+        """Choose the moves without making them, for `play_games`, which steps the games itself."""
+        return self._choose(turn, turn.features(self.agent), self._random_numbers())
 
-    def _draw(self) -> Tensor:
-        """Two random numbers for each board: for a new game's opponent, and for the move."""
+    def _random_numbers(self) -> Tensor:
+        """Two for each board: one picks the opponent if a game begins, and one picks the move."""
         env = self.env
         return torch.rand(2, env.num_envs, generator=env.generator, device=env.device)
 
     def _choose(self, turn: Turn, features: Tensor, draws: Tensor) -> Table:
-        """The `actions`, with all that PPO needs to know of them."""
+        """Sample an action on each board, and return it with what PPO stores about it."""
         env, seating = self.env, self.seating
+        # An opponent is drawn for every board, but only a game that has just begun takes it.
         drawn = distribution.sample_by(draws[0], self.opponent_shares.expand(env.num_envs, -1))
         seating.seat_new_games(env, self.opponent_ids[drawn])
         is_learner = seating.learner_has(env.seat)
+        # Unless illegal moves are masked, the learner may choose one. An opponent never may.
         mask = env.choices(turn.action_mask).where(is_learner[:, None], turn.action_mask)
 
         # The learner values every position, also those in which its opponent is to move.
         log_probs, values, _, _ = self.agent.infer(features, mask)
         probabilities = log_probs.softmax(1)
-        more: dict[str, Tensor] = {}
+        optional_columns: Table = {}
         if seating.opponents:
             is_opponent = ~env.over & ~is_learner
-            theirs, more = self._ask_opponents(turn, is_opponent)
-            probabilities = theirs.where(is_opponent[:, None], probabilities)
-            their_log_probs = theirs.log().clamp(min=distribution.MASKED)
-            log_probs = their_log_probs.where(is_opponent[:, None], log_probs)
+            their_probabilities, optional_columns = self._ask_opponents(turn, is_opponent)
+            their_log_probs = their_probabilities.log().clamp(min=distribution.MASKED)
+            probabilities = torch.where(is_opponent[:, None], their_probabilities, probabilities)
+            log_probs = torch.where(is_opponent[:, None], their_log_probs, log_probs)
         if self.with_moves:
-            more["moves"] = turn.moves.short()
+            optional_columns["moves"] = turn.moves.short()
 
         actions = distribution.sample_by(draws[1], probabilities)
-        return more | {
+        return optional_columns | {
             "episode": seating.episode,
             "obs": turn.obs,
             "features": features,
@@ -81,23 +84,30 @@ class MoveChooser:
         }
 
     def _ask_opponents(self, turn: Turn, is_opponent: Tensor) -> tuple[Tensor, Table]:
-        """Their probabilities on those boards and, if any can forfeit, the mask `resigns`."""
+        """The opponents' move probabilities, on the boards where one of them is to move.
+
+        A Kaggle bot forfeits by giving no move any probability. If there is such a bot, the second
+        result has the mask `resigns`, which marks the boards on which it has done so.
+        """
         opponents = self.seating.opponents
-        who = self.seating.opponent_id.where(is_opponent, SELF_PLAY)
-        theirs = _probabilities_of(opponents, who, turn)
+        mover_ids = self.seating.opponent_id.where(is_opponent, SELF_PLAY)
+        probabilities = _probabilities_of(opponents, mover_ids, turn)
         if not any(isinstance(player, Bot) for player in opponents.values()):
-            return theirs, {}
-        resigns = is_opponent & ~theirs.any(1)
-        return uniform_over(turn.action_mask).where(resigns[:, None], theirs), {"resigns": resigns}
+            return probabilities, {}
+        resigns = is_opponent & ~probabilities.any(1)
+        any_legal_move = uniform_over(turn.action_mask)  # sampling needs one, and it is not played
+        return torch.where(resigns[:, None], any_legal_move, probabilities), {"resigns": resigns}
 
 
-def _probabilities_of(opponents: dict[int, Player], who: Tensor, turn: Turn) -> Tensor:
-    """Each board's row comes from the opponent that `who` names. Any other row is 0."""
+def _probabilities_of(opponents: dict[int, Player], mover_ids: Tensor, turn: Turn) -> Tensor:
+    """For each board, the probabilities of the opponent with its id, or zeros if there is none."""
     are_networks = all(isinstance(player, NetworkPlayer) for player in opponents.values())
-    if not (are_networks and devices.on_accelerator(who)):
-        return ask_each(opponents, who, turn)[0]
-    # Sorting the boards by opponent would make the host wait, so each answers on all of them.
+    if not (are_networks and devices.on_accelerator(mover_ids)):
+        return ask_each(opponents, mover_ids, turn)[0]
+    # On a GPU, picking out each opponent's boards would force a synchronization. So every opponent
+    # answers for all the boards, and the answers that are not needed are zeroed.
     answers = [
-        player(turn).to(who.device) * (who == key)[:, None] for key, player in opponents.items()
+        player(turn).to(mover_ids.device) * (mover_ids == opponent_id)[:, None]
+        for opponent_id, player in opponents.items()
     ]
     return torch.stack(answers).sum(0)

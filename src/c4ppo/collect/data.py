@@ -12,7 +12,7 @@ NO_ROW = -1
 
 
 def row_checksums(obs: Tensor) -> Tensor:
-    """A sum of each row under weights with no simple ratios, so that edits don't cancel out."""
+    """A weighted sum of each row. The weights are irregular, so that edits don't cancel out."""
     weights = torch.arange(2, obs.shape[1] + 2, device=obs.device).sqrt().sin() + 2
     return obs.float() @ weights.float()
 
@@ -61,7 +61,7 @@ class RolloutData:
     """Of the observation that `features` were computed from, so that an edit of it is noticed."""
     feature_function: object = field(default=None, repr=False)
     source: object = field(default_factory=object, repr=False)
-    """Stands for the batch of games, within which `episode` is unique."""
+    """Identifies the batch of games, within which `episode` is unique."""
     moves: Tensor | None = None
     """The game's earlier moves, padded with -1, if `rollout` was called `with_moves`."""
 

@@ -1,9 +1,12 @@
 """`rollout`: play games, and give each move and each payoff to the right player.
 
 Two players share a board, so the row after a move usually belongs to the other player. PPO needs
-each player's own story: its move, what it was paid for it, and its next move. So a rollout first
-records what happens on the boards, as tensors of (steps, boards), and then works out three things
-for each move: the same player's next move, the reward, and the bootstrap.
+each player's own trajectory: its move, its reward, and its next move. So a rollout first records
+what happens on the boards, as tensors of (steps, boards), and then works out three things for each
+move: the same player's next move, the reward, and the value to bootstrap from.
+
+A seat is a side of the board: seat 0 moves first, and seat 1 second. The mover is the player whose
+turn it is, and the learner is the agent that is being trained.
 """
 
 from typing import TYPE_CHECKING
@@ -55,7 +58,8 @@ def rollout(
     lineup = opponent if isinstance(opponent, Lineup) else Lineup([opponent])
     chooser = MoveChooser(env, agent, lineup, with_moves=with_moves)
 
-    with while_unchanged("layers", "weights"):
+    # Play. Each entry of `record` is (steps, boards, ...).
+    with while_unchanged("layers", "weights"):  # so the network is checked once, not at each move
         if num_steps is None:
             env.reset()
             record = play_games(env, chooser.decide)
@@ -64,30 +68,36 @@ def rollout(
             record = repeat(chooser.take_step, whole("num_steps", num_steps, 1))
             turn = Turn.of(env)
             final_values = agent.infer(turn.features(agent), turn.action_mask).values
-    _count_rates(env, record)
+    _count_special_endings(env, record)
 
+    # Follow each player's own moves through the record.
     seat, played, ended = record.pop("seat"), record.pop("played"), record.pop("ended")
     next_step = _next_own_move(seat, ended)
     record["agent_id"] = seat
     record["dones"] = next_step == _GAME_OVER
     record["next_row"] = _as_row_numbers(next_step, played)
     record["rewards"] = _rewards(seat, record.pop("results"), ended)
-    record["totals"] = record["totals"].where(seat == 0, -record["totals"])
+    first_player_totals = record["totals"]
+    record["totals"] = torch.where(seat == 0, first_player_totals, -first_player_totals)
     record |= _bootstrap(env, record, next_step == _CUT_OFF, final_values)
     if env.game.has_hidden_information and num_steps is not None:
         # Drop the whole last step. Keeping only its finished games would bias the batch towards
         # moves that end a game, such as folding.
         record["awaits_reply"][-1] = True
 
+    # Flatten it into one row for each move.
     rows = {name: column.flatten(0, 1) for name, column in record.items()}
-    if num_steps is None:  # a board whose game is over has waited for the others
+    if num_steps is None:  # leave out the steps in which a finished game waited for the others
         rows = {name: column[played.flatten()] for name, column in rows.items()}
     rows["obs_checksum"] = row_checksums(rows["obs"])
     return RolloutData(**rows, feature_function=agent.features, source=chooser.seating.token)
 
 
 def _next_own_move(seat: Tensor, ended: Tensor) -> Tensor:
-    """For each move, the step at which the same player moves next, or why it does not."""
+    """For each move, the step at which the same player moves next, or `_GAME_OVER` or `_CUT_OFF`.
+
+    It goes backwards through the steps, and remembers the last move that it has seen of each seat.
+    """
     next_step = torch.empty_like(seat)
     upcoming = seat.new_full((2, seat.shape[1]), _CUT_OFF)  # for each seat and each board
     for step in reversed(range(len(seat))):
@@ -99,13 +109,13 @@ def _next_own_move(seat: Tensor, ended: Tensor) -> Tensor:
 
 
 def _rewards(seat: Tensor, payoffs: Tensor, ended: Tensor) -> Tensor:
-    """For each move, all that its player is paid from then until its next move.
+    """For each move, the sum of its player's payoffs from that move until its next one.
 
-    What a move pays to its mover, the other player loses. That is how the loser of a game gets -1
-    for its last move, though the game ends on the winner's.
+    The game is zero-sum, so a payoff to the mover is minus that to the other player. That is how
+    the loser of a game gets -1 for its last move, though the game ends on the winner's.
     """
     rewards = torch.empty_like(payoffs)
-    owed = payoffs.new_zeros(2, seat.shape[1])  # to each seat, on each board
+    owed = payoffs.new_zeros(2, seat.shape[1])  # each seat's payoffs that no move has received yet
     seats = torch.arange(2, device=seat.device)[:, None]
     for step in reversed(range(len(seat))):
         mover = seat[step, None]
@@ -117,32 +127,38 @@ def _rewards(seat: Tensor, payoffs: Tensor, ended: Tensor) -> Tensor:
 
 
 def _bootstrap(env: Env, record: Table, is_cut_off: Tensor, final_values: Tensor) -> Table:
-    """What stands in for the next move's value, where the rollout has ended before that move.
+    """The value to bootstrap from, for each player's last move in a game that is still going.
 
-    `final_values` are those of the boards as they stand, each for its player to move. That player
-    can use the value as it is. The other player's value is minus that only in self-play, since
-    against a weak opponent both seats are worth much; and only if both see the same. Any other move
-    has to wait for its reply, and is not trained on.
+    `final_values` has the value of each board's final position, for the player who is to move.
+
+    - That player bootstraps from the value as it is.
+    - In self-play with nothing hidden, the other player bootstraps from minus the value.
+    - Otherwise minus the value would be wrong: against a weak opponent, the learner expects to win
+      from either seat. The other player's move is marked `awaits_reply`, and is not trained on.
     """
     moves_next = is_cut_off & (record["agent_id"] == env.seat)
     waits = is_cut_off & ~moves_next
     can_negate = (record["opponent_id"] == SELF_PLAY) & (not env.game.has_hidden_information)
-    negates = waits & can_negate
+    uses_negated = waits & can_negate
     return {
-        "bootstrap": final_values.where(moves_next, 0) - final_values.where(negates, 0),
-        "bootstraps_from_reply": negates,
+        "bootstrap": final_values.where(moves_next, 0) - final_values.where(uses_negated, 0),
+        "bootstraps_from_reply": uses_negated,
         "awaits_reply": waits & ~can_negate,
     }
 
 
 def _as_row_numbers(next_step: Tensor, played: Tensor) -> Tensor:
-    """From steps on the same board to rows of the finished table, which has only played moves."""
+    """Turn each step number into a row number of the flat table, which has only played moves."""
     row_numbers = (played.flatten().cumsum(0) - 1).view_as(played)
     return row_numbers.gather(0, next_step.clamp(min=0)).masked_fill(next_step < 0, NO_ROW)
 
 
-def _count_rates(env: Env, record: Table) -> None:
-    """Count the endings that the game reports, such as a planted win, where the learner began."""
+def _count_special_endings(env: Env, record: Table) -> None:
+    """Count, for the metrics, the endings that a game reports, such as `c4-dominant`'s extra win.
+
+    Only games in which the learner moved first are counted. An entry `rates/NAME` is 1 where a game
+    ended in that way, 0 where it ended in another, and NaN elsewhere.
+    """
     for name in [name for name in record if name.startswith("rates/")]:
         is_self_play = record["opponent_id"] == SELF_PLAY
         learner_began = is_self_play | (record["is_learner"] == (record["seat"] == 0))

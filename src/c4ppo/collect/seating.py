@@ -26,13 +26,16 @@ class Seating:
         self.opponents: dict[int, Player] = {}
         """The players by `opponent_id`. Ids count up from 0, and are never used again."""
         self.token = object()
-        """Tells these episode numbers from another batch's."""
+        """Identifies this batch, since another batch uses the same episode numbers."""
         self.episodes, self._next_id = self.episode.new_zeros(()), 0
         self.seated_at = torch.full_like(env.resets, _NOT_SEATED)
-        """`env.resets` when each game was seated. Where that has moved on, a new game has begun."""
+        """`env.resets` when each game was seated. Where the two differ, a new game has begun."""
 
     def ids_of(self, players: Sequence[Player | None]) -> Tensor:
-        """The ids of these players, with `None` for self-play. Others go once their games end."""
+        """The ids of these players, among whom `None` stands for self-play.
+
+        Any earlier opponent that is not among them is dropped once its last game has ended.
+        """
         playing = set(self.opponent_id.unique().tolist())
         self.opponents = {
             key: player
@@ -45,7 +48,7 @@ class Seating:
         return (self.opponent_id == SELF_PLAY) | (self.learner_seat == seat)
 
     def seat_new_games(self, env: Env, drawn_ids: Tensor) -> None:
-        """Give every new game its number, its drawn opponent and the learner's other seat."""
+        """Give every new game its number and its drawn opponent, and swap the learner's seat."""
         new, self.seated_at = env.resets != self.seated_at, env.resets.clone()
         self.episode = torch.where(new, self.episodes + new.cumsum(0) - 1, self.episode)
         self.learner_seat = self.learner_seat ^ new

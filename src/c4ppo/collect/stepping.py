@@ -12,7 +12,7 @@ from c4ppo.support.progress import Progress
 
 Table = dict[str, Tensor]
 Decide = Callable[..., Table]
-"""From a `Turn` to the `actions` on all boards, and whatever else is to be recorded.
+"""A function from a `Turn` to the `actions` on all boards, and whatever else is to be recorded.
 
 What it chooses for a finished game is ignored. It may add the mask `resigns`.
 """
@@ -34,7 +34,7 @@ def step(env: Env, decide: Decide, turn: Turn, *more: Tensor) -> Table:
 
 
 def restart(env: Env) -> Turn:
-    """Start anew the games that are over. `env.openings.prepare` must come first."""
+    """Restart the games that are over. `env.openings.prepare` must come first."""
     env.start_from(env.openings.deal(env.over), env.over)
     return Turn.of(env)
 
@@ -52,7 +52,7 @@ def play_games(env: Env, decide: Decide, progress: Progress | None = None) -> Ta
 
 
 def repeat(take_step: Callable[[], Table], count: int) -> Table:
-    """The same for so many steps."""
+    """Take `count` steps, and return their tensors as (steps, boards, ...)."""
     record: Table = {}
     for index in range(count):
         for name, column in take_step().items():

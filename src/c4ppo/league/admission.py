@@ -23,10 +23,10 @@ class Candidate(NamedTuple):
 
 
 def most_redundant(archive: Archive, names: Sequence[str]) -> str:
-    """The one of `names`, oldest first, that the others can best stand in for.
+    """The policy to drop from `names`, which are oldest first: the one rated closest to another.
 
-    That is the one rated closest to another. The anchor and the newest are never chosen. The
-    best rated, and any that has outscored the newest, are chosen only if no other is left.
+    The anchor and the newest are never chosen. The best rated, and any that has outscored the
+    newest, are chosen only if no other is left.
     """
     mu = {name: rating.mu for name, rating in archive.rating.ratings.items()}
     ladder, newest = sorted(names, key=mu.__getitem__), names[-1]

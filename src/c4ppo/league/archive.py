@@ -86,7 +86,7 @@ class Archive:
         entry = policy.frozen() if isinstance(policy, Agent) else as_player(policy)
         if agent := grammar.agent_of(as_player(entry)):
             agent.check_plays(self.game)
-        if not isinstance(self._policies.get(name), AbsentPlayer):  # which keeps its results
+        if not isinstance(self._policies.get(name), AbsentPlayer):  # an absent one has its rating
             self.rating.add_policy(name, mu)
         self._policies[name] = entry
 

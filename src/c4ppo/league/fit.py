@@ -59,6 +59,6 @@ def errors_against(covariance: Tensor, origin: Tensor) -> Tensor:
 
 
 def errors_in_field(covariance: Tensor) -> Tensor:
-    """Against the mean of all who have played. The others keep the error of their prior."""
+    """Each rating's error against the mean of all who have played. Others keep their prior's."""
     played = ((covariance != 0).sum(1) > 1).double()
     return errors_against(covariance, played.outer(played) / played.sum().clamp(min=1))

@@ -1,4 +1,4 @@
-"""The fit's ratings: the payoff table and the prior, and what follows from the two."""
+"""The ratings of the method `fit`, which follow from the payoff table and the prior."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class _Fit(NamedTuple):
 
 @dataclass
 class FittedRatings:
-    """Whoever changes the table or the prior calls `forget`."""
+    """The fit is cached, so call `forget` after changing the table or the prior."""
 
     payoffs: Payoffs = field(default_factory=Payoffs)
     prior: Prior = field(default_factory=Prior)
@@ -59,7 +59,7 @@ class FittedRatings:
         return {name: Rated(*row) for name, row in zip(names, rows, strict=True)}
 
     def remove(self, name: str, *, keep_evidence: bool) -> None:
-        """Its games can stay in the prior, as the normal distribution that they suggest."""
+        """Drop a policy. With `keep_evidence`, a normal approximation of its games stays."""
         if keep_evidence:
             names, ratings = [name, *sorted(self.payoffs.row(name))], self.ratings()
             counts = self.payoffs.counts(names, weighted=True)

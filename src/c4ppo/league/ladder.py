@@ -1,7 +1,8 @@
 """The ladder: the players that place a run's first agent on the scale that all runs share.
 
 Every run meets its game's baselines. A trained agent beats those nearly always, which says little
-about how far ahead it is. Where the package has trained networks for the game, it meets those.
+about how far ahead it is. So it meets the rungs instead, where the game has them: trained networks
+of rising strength that ship with the package.
 """
 
 from functools import lru_cache
@@ -31,7 +32,7 @@ _LADDER_GAMES_FACTOR = 4
 """A match between two rungs is longer than others, since all ratings above it share its error."""
 
 
-def place(archive: Archive, name: str, games: int, seed: int) -> None:
+def give_first_ratings(archive: Archive, name: str, games: int, seed: int) -> None:
     """Give the first ratings to an archive's baselines, and to its snapshot `name`."""
     baselines = baselines_of(archive.game)
     archive.rating.record_matches(_ladder_matches(archive.game, baselines, games))
@@ -43,7 +44,7 @@ def place(archive: Archive, name: str, games: int, seed: int) -> None:
 
 
 def _is_lopsided(baselines_tally: Tally) -> bool:
-    """Whether the agent's score is above `_LOPSIDED_SCORE` beyond doubt, by a tally against it."""
+    """Whether the agent surely scores above `_LOPSIDED_SCORE`. The tally is its opponent's."""
     scores = torch.tensor([0, 0.5, 1]).repeat_interleave(torch.tensor(baselines_tally))
     return mean_interval(scores)[0] > _LOPSIDED_SCORE
 
@@ -62,10 +63,11 @@ def _rung(name: str) -> Player:
 
 
 def _meet_trained_rungs(archive: Archive, name: str, games: int, seed: int) -> None:
-    """The rungs stay in the archive, so that later snapshots have near rivals too.
+    """Rate a strong first agent against the trained rungs, in place of the baselines.
 
-    Their matches replace the lopsided ones, which would pull the rating down: some random openings
-    are lost even for the best player.
+    Its lopsided matches against the baselines would pull its rating down, since some random
+    openings are lost even for the best player. The rungs stay in the archive, so that later
+    snapshots have opponents of their own strength too.
     """
     top_baseline = baselines_of(archive.game)[-1]
     names = {top_baseline: top_baseline}

@@ -1,4 +1,10 @@
-"""The league of one training run: it picks opponents, rates the learner and keeps the archive."""
+"""The league of one training run: it picks opponents, rates the learner and keeps the archive.
+
+The learner is the agent that is being trained, and a snapshot is a frozen copy of it. The archive
+holds the snapshots and some fixed players, with their results against each other and their ratings.
+Every so often the league reviews the learner: it plays rating matches, a rule of admission decides
+whether it stays in the archive as a snapshot, and matchmaking draws its next opponents.
+"""
 
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -18,7 +24,7 @@ from c4ppo.evaluation.matches import Tally
 from c4ppo.games.game import Game
 from c4ppo.league.admission import Candidate, most_redundant
 from c4ppo.league.archive import Archive
-from c4ppo.league.ladder import place
+from c4ppo.league.ladder import give_first_ratings
 from c4ppo.league.matchmaking import MATCHMAKERS, Standings
 from c4ppo.league.profiles import PANEL_SIZE, Outcomes, measure_profiles, novelty
 from c4ppo.league.rating import OpenSkillRating
@@ -28,7 +34,7 @@ from c4ppo.support.own_code import is_code, name_of, running
 from c4ppo.support.seeding import derive_seed, seeded
 from c4ppo.support.storage import StateDict
 
-_STATE = ("reviews", "learner_scores", "panel", "profiles")
+_CHECKPOINTED_FIELDS = ("reviews", "learner_scores", "panel", "profiles")
 
 
 def snapshot_name(global_step: int) -> str:
@@ -36,34 +42,39 @@ def snapshot_name(global_step: int) -> str:
 
 
 def snapshot_step(name: str) -> int | None:
-    """How many moves a snapshot has trained on, unless a user has added it under another name."""
-    return int(name[5:]) if name.startswith("step-") and name[5:].isdecimal() else None
+    """The N of `step-N`: how many moves that snapshot trained on. `None` for any other name."""
+    prefix, _, step = name.partition("-")
+    return int(step) if prefix == "step" and step.isdecimal() else None
 
 
 @dataclass
 class League:
-    """A snapshot is a frozen copy of the learner. A review rates the learner, and may add one."""
+    """The training loop calls `lineup` before each rollout, and `review` whenever it `is_due`."""
 
     settings: LeagueSettings
     seed: int
     archive: Archive
     reviews: int = 0
-    """How many there have been. Each draws its chance from the seed and this number."""
+    """How many reviews there have been. Each is seeded from `seed` and this number."""
     learner_scores: dict[str, float] = field(default_factory=dict)
-    """Against each snapshot, at the last review."""
+    """The learner's score against each snapshot at the last review, from 0 (all lost) to 1."""
     panel: list[str] = field(default_factory=list)
-    """The policies against which novelty is measured."""
+    """The opponents that all snapshots play, so that their results can be compared for novelty."""
     profiles: Outcomes = field(default_factory=dict)
     """Each snapshot's results against that panel."""
     rules: dict[str, Any] = field(default_factory=dict)
-    """The user's `matchmaking` and `admission`, where the run has loaded them."""
+    """The user's own `matchmaking` and `admission` functions, if there are any."""
     _rivals: Lineup | None = field(default=None, init=False)
 
     @classmethod
     def create(
         cls, agent: Agent, settings: LeagueSettings, seed: int, fixed: Mapping[str, Player]
     ) -> "League":
-        """A league of the first agent, the settings' `fixed` players and the game's baselines."""
+        """A new league, in which the first agent has played the fixed players and is rated.
+
+        `fixed` are the players that the settings name. The game adds its baselines, such as
+        `greedy`. One player, the anchor, has a fixed rating, and all others are relative to it.
+        """
         rating = OpenSkillRating(
             settings.mu, settings.anchor_mu, settings.sigma, settings.rating_method
         )
@@ -76,7 +87,7 @@ class League:
         rating.set_anchor(anchor)
 
         games, first_seed = 2 * settings.n_eval_matches, derive_seed(seed, "founding")
-        place(archive, first, games, first_seed)
+        give_first_ratings(archive, first, games, first_seed)
         # Playing now also shows at once if a fixed player can't play this game.
         pairings = [(name, first) for name in fixed if name not in baselines]
         archive.play(pairings, games, seed=first_seed)
@@ -85,7 +96,7 @@ class League:
     # Picking opponents.
 
     def lineup(self) -> Lineup:
-        """Who shares the learner's games: itself, some snapshots, and the fixed opponents."""
+        """The learner's opponents, each with its share of the games. `None` is self-play."""
         settings, rivals = self.settings, self.rivals()
         others_share = 1 - settings.self_play_share
         fixed_share = others_share * settings.opponents_share if settings.opponents else 0
@@ -107,7 +118,7 @@ class League:
         return self._rivals
 
     def references(self) -> list[Agent]:
-        """The agents that the novelty loss pushes away from."""
+        """The rivals' networks. With `novelty_coef`, the loss rewards differing from them."""
         return [rival.agent for rival in self.rivals().players if isinstance(rival, NetworkPlayer)]
 
     def _matchmaking_weights(self) -> Any:
@@ -116,33 +127,43 @@ class League:
         scores, _ = self.archive.rating.score_matrix(names)
         standings = Standings(names, learner_scores, scores)
         if is_code(rule):
-            return self._by_own_rule("matchmaking", standings)
+            return self._call_own_rule("matchmaking", standings)
         return MATCHMAKERS[str(rule)](standings)
 
     # Rating the learner.
 
     def is_due(self, update: int) -> bool:
-        """At each interval, and at 1, 2, 4... before the first, while the learner gains fastest."""
-        interval, is_power_of_two = self.settings.league_interval, update.bit_count() == 1
+        """Whether a review follows this update.
+
+        There is one every `league_interval` updates. The learner improves fastest at the start, so
+        updates 1, 2, 4, 8... before the first interval get one too.
+        """
+        interval = self.settings.league_interval
+        is_power_of_two = update.bit_count() == 1
         return update % interval == 0 or (update < interval and is_power_of_two)
 
     def review(self, agent: Agent, global_step: int) -> dict[str, Any]:
-        """Rate the learner, and archive it if the rule admits it. Returns the metrics."""
+        """Rate the learner, and keep a snapshot of it if it is admitted. Returns the metrics."""
         name = snapshot_name(global_step)
-        results = self._play_rating_matches(name, agent)  # for which it joins the archive
-        candidate, estimate = self._judge(name, agent), self.archive.rating.estimates[name]
+        results = self._add_and_play_matches(name, agent)
+        candidate = self._as_candidate(name, agent)
+        estimate = self.archive.rating.estimates[name]
         admitted = self._admits(candidate)
         if admitted:
             self._make_room(name)
         else:
             self.archive.remove(name, keep_evidence=False)
         self.reviews += 1
-        self._rivals = None
+        self._rivals = None  # so that new ones are drawn
         outcome = {"admitted": admitted, "size": len(self.archive.snapshots)}
         return _metrics(candidate, estimate._asdict(), results, outcome)
 
-    def _play_rating_matches(self, name: str, agent: Agent) -> dict[str, Tally]:
-        """Its results against the newest snapshot, and against others near that one's rating."""
+    def _add_and_play_matches(self, name: str, agent: Agent) -> dict[str, Tally]:
+        """Add the learner to the archive, play its rating matches, and return their results.
+
+        It is probably about as strong as the newest snapshot. So it starts from that one's rating,
+        and plays that one and others that are rated near it.
+        """
         archive, seed = self.archive, derive_seed(self.seed, "review", self.reviews)
         generator, newest = seeded(derive_seed(seed)), archive.snapshots[-1]
         count = self.settings.rating_opponents - 1
@@ -158,26 +179,26 @@ class League:
         results = archive.play(pairings, 2 * self.settings.n_eval_matches, seed=seed)
         return dict(zip(opponents, results[:-1], strict=True))
 
-    def _judge(self, name: str, agent: Agent) -> Candidate:
-        """All that a rule of admission may go by. The learner is the archive's last snapshot."""
+    def _as_candidate(self, name: str, agent: Agent) -> Candidate:
+        """Gather the facts about the learner that a rule of admission decides by."""
         names = self.archive.snapshots
         all_scores, _ = self.archive.rating.score_matrix(names)
-        scores = all_scores[-1, :-1]
+        scores = all_scores[-1, :-1]  # the learner is the last snapshot, so this is its row
         self.learner_scores = dict(zip(names[:-1], scores.tolist(), strict=True))
         needs_novelty = self.settings.admission not in ("interval", "win-rate")
-        newness = self._measure_novelty() if needs_novelty else None
+        learner_novelty = self._measure_novelty() if needs_novelty else None
         return Candidate(
             name,
             rating=self.archive.rating.ratings[name].mu,
             score=float(scores.mean()),
             score_against_newest=float(scores[-1]),
             profile=self.profiles[name] if needs_novelty else None,
-            novelty=newness,
+            novelty=learner_novelty,
             agent=agent.frozen(),
         )
 
     def _measure_novelty(self) -> float:
-        """How far the last snapshot's results against the panel are from all the others'."""
+        """How much the learner's results against the panel differ from the nearest snapshot's."""
         names, seed = self.archive.snapshots, derive_seed(self.seed, "profiles")
         self.profiles = measure_profiles(self.archive, names, self.panel, self.profiles, seed)
         table = torch.tensor([list(self.profiles[name].values()) for name in names])
@@ -186,7 +207,7 @@ class League:
     def _admits(self, candidate: Candidate) -> bool:
         settings = self.settings
         if is_code(settings.admission):
-            return bool(self._by_own_rule("admission", candidate))
+            return bool(self._call_own_rule("admission", candidate))
         if settings.admission == "win-rate":
             return candidate.score_against_newest >= settings.win_rate_threshold
         if settings.admission == "novelty":
@@ -195,7 +216,7 @@ class League:
         return True
 
     def _make_room(self, newcomer: str) -> None:
-        """Past their sizes, the archive and the panel each lose their most redundant member."""
+        """Add the newcomer to the panel. If that or the archive is too large, drop one member."""
         archive = self.archive
         if len(archive.snapshots) > self.settings.archive_size:
             archive.remove(most_redundant(archive, archive.snapshots))
@@ -203,21 +224,24 @@ class League:
         if len(self.panel) > PANEL_SIZE:
             self.panel.remove(most_redundant(archive, self.panel))
 
-    def _by_own_rule(self, kind: str, argument: object) -> Any:
+    def _call_own_rule(self, kind: str, argument: object) -> Any:
+        """Call the user's `matchmaking` or `admission` function, and name it in any error."""
         given = getattr(self.settings, kind)
         rule, title = self.rules.get(kind) or given, f"the {kind} rule {name_of(given)}"
         try:
             # An error in a rule that was named on the command line becomes one line of text.
             with running(title) if isinstance(given, str) else nullcontext():
                 return rule(argument)
-        except Exception as error:  # a script may stop its run with one, so it keeps its type
+        except Exception as error:  # it keeps its type, since the user's script may catch it
             error.add_note(f"It was raised by {title}")
             raise
 
     # Checkpoints.
 
     def to_tree(self) -> StateDict:
-        return {"archive": self.archive.to_tree()} | {key: getattr(self, key) for key in _STATE}
+        return {"archive": self.archive.to_tree()} | {
+            key: getattr(self, key) for key in _CHECKPOINTED_FIELDS
+        }
 
     @classmethod
     def from_tree(
@@ -230,10 +254,13 @@ class League:
         own_players: Mapping[str, Player],
     ) -> "League":
         archive = Archive.from_tree(tree["archive"], network, game, own_players)
-        return cls(settings, seed, archive, **{key: tree[key] for key in _STATE})
+        return cls(settings, seed, archive, **{key: tree[key] for key in _CHECKPOINTED_FIELDS})
 
     def pack_opponent(self, player: Player) -> StateDict:
-        """An opponent as data: its name, unless it has retired and is only finishing its games."""
+        """An opponent of a running game, for a checkpoint.
+
+        Its name is enough, unless it has left the archive since that game began.
+        """
         for name in self.archive:
             if player == grammar.as_player(self.archive[name], sample=True):
                 return {"name": name}

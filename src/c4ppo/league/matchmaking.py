@@ -10,14 +10,14 @@ from c4ppo.league.metagame import nash_mixture
 
 
 class Standings(NamedTuple):
-    """What a rule may go by. Scores are in 0..1, and predicted where a pair has not met."""
+    """What a rule is given. Scores are in 0..1, and predicted where a pair has not met."""
 
     names: list[str]
     """The snapshots, oldest first."""
     learner_scores: Tensor
-    """The learner's against each, when it was last rated, (snapshots,)."""
+    """The learner's score against each, when it was last rated, (snapshots,)."""
     scores: Tensor
-    """Each row's against each column, (snapshots, snapshots)."""
+    """Each row's score against each column, (snapshots, snapshots)."""
 
 
 Matchmaker = Callable[[Standings], Tensor | Sequence[float]]
@@ -36,7 +36,7 @@ def pfsp(standings: Standings) -> Tensor:
 
 
 def pfsp_weights(scores: Tensor) -> Tensor:
-    """Prioritized fictitious self-play. The floor serves a learner that always beats them all."""
+    """Prioritized fictitious self-play. The 1e-6 keeps the weights from all being 0."""
     return (1 - scores).square() + 1e-6
 
 

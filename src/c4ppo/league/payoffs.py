@@ -23,8 +23,9 @@ class Match(NamedTuple):
 
 
 def weight_of_paired_games(results: Tensor) -> float:
-    """The variance that independent games would have, over the variance between these pairs.
+    """How many independent games each game of a match is worth.
 
+    That is the variance that independent games would have, over the variance between these pairs.
     The two games of a pair share an opening. Where that decides both, they cancel, and the score
     is surer than the count of games says. Where both go one way, it is less sure. Both variances
     start from that of four even pairs, so that a short match has a weight near 1.

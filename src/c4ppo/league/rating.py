@@ -26,7 +26,7 @@ from c4ppo.support.storage import StateDict
 
 MU, SIGMA, MAX_SIGMA = 1000.0, 500.0, 10_000.0
 LEAST_FIRST_SIGMA = 350.0
-"""A surer first belief would outweigh the games. Scripts often have 33, from another scale."""
+"""A smaller first sigma would outweigh the games. Scripts often pass 33, from another scale."""
 RatingMethod = Literal["openskill", "fit"]
 _MODEL = PlackettLuce(mu=MU, sigma=SIGMA, beta=ELO_SCALE / math.sqrt(2), tau=0.0)
 
@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
     mu: float
     """By the method in use."""
     sigma: float
-    """Its standard error against the mean of the field."""
+    """Its standard error against the mean of all the players."""
     anchored_sigma: float
     """Its standard error against the anchor, if there is one. That is the error of `mu` itself."""
     openskill_mu: float
@@ -159,7 +159,7 @@ class OpenSkillRating:
         return measured.where(games > 0, expected_score(mu[:, None] - mu)), games
 
     def informativeness(self, name: str, others: Sequence[str]) -> Tensor:
-        """How much a match against each would tell: most if it is close and they are unsure."""
+        """How much a match against each would tell: most if it is even and ratings are unsure."""
         ratings = self.ratings
         own, rivals = ratings[name], [ratings[other] for other in others]
         worth = [_MODEL.predict_draw([[own], [r]]) * (own.sigma**2 + r.sigma**2) for r in rivals]
@@ -197,7 +197,7 @@ class OpenSkillRating:
         return self._fit.ratings(self.anchor, self.anchor_mu)
 
     def _by_openskill(self) -> dict[str, Rated]:
-        """A rating's squared error is the fit's, plus its squared gap to the fit."""
+        """OpenSkill's ratings. Each squared error is the fit's, plus the squared gap to the fit."""
         fit, beliefs = self._by_fit(), self._openskill.beliefs
         rated = {n: Rated(beliefs[n].mu, self.sigma, self.sigma * (n != self.anchor)) for n in fit}
         gaps = {name: beliefs[name].mu - fit[name].mu for name in fit if beliefs[name].has_played}

@@ -1,8 +1,9 @@
 """OpenSkill's own ratings, which its update moves one game at a time.
 
-Two things would spoil them. The order of the games matters, so games that wait together are
-interleaved. And a newcomer that starts far from where it belongs drags its rivals along for good,
-so its first games are rehearsed to find that place.
+That update has two weaknesses. It depends on the order of the games, so the games of matches that
+were recorded together are interleaved. And a newcomer whose first rating is far off distorts its
+opponents' ratings for good. So its first games are rehearsed: they are rated on trial, only to find
+a better first rating.
 """
 
 import math
@@ -19,7 +20,7 @@ from c4ppo.league.payoffs import MAX_MATCH_GAMES, Match
 from c4ppo.support.storage import StateDict
 
 _ENTERING_SIGMA = 120.0
-"""The most that two players can have while OpenSkill's odds are still Elo's."""
+"""A newcomer's sigma: the largest that two players can have while OpenSkill's odds are Elo's."""
 _MOST_REHEARSALS, _REHEARSED_GAMES = 8, 128
 _WIDEST_GAP = 20_000.0  # OpenSkill's exponentials would overflow some way past it
 
@@ -40,9 +41,9 @@ Beliefs = dict[str, Belief]
 
 
 class SequentialRatings:
-    """The anchor is rated like any other, and whoever has played shifts with it to keep it fixed.
+    """OpenSkill's rating of each policy. Recorded games are rated only once a rating is needed.
 
-    Games wait until a rating is needed.
+    The anchor is rated like any other. Then all who have played are shifted, to put it back.
     """
 
     def __init__(self, anchor_mu: float) -> None:

@@ -1,4 +1,4 @@
-"""From a rollout to all that the loss needs and that stays fixed during an update."""
+"""Preparing a rollout for an update: its advantages, its value targets and the rows to train on."""
 
 import logging
 import math
@@ -25,9 +25,9 @@ Columns = dict[str, Tensor]
 @dataclass
 class Batch:
     columns: Columns
-    """With a row for each move of the rollout. Payoffs are shares of the game's largest."""
+    """Each has a row for each move. Payoffs and values are divided by the largest payoff."""
     rows: Tensor
-    """Those to train on."""
+    """The numbers of the rows to train on."""
     explained_variance: Tensor
 
     def take(self, rows: Tensor) -> Columns:
@@ -48,7 +48,7 @@ def prepare_batch(
     generator: torch.Generator | None,
 ) -> Batch:
     """The advantages and the value targets, and the rows that are worth training on."""
-    scaled = _as_the_critic_sees_it(agent, data)
+    scaled = _in_critics_units(agent, data)
     advantages, targets = compute_gae(scaled, ppo.gamma, ppo.gae_lambda)
     columns = {
         "features": data.features_for(agent),
@@ -72,7 +72,7 @@ def prepare_batch(
     batch = Batch(columns, rows, losses.explained_variance(scaled.values[rows], targets[rows]))
     if ppo.train_share < 1:
         count = math.ceil(ppo.train_share * len(rows))
-        batch.rows = rows[_surprise(columns, data)[rows].topk(count, sorted=False).indices]
+        batch.rows = rows[_priority(columns, data)[rows].topk(count, sorted=False).indices]
     if teacher is not None and ppo.teacher_coef:
         generator = generator or seeded(None, rows.device)
         count = math.ceil((ppo.teacher_share or default_share(teacher)) * len(batch.rows))
@@ -81,8 +81,8 @@ def prepare_batch(
     return batch
 
 
-def cover_payoffs(agent: Agent, data: RolloutData, ranks: Ranks) -> None:
-    """Let the values reach the largest payoff so far, which a PettingZoo game does not declare."""
+def grow_payoff_scale(agent: Agent, data: RolloutData, ranks: Ranks) -> None:
+    """Raise the game's payoff scale to the largest payoff so far. A user's game may exceed it."""
     if not agent.game.own_rules:
         return
     largest = max(ranks.gather(float((data.totals * data.dones).abs().max())))
@@ -95,8 +95,8 @@ def cover_payoffs(agent: Agent, data: RolloutData, ranks: Ranks) -> None:
         )
 
 
-def _as_the_critic_sees_it(agent: Agent, data: RolloutData) -> RolloutData:
-    """In shares of the largest payoff, so that one set of coefficients suits all games."""
+def _in_critics_units(agent: Agent, data: RolloutData) -> RolloutData:
+    """Divide rewards and values by the largest payoff, so that one `vf_coef` suits all games."""
     scale = agent.game.payoff_scale
     values, bootstrap = data.values / scale, data.bootstrap / scale
     if critic := central_critic_of(agent):
@@ -104,9 +104,12 @@ def _as_the_critic_sees_it(agent: Agent, data: RolloutData) -> RolloutData:
     return replace(data, rewards=data.rewards / scale, values=values, bootstrap=bootstrap)
 
 
-def _surprise(columns: Columns, data: RolloutData) -> Tensor:
-    """How much each row has to teach. Most moves with no advantage were forced, or too late."""
-    surprise = columns["advantages"].abs()
+def _priority(columns: Columns, data: RolloutData) -> Tensor:
+    """How much each row has to teach: the size of its advantage, plus the chance of a blunder.
+
+    Most moves whose advantage is near 0 were forced, or came after the game was decided.
+    """
+    priority = columns["advantages"].abs()
     if "sensible" in columns:
-        surprise = surprise + (data.logits.exp() * ~columns["sensible"]).sum(1)
-    return surprise
+        priority = priority + (data.logits.exp() * ~columns["sensible"]).sum(1)
+    return priority

@@ -16,7 +16,7 @@ from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import name_of, running
 
 ExtraLoss = Callable[..., Tensor | float | dict[str, Tensor]]
-"""From a minibatch's `(rows, logits, values)` to a number, or to named ones that are added up.
+"""A function from a minibatch's `(rows, logits, values)` to a number, or a dict of numbers to add.
 
 After those three it may have any of the parameters `data`, `outputs`, `agent`, `game` and `moves`.
 """
@@ -66,7 +66,7 @@ def with_more_terms(terms: Terms, more: Terms) -> Terms:
 
 
 def is_finite(tensor: Tensor) -> bool:
-    """On an accelerator it is taken to be, since looking would make the host wait."""
+    """Always true on an accelerator, where checking would force a synchronization."""
     return devices.on_accelerator(tensor) or bool(tensor.isfinite().all())
 
 

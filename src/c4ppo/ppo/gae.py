@@ -44,8 +44,8 @@ def compute_gae(
 def td_errors(data: RolloutData, gamma: float) -> Tensor:
     """`delta = reward + gamma * value' - value` for each row, or 0 where it awaits its reply."""
     next_values = torch.where(data.next_row == NO_ROW, data.bootstrap, data.values[data.next_row])
-    # A loss is paid on the loser's last move, which comes before the winner's. So the other
-    # seat's value of a win already has every discount that this move's return has.
+    # A bootstrap from the other player's expected win is not discounted again. The loser gets its
+    # -1 one move before the winner gets its +1, so both lie equally many own moves ahead.
     is_discounted = data.bootstraps_from_reply & (next_values < 0)
     next_values = next_values.where(is_discounted, gamma * next_values)
     deltas = data.rewards + next_values.masked_fill(data.dones, 0) - data.values

@@ -19,7 +19,7 @@ class GradientStep:
 
     Args:
         compute_loss: From a minibatch to its `loss` and other terms.
-        is_plain: Whether that loss is c4ppo's own alone, with no function that was passed in.
+        has_extra_loss: Whether that loss calls a function that was passed to `update_model`.
     """
 
     def __init__(
@@ -30,13 +30,13 @@ class GradientStep:
         ppo: PpoSettings,
         ranks: Ranks,
         *,
-        is_plain: bool,
+        has_extra_loss: bool,
     ) -> None:
         self._agent, self._optimizer, self._compute_loss = agent, optimizer, compute_loss
         self._weights, self._max_norm = list(agent.parameters()), ppo.max_grad_norm
         self._ranks = ranks
-        # A recording holds on to the optimizer's tensors, which a rollback would replace.
-        can_replay = is_plain and isinstance(optimizer, MuonAdam) and not ppo.kle_rollback
+        # A CUDA graph holds on to the optimizer's tensors, which a rollback would replace.
+        can_replay = not has_extra_loss and isinstance(optimizer, MuonAdam) and not ppo.kle_rollback
         self._graph = cuda_graph_of(agent) if can_replay and ranks.count == 1 else None
         self._graph_key = optimizer, ppo.model_dump(exclude={"ent_coef"})
 
@@ -58,7 +58,7 @@ class GradientStep:
         # One gradient that is not finite would spoil the weights for good, so its step is skipped.
         is_finite = self._agent.maybe_compiled(_clip)(gradients, terms["loss"], self._max_norm)
         if isinstance(self._optimizer, MuonAdam):
-            self._optimizer.step_if(is_finite)  # which a GPU decides without making the host wait
+            self._optimizer.step_if(is_finite)  # on a GPU, this needs no synchronization
         elif is_finite:
             self._optimizer.step()
         return terms | {"taken": is_finite}

@@ -56,9 +56,9 @@ class Learner(Agent):
         self.is_compiled, self._in_bfloat16 = compiled, in_bfloat16
         self.central_critic = CentralCritic().to(agent.device) if central_critic else None
         weights = extra_loss.parameters() if isinstance(extra_loss, nn.Module) else ()
-        own = set(self.parameters())  # which the loss may hold too
+        own = set(self.parameters())  # the loss may hold some of these too
         self.weights_of_loss = nn.ParameterList(w for w in weights if w not in own)
-        # A recording repeats what the GPU did, which a user's network may decide anew each time.
+        # A CUDA graph repeats the same operations, and a user's network may vary them each time.
         can_record = compiled and self.device.type == "cuda" and is_unchanged(agent)
         self.cuda_graph = CudaGraph() if can_record and not central_critic else None
         """Replays the gradient step on a minibatch."""

@@ -7,7 +7,7 @@ from c4ppo.agents.distribution import MASKED
 
 
 def normalize(advantages: Tensor) -> Tensor:
-    """To mean 0 and deviation 1. The population's deviation is defined for one row too."""
+    """Scale to mean 0 and standard deviation 1. Without Bessel's correction, one row works too."""
     return (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
 
 
@@ -17,7 +17,7 @@ def policy_loss(ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
 
 
 def value_loss(values: Tensor, old_values: Tensor, targets: Tensor, clip: float | None) -> Tensor:
-    """Half the mean squared error. With `clip`, moving further than that earns nothing more."""
+    """Half the mean squared error. With `clip`, it is PPO's clipped value loss."""
     errors = (values - targets).square()
     if clip is not None:
         clipped = old_values + (values - old_values).clamp(-clip, clip)
@@ -51,9 +51,13 @@ def explained_variance(values: Tensor, targets: Tensor) -> Tensor:
 
 
 def tactics_loss(log_probs: Tensor, sensible: Tensor) -> Tensor:
-    """`-mean(log P(a sensible move))`, for (rows, actions) each. It favours none among those.
+    """`-mean(log P(a sensible move))`, which teaches taking a win and blocking the opponent's.
 
-    Results alone never teach it. A slower win earns as much as one at once, and a lost game is lost
-    however soon it ends.
+    Rewards alone never teach that: a slow win earns as much as a win at once, and a lost game is
+    lost however soon it ends. The loss favours no sensible move over another.
+
+    Args:
+        log_probs: (rows, actions).
+        sensible: The moves that win at once, or else those that allow no such win, (rows, actions).
     """
     return -log_probs.masked_fill(~sensible, MASKED).logsumexp(1).mean()

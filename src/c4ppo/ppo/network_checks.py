@@ -1,4 +1,4 @@
-"""The ways in which a user's network can run, and still spoil PPO without any error."""
+"""Checks for faults of a user's network that raise no error, and yet break PPO."""
 
 from weakref import WeakSet
 

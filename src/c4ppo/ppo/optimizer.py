@@ -16,10 +16,10 @@ _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
 _ADAM_RMS = 0.2
 """The usual size of Adam's steps. Muon's are scaled to it, so one learning rate serves both."""
 _NEGLIGIBLE = {"momentum": 1e-15, "exp_avg": 1e-15, "exp_avg_sq": 1e-30}
-"""A moment that gets no gradient decays into subnormal numbers, on which Intel's CPUs are many
-times slower. Far above those, it has already ceased to move its weight."""
+"""Moments below these sizes are set to 0. They no longer move their weights, and would otherwise
+decay into subnormal numbers, on which Intel's CPUs are many times slower."""
 _NEGLIGIBLE_SHARE = 1e-9
-"""The same for a matrix's entries beside its norm, since their products would be subnormal."""
+"""Entries below this share of their matrix's norm are set to 0, for the same reason."""
 
 
 def orthogonalize(matrices: Sequence[Tensor]) -> list[Tensor]:
@@ -43,7 +43,7 @@ def orthogonalize(matrices: Sequence[Tensor]) -> list[Tensor]:
 def muon_step(
     weights: list[Tensor], gradients: list[Any], momenta: list[Tensor], lr: Tensor, skips: Tensor
 ) -> None:
-    """With Nesterov's momentum. If `skips` is 1, nothing changes."""
+    """One step of Muon, with Nesterov's momentum. If `skips` is 1, nothing changes."""
     new_share, by_short_side = (1 - skips) * (1 - _MOMENTUM), defaultdict(list)
     for weight, gradient, momentum in zip(weights, gradients, momenta, strict=True):
         gradient = gradient.nan_to_num(0, 0, 0)  # or it would spoil even a step of size 0
@@ -82,7 +82,7 @@ class MuonAdam(torch.optim.Adam):
             for (by_muon, lr_multiplier), weights in members.items()
         ]
         on_gpu = agent.device.type == "cuda"
-        if on_gpu:  # a CUDA graph would make a constant of a number
+        if on_gpu:  # a CUDA graph would record a Python number as a constant
             groups = [g | {"lr": torch.tensor(g["lr"], device=agent.device)} for g in groups]
         super().__init__(groups, lr=lr, eps=1e-5, fused=True, capturable=on_gpu)
         self._muon_step = agent.maybe_compiled(muon_step)
@@ -96,14 +96,14 @@ class MuonAdam(torch.optim.Adam):
                 group["lr"] = group["lr_multiplier"] * rate
 
     def drop_tiny_moments(self) -> None:
-        """Set those to 0 that are on their way to becoming subnormal. Once an update is enough."""
+        """Zero the moments that would soon be subnormal. Call it once after each update."""
         for state in self.state.values():
             for name in state.keys() & _NEGLIGIBLE.keys():
                 state[name].copy_(F.hardshrink(state[name], _NEGLIGIBLE[name]))
 
-    def step_if(self, sound: Tensor) -> None:
-        """Step only if `sound` holds, without the host having to look at it."""
-        self.found_inf = (~sound).float()
+    def step_if(self, is_finite: Tensor) -> None:
+        """Step only if `is_finite` holds. On a GPU, this needs no synchronization."""
+        self.found_inf = (~is_finite).float()
         self.step()
         self.found_inf = None
 

@@ -35,7 +35,7 @@ class UpdateStats:
 
 
 def summarize(steps: list[Terms], explained_variance: Tensor) -> UpdateStats:
-    """Each step has its terms, its `repaired_logits`, and whether it was `taken`."""
+    """Average the steps' terms. Each also has `repaired_logits`, and whether it was `taken`."""
     taken = torch.stack([step.pop("taken") for step in steps]).tolist()
     repairs = torch.stack([step.pop("repaired_logits") for step in steps])
     sound = [step for step, was_taken in zip(steps, taken, strict=True) if was_taken]

@@ -23,7 +23,7 @@ def default_share(teacher: Player) -> float:
 def lessons(
     teacher: Player, game: Game, data: RolloutData, rows: Tensor, generator: torch.Generator
 ) -> dict[str, Tensor]:
-    """Its answers for these rows, in columns for all of the data. The other rows are 0, or NaN."""
+    """The teacher's policy and value for these rows. Other rows get zeros and a value of NaN."""
     if data.moves is None and not isinstance(teacher, NetworkPlayer):
         raise InputError("this teacher needs the moves: collect with rollout(..., with_moves=True)")
     policy, values = torch.zeros_like(data.logits), torch.full_like(data.values, torch.nan)
@@ -39,7 +39,7 @@ def lessons(
 
 
 def teacher_loss(log_probs: Tensor, values: Tensor, batch: dict[str, Tensor]) -> Tensor:
-    """The KL divergence from its policy, plus half the squared error, over the rows that it saw."""
+    """The KL divergence from the teacher, plus half the squared value error, where it was asked."""
     policy, targets = batch["teacher_policy"], batch["teacher_values"]
     divergence = (policy.xlogy(policy) - policy * log_probs).sum()
     errors = ~targets.isnan() * (values - targets.nan_to_num())
@@ -47,7 +47,7 @@ def teacher_loss(log_probs: Tensor, values: Tensor, batch: dict[str, Tensor]) ->
 
 
 def _opinion(teacher: Player, turn: Turn) -> tuple[Tensor, Tensor]:
-    """A network tells its whole policy, a search its move, and both their values."""
+    """The teacher's policy and value. A search gives only its move, and other players no value."""
     if isinstance(teacher, NetworkPlayer):
         teacher.agent.check_plays(turn.game)
         prediction = teacher.agent.infer(turn.features(teacher.agent), turn.action_mask)

@@ -16,7 +16,7 @@ from c4ppo.agents.agent import Agent, Prediction
 from c4ppo.agents.players.grammar import PlayerLike, as_player
 from c4ppo.collect.data import RolloutData
 from c4ppo.ppo import losses
-from c4ppo.ppo.batch import Batch, Columns, cover_payoffs, prepare_batch
+from c4ppo.ppo.batch import Batch, Columns, grow_payoff_scale, prepare_batch
 from c4ppo.ppo.extra_loss import ExtraLoss, extra_terms, listed_losses, with_more_terms
 from c4ppo.ppo.gradient_step import GradientStep
 from c4ppo.ppo.kl_limit import KlLimit
@@ -56,29 +56,35 @@ def update_model(
         ranks: The processes to average gradients with. `train` sets it, under `torchrun`.
         **settings: Named like the flags, such as `gamma` or `clip_coef`.
     """
-    ppo, data = PpoSettings(**settings), as_one_rollout(data)
+    ppo = PpoSettings(**settings)
+    data = as_one_rollout(data)
     check_can_learn(agent, optimizer, ppo, references)
-    if not min(ranks.gather(bool(data.trainable.any()))):
+    has_rows = bool(data.trainable.any())
+    if not all(ranks.gather(has_rows)):  # the processes must all take the same number of steps
         return UpdateStats()
-    cover_payoffs(agent, data, ranks)
+    grow_payoff_scale(agent, data, ranks)
 
     teacher = None if teacher is None else as_player(teacher)
     batch = prepare_batch(agent, data, ppo, references, teacher, generator)
     minibatches = _minibatches(agent, batch, ppo, generator, ranks)
-    gradient_step = _gradient_step(agent, optimizer, data, listed_losses(extra_loss), ppo, ranks)
-    kl_limit, steps = KlLimit(agent, optimizer, ppo), []
-    # This one may follow a schedule, so it is a tensor: a compiled step would fix a number.
+    extra_losses = listed_losses(extra_loss)
+    gradient_step = _make_gradient_step(agent, optimizer, data, extra_losses, ppo, ranks)
+    kl_limit = KlLimit(agent, optimizer, ppo)
+    # This may change with every update. As a Python number, it would be compiled in as a constant.
     ent_coef = torch.tensor(ppo.ent_coef, device=agent.device)
 
-    # Dropout and batch statistics would make this another policy than the one that has played.
+    # Eval mode keeps PPO's ratio right: with dropout or batch statistics, the network would not be
+    # the policy that collected the data.
+    steps: list[Terms] = []
     with agent.in_eval_mode(), while_unchanged("layers"):
         for rows in minibatches:
-            steps.append(gradient_step(batch.take(rows) | {"rows": rows, "ent_coef": ent_coef}))
-            if kl_limit.is_passed_by(steps[-1]):
+            minibatch = batch.take(rows) | {"rows": rows, "ent_coef": ent_coef}
+            steps.append(gradient_step(minibatch))
+            if kl_limit.is_exceeded_by(steps[-1]):
                 break
 
     stats = summarize(steps, batch.explained_variance)
-    if kl_limit.roll_back_if_passed(batch, ranks):
+    if kl_limit.roll_back_if_exceeded(batch, ranks):
         return replace(stats, rolled_back=1)
     _update_running_statistics(agent, batch, minibatches[: len(steps)])
     if isinstance(optimizer, MuonAdam):
@@ -100,6 +106,7 @@ def loss_terms(log_probs: Tensor, values: Tensor, batch: Columns, ppo: PpoSettin
     loss = ppo.pg_coef * policy + ppo.vf_coef * value - ent_coef * entropy
     terms = {"policy_loss": policy, "value_loss": value, "entropy": entropy}
 
+    # That is all of standard PPO. Each of the next three terms is optional.
     if ppo.novelty_coef:
         terms["reference_divergence"] = losses.bounded_divergence(log_probs, batch["references"])
         loss = loss - ppo.novelty_coef * terms["reference_divergence"]
@@ -122,17 +129,17 @@ def loss_terms(log_probs: Tensor, values: Tensor, batch: Columns, ppo: PpoSettin
 def _minibatches(
     agent: Agent, batch: Batch, ppo: PpoSettings, generator: torch.Generator | None, ranks: Ranks
 ) -> list[Tensor]:
-    """The rows of each step. Every epoch shuffles them anew."""
-    count = min(ppo.num_minibatches, *ranks.gather(len(batch.rows)))  # the same on all ranks
+    """The row numbers of every minibatch of every epoch. Each epoch has a new shuffle."""
+    count = min(ppo.num_minibatches, *ranks.gather(len(batch.rows)))  # equal in all processes
     minibatches: list[Tensor] = []
     for _ in range(ppo.update_epochs):
         minibatches += batch.shuffled_rows(generator).tensor_split(count)
-    if is_compiled(agent):  # a compiled graph has one size
+    if is_compiled(agent):  # minibatches of equal size need only one compilation
         return [rows[: len(batch.rows) // count] for rows in minibatches]
     return minibatches
 
 
-def _gradient_step(
+def _make_gradient_step(
     agent: Agent,
     optimizer: torch.optim.Optimizer,
     data: RolloutData,
@@ -140,22 +147,26 @@ def _gradient_step(
     ppo: PpoSettings,
     ranks: Ranks,
 ) -> GradientStep:
-    """A step on PPO's loss plus the extra ones."""
-    plain_settings = SimpleNamespace(**dict(ppo) | {"ent_coef": None})  # which a compiler can read
+    """A function that takes one optimizer step on a minibatch, for PPO's loss plus any extras."""
+    # torch.compile can't trace a pydantic model, so the settings are copied to a plain object.
+    plain_settings = SimpleNamespace(**dict(ppo))
+    plain_settings.ent_coef = None  # it comes with the minibatch
 
     def compute_loss(minibatch: Columns) -> Terms:
         terms, prediction = agent.maybe_compiled(_ppo_loss)(agent, minibatch, plain_settings)
         for loss in extra_losses:
-            more = extra_terms(loss, agent, data, minibatch["rows"], prediction)
-            terms = with_more_terms(terms, more)
+            extra = extra_terms(loss, agent, data, minibatch["rows"], prediction)
+            terms = with_more_terms(terms, extra)
         return terms
 
-    return GradientStep(agent, optimizer, compute_loss, ppo, ranks, is_plain=not extra_losses)
+    has_extra_loss = bool(extra_losses)
+    return GradientStep(agent, optimizer, compute_loss, ppo, ranks, has_extra_loss=has_extra_loss)
 
 
 def _ppo_loss(agent: Agent, minibatch: Columns, ppo: Any) -> tuple[Terms, Prediction]:
+    """Run the network on a minibatch, and return the loss's terms and the network's outputs."""
     prediction = agent(minibatch["features"], minibatch["action_masks"])
-    values = prediction.values / agent.game.payoff_scale  # as the targets are
+    values = prediction.values / agent.game.payoff_scale  # in -1..1, like the targets
     if critic := central_critic_of(agent):
         values = critic(values, minibatch["opponent_id"])
         prediction = prediction._replace(values=values * agent.game.payoff_scale)
@@ -166,7 +177,10 @@ def _ppo_loss(agent: Agent, minibatch: Columns, ppo: Any) -> tuple[Terms, Predic
 
 @torch.no_grad()
 def _update_running_statistics(agent: Agent, batch: Batch, minibatches: list[Tensor]) -> None:
-    """Layers such as BatchNorm learn only now, after the last step, and only in training mode."""
+    """Let layers such as BatchNorm, in a user's network, update their running statistics.
+
+    The gradient steps ran in eval mode, so this shows the network the minibatches once more.
+    """
     if agent.network_source and list(agent.network.buffers()):
         for rows in minibatches:
             agent(batch.columns["features"][rows], batch.columns["action_masks"][rows])

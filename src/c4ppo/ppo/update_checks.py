@@ -1,4 +1,4 @@
-"""The slips with which an update would fail, or would seem to work and do nothing."""
+"""Checks for arguments with which an update would fail, or would silently do nothing."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Playing a run's games, either between its updates or on a thread beside them."""
+"""Collecting a run's rollouts, either between its updates or on a thread during them."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""What a GPU can do, and a run's settings cut down to that."""
+"""Finding out what a GPU can do, and reducing a run's settings to fit it."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from c4ppo.training.memory import estimate_bytes
 _TRITON_FROM, _BFLOAT16_FROM = (7, 0), (8, 0)
 _USABLE_SHARE, _FEWEST_BOARDS = 0.7, 1024
 _EAGER_BYTES_FOR_A_BOARD = 60_000
-"""What the features hold at once, where no compiler fuses them."""
+"""The memory that computing a board's features takes, without `compile`."""
 
 
 class Card(NamedTuple):

@@ -14,7 +14,7 @@ class Clock:
     seconds: float = 0.0
     league_seconds: float = 0.0
     is_proven: bool = False
-    """With `prove`, that ends the run."""
+    """Whether the learner is proven unbeatable. With `prove`, that ends the run."""
 
     def advance(self, moves: int, seconds: float) -> None:
         self.updates += 1
@@ -38,7 +38,7 @@ class Clock:
         return min(1.0, self.global_step / config.total_timesteps)
 
     def learning_rate(self, config: Config) -> float:
-        """A warm-up over the first 2% of the run, under a straight line down to 0."""
+        """It warms up over the first 2% of the run, and decays linearly to 0."""
         if not config.anneal_lr:
             return config.learning_rate
         progress = self.progress(config)

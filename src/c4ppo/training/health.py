@@ -12,9 +12,9 @@ PATIENCE = 3
 @dataclass
 class Health:
     suspects: list[str] = field(default_factory=list)
-    """The user's own parts."""
+    """The names of the user's own parts, which an error suggests checking."""
     bad_updates: int = 0
-    """In a row. While there are any, no checkpoint replaces the last good one."""
+    """How many in a row. While there are any, no checkpoint replaces the last good one."""
 
     def check(self, agent: Agent, stats: UpdateStats, moves: int, *, last: bool) -> None:
         finite, cause = all(weight.isfinite().all() for weight in agent.parameters()), None

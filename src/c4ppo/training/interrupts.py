@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, held back until the update in hand is done and saved."""
+"""Ctrl-C and SIGTERM, held back until the current update is done and saved."""
 
 import signal
 import threading
@@ -16,7 +16,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 _listeners: dict[object, list[int]] = {}
-"""One for each open run. They share the handler, since they may close in any order."""
+"""The signals that each open run has had. Runs share a handler, as they may close in any order."""
 _earlier_handlers: dict[int, Any] = {}
 
 
@@ -30,7 +30,7 @@ def _note(number: int, _frame: object) -> None:
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
     """A list to which the first signal is added. A second one interrupts at once."""
-    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+    if threading.current_thread() is not threading.main_thread():  # only it gets signals
         yield []
         return
     if not _listeners:

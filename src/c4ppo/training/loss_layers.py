@@ -40,7 +40,7 @@ def _makes_layers(loss: Any, agent: Agent) -> bool:
 
 
 def _weights_of(loss: Any, agent: Agent) -> list[Tensor]:
-    """Those of its attributes, apart from copies of the agent, which a resume can make itself."""
+    """The weights of a loss's layers, apart from copies of the agent, which a resume can make."""
     weights: list[Tensor] = []
     if isinstance(loss, nn.Module):
         weights += [*loss.parameters(recurse=False), *loss.buffers(recurse=False)]

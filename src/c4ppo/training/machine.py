@@ -17,12 +17,12 @@ from c4ppo.training.memory import check_memory
 from c4ppo.training.tracking import check_trackers
 
 _before_open_runs: list[tuple[int, bool]] = []
-"""Torch's settings from before the first of them, once for each. They may close in any order."""
+"""Torch's original settings, once for each open run. The last run to close restores them."""
 
 
 @contextmanager
 def in_force(asked: Config, *, is_new: bool = True) -> Iterator[Config]:
-    """Check that this machine can run the settings, and apply torch's for as long as it does."""
+    """Check that this machine can run the settings, and set torch's threads for the block."""
     config = asked.resolved()
     changes: list[str] = []
     on_gpu = config.cuda and torch.cuda.is_available()
@@ -62,7 +62,7 @@ def _claim_gpu() -> None:
 
 
 def _check_cpp_compiler() -> None:
-    """The one that Inductor will call, whatever others there are."""
+    """Check for the C++ compiler that torch.compile will call."""
     name = os.environ.get("CXX") or {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++")
     if not which(name):
         raise InputError(

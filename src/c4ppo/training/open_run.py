@@ -39,7 +39,7 @@ from c4ppo.training.video import check_can_save_video, save_video
 
 _FINAL_ATTEMPTS = 12
 _OVERTIME_SHARE = 0.1
-"""Of `max_seconds`. A walk may take so much longer, or the last network would never be walked."""
+"""The last search for holes may overrun `max_seconds` by this share, or it would never be made."""
 
 
 def _now() -> float:
@@ -50,7 +50,8 @@ def _now() -> float:
 class Run:
     """A run's state, with its files, its time and its signals.
 
-    Only rank 0 writes. Whatever depends on a clock or a signal, the ranks decide together.
+    Under `torchrun` there are several processes, or ranks, and only rank 0 writes. They decide
+    together whatever depends on a clock or a signal.
     """
 
     def __init__(self, folder: Path, state: TrainingState, opened: float) -> None:
@@ -63,7 +64,7 @@ class Run:
         """The last update's metrics while they wait to be logged, since a user may add to them."""
         self._health = Health(state.parts.titles)
         before_solving = _now()
-        # Solving them is no part of training, so the clock leaves it out.
+        # Solving the positions for `eval/mistake_rate` is not training, so the clock leaves it out.
         offered = state.agent.game.extras.scored_positions
         solved = offered() if offered and state.ranks.leads else None
         self._mistakes = solved and MistakeMeter(solved, state.agent)
@@ -84,7 +85,7 @@ class Run:
         return _now() - self._origin
 
     def finish_update(self, data: RolloutData, stats: UpdateStats) -> Metrics:
-        """Move the clock on, check that training has not diverged, and walk if that is due."""
+        """Advance the clock, check that training has not diverged, and look for holes if due."""
         state, self.data = self.state, data
         state.actor.wait()
         state.clock.advance(sum(state.ranks.gather(len(data))), self.seconds())
@@ -116,13 +117,13 @@ class Run:
             raise Interrupted(signal)
 
     def strength(self) -> Metrics:
-        """The exact measure that the game allows, if any. Nothing in training depends on it."""
+        """The exploitability or the mistake rate, if known. Nothing in training depends on it."""
         if is_quick_to_exploit(game := self.state.agent.game):
             return {"eval/exploitability": half_nash_conv(NetworkPlayer(self.state.agent), game)}
         return {"eval/mistake_rate": self._mistakes()} if self._mistakes else {}
 
     def _look_for_holes(self, *, last: bool) -> Metrics:
-        """Walk the learner's games if that is due. The clock or a signal ends the walk early."""
+        """Search for games that beat the learner, if due. The clock or a signal ends it early."""
         state, limit = self.state, self.state.config.max_seconds
         moves = state.clock.global_step
         if not state.proof.is_walk_due(moves, last=last):
@@ -135,7 +136,7 @@ class Run:
         metrics, lost = state.proof.walk(state.agent, moves, state.ranks, must_stop, last=last)
         if lost is not None:
             state.replay.remember_lost_games(lost)
-        # A run of so many moves resumes exactly, so it goes back to before this update.
+        # A run without a time limit must resume exactly, so a signal discards this whole update.
         if limit is None and (signal := self.stop_signal()):
             raise Interrupted(signal)
         return metrics

@@ -58,7 +58,7 @@ class OwnParts:
 
     @property
     def rules(self) -> dict[str, Any]:
-        """The league's."""
+        """The user's rules for the league."""
         return {"matchmaking": self.matchmaking, "admission": self.admission}
 
     @property
@@ -67,12 +67,12 @@ class OwnParts:
 
     @property
     def titles(self) -> list[str]:
-        """Of the parts that can make training diverge."""
+        """The names of the parts that can make training diverge, for a message."""
         given = {name: getattr(self.config, name) for name in ("extra_loss", "reward_bonus")}
         given["network"] = self.config.own_network
         return [f"{setting} {name_of(code)}" for setting, code in given.items() if code is not None]
 
-    def with_bonus(self, data: RolloutData) -> RolloutData:
+    def with_reward_bonus(self, data: RolloutData) -> RolloutData:
         """A copy of the rollout whose rewards have the bonus added."""
         if self.reward_bonus is None:
             return data
@@ -112,7 +112,7 @@ class OwnParts:
         return {title: part for title, part in parts.items() if has_state(part)}
 
     def _warn_if_value_is_bounded(self, title: str, data: RolloutData) -> None:
-        """A built-in value ends in tanh. A user's is taken to, if it presses against 1."""
+        """Warn of returns that a value in tanh can't reach. A user's is one if it peaks at 1."""
         reach = (
             1.0
             if self.has_warned

@@ -55,8 +55,9 @@ from c4ppo.training.replay.replay import Replay
 class TrainingState:
     """The learner, its optimizer, its games, its league and its clock.
 
-    Each rank has games of its own, and an equal copy of everything else. Only the games have a
-    random generator to save: all other chance is derived from the seed and the clock.
+    Under `torchrun` each process, or rank, has games of its own and an equal copy of everything
+    else. Only the games have a random generator to save: all other random numbers are derived from
+    the seed and the number of the update.
     """
 
     config: Config
@@ -112,7 +113,7 @@ class TrainingState:
             yield
 
     def ppo_settings(self) -> dict[str, Any]:
-        """Those of `update_model`, at this point of the schedule."""
+        """The settings for `update_model`, at this point of the schedule."""
         settings = {name: getattr(self.config, name) for name in PpoSettings.model_fields}
         return settings | {"ent_coef": self.clock.entropy_coef(self.config)}
 
@@ -121,7 +122,7 @@ class TrainingState:
         imitation = self.replay.imitation_loss(agent, updates)
         return [self.extra_loss, imitation, *self.proof.losses(agent, updates)]
 
-    def shuffler(self) -> torch.Generator:
+    def shuffle_generator(self) -> torch.Generator:
         return seeded(derive_seed(self.config.seed, "shuffle", self.clock.updates), self.env.device)
 
     @classmethod
@@ -225,8 +226,8 @@ class TrainingState:
         return state
 
     @contextmanager
-    def training(self) -> Iterator[None]:
-        """Training mode for the network. What it gathers in its buffers, the ranks then share."""
+    def in_training_mode(self) -> Iterator[None]:
+        """Put the network in training mode. Afterwards, the ranks average its buffers."""
         self.agent.network.train()
         try:
             yield

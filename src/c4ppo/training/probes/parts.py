@@ -91,7 +91,7 @@ def check_parts(parts: OwnParts, probes: StateDict) -> None:
 
 
 def _subjects(parts: OwnParts) -> dict[str, _Subject]:
-    """By the keys of their probes. A network is left out, since its weights carry their own."""
+    """The parts to probe, by key. A network is left out, since its weights have their own probe."""
     config, subjects = parts.config, {}
     for setting, question in _QUESTIONS.items():
         if (part := getattr(parts, setting)) is not None:

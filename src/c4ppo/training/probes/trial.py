@@ -43,7 +43,7 @@ def copy_of_part(part: Any, agent: Agent, stand_in: Agent) -> Any:
 
 
 def _copy_of_function(function: FunctionType) -> FunctionType:
-    """One with its own variables, so that a counter or a list of results does not see a trial."""
+    """A copy with its own variables, so that a trial changes no counter or list of the user's."""
 
     def separate(value: Any) -> Any:
         return copy.copy(value) if isinstance(value, list | dict | set) else value

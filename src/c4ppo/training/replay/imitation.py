@@ -26,7 +26,7 @@ class Examples(NamedTuple):
 def draw_examples(
     wins: Memory, agent: Agent, scratch: Env, gamma: float, generator: torch.Generator
 ) -> Examples:
-    """One for each board of `scratch`, on which their positions are set up."""
+    """Draw one example for each board of `scratch`, on which their positions are set up."""
     games = wins.draw(scratch.num_envs, generator)
     moves_left = any_below((games.lengths + 1) // 2, generator)
     plies = games.lengths - 1 - 2 * moves_left

@@ -1,4 +1,4 @@
-"""A store of the moves that matter most of late, and positions drawn from it."""
+"""A prioritized replay buffer of positions or games, each stored as its moves."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from c4ppo.games.game import NO_MOVE
 
 _DECAY = 0.95
-"""Of a priority, each time that new ones come. It lets a rare find outlast many common ones."""
+"""Old priorities are multiplied by this whenever new entries come, so old entries fade slowly."""
 
 
 class Memory(NamedTuple):
@@ -22,7 +22,7 @@ class Memory(NamedTuple):
         return (self.moves != NO_MOVE).sum(1)
 
     def merged(self, new: "Memory", capacity: int) -> "Memory":
-        """The entries of the highest priority."""
+        """Add new entries, and keep the `capacity` of the highest priority."""
         moves = torch.cat([self.moves, new.moves.to(self.moves)])
         priorities = torch.cat([_DECAY * self.priorities, new.priorities.cpu().nan_to_num(0, 0)])
         order = priorities.argsort(descending=True, stable=True)[:capacity]
@@ -30,7 +30,7 @@ class Memory(NamedTuple):
         return Memory(moves[kept], priorities[kept])
 
     def draw(self, count: int, generator: torch.Generator) -> "Memory":
-        """In proportion to the priorities."""
+        """Sample entries in proportion to their priorities."""
         rows = torch.multinomial(self.priorities, count, replacement=True, generator=generator)
         return Memory(self.moves[rows], self.priorities[rows])
 

@@ -56,7 +56,7 @@ class Replay:
             self._keep("surprise_replay", surprising_wins(data, self._gamma))
 
     def remember_lost_games(self, games: Tensor) -> None:
-        """Those that a walk has found."""
+        """Keep the games in which the search for holes has beaten the learner."""
         if "hole_replay" in self.memories:
             self._keep(
                 "hole_replay", Memory(F.pad(games, (0, 1), value=NO_MOVE), torch.ones(len(games)))
