@@ -15,6 +15,7 @@ from c4ppo.evaluation.best_response import as_openspiel_policy
 from c4ppo.evaluation.evaluate import evaluate
 from c4ppo.evaluation.exploitability import exploitability
 from c4ppo.evaluation.matches import match
+from c4ppo.evaluation.proving.prove import prove
 from c4ppo.games.batched import BatchedGame
 from c4ppo.league.archive import Archive
 from c4ppo.league.profiles import novelty
@@ -49,6 +50,7 @@ __all__ = [
     "make_env",
     "match",
     "novelty",
+    "prove",
     "rollout",
     "tournament",
     "train",

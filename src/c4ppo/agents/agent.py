@@ -27,6 +27,7 @@ from c4ppo.agents.own_networks import (
     run_module,
 )
 from c4ppo.agents.planes import Planes
+from c4ppo.agents.proof import Proof, weights_checksum
 from c4ppo.agents.weights_files import WEIGHTS_FILE, read_weights
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import GameLike, game_of
@@ -73,6 +74,7 @@ class Agent(nn.Module):
         self.network: nn.Module
         self.network_source: str | None = None
         """Where a user's own network is defined, as `FILE.py:NAME`."""
+        self._proof: Proof | None = None
         if network is None or (isinstance(network, str) and not is_reference(network)):
             self.network_name = choose_network(self.game, network)
             self.network = NETWORKS[self.network_name](self.game)
@@ -149,13 +151,16 @@ class Agent(nn.Module):
         with self.in_eval_mode():
             return self(features.to(device), action_mask.to(device))
 
-    def top_moves(self, features: Tensor, action_mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Its best legal moves, which are the same in any batch, and its values.
+    def top_moves(self, features: Tensor, action_mask: Tensor) -> Tensor:
+        """The network's best legal moves, without any stored ones."""
+        return self.top_moves_of(self.infer(features, action_mask), features, action_mask)
+
+    def top_moves_of(self, prediction: Prediction, features: Tensor, action_mask: Tensor) -> Tensor:
+        """The best legal moves of a prediction for these inputs. They are the same in any batch.
 
         Rounding depends on the batch. So a position whose two best moves are nearly level is asked
         about again, alone and on a CPU.
         """
-        prediction = self.infer(features, action_mask)
         logits = distribution.masked(prediction.raw_logits, action_mask.to(self.device))
         best, moves = logits.max(1)
         is_close = logits > (best - _NEAR_TIE * (1 + best.abs()))[:, None]
@@ -163,7 +168,7 @@ class Agent(nn.Module):
             on_cpu = self.frozen().cpu() if devices.on_accelerator(moves) else self
             alone = on_cpu._top_moves_one_by_one(features[tied].cpu(), action_mask[tied].cpu())
             moves[tied] = moves.new_tensor(alone)
-        return moves, prediction.values
+        return moves
 
     def _top_moves_one_by_one(self, features: Tensor, action_mask: Tensor) -> list[int]:
         known: dict[bytes, int] = {}  # a batch often holds the same position many times
@@ -231,6 +236,27 @@ class Agent(nn.Module):
                 f"but this has the shape {tuple(obs.shape)}"
             )
         return obs.reshape(-1, obs.shape[-1]), obs.shape[:-1]
+
+    # Stored moves.
+
+    @property
+    def proof(self) -> Proof | None:
+        """What `prove` has stored, for as long as the weights are the ones that it has proven."""
+        if self._proof and self._proof.weights_checksum == weights_checksum(self.network):
+            return self._proof
+        return None
+
+    @proof.setter
+    def proof(self, proof: Proof | None) -> None:
+        self._proof = proof
+
+    def without_stored_moves(self) -> "Agent":
+        """This agent if it has no proof, and else a copy of its network alone."""
+        if self.proof is None:
+            return self
+        bare = self.frozen()
+        bare.proof = None
+        return bare
 
     # Copies and files.
 

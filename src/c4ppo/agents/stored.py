@@ -22,6 +22,7 @@ from c4ppo.agents.own_networks import (
     network_by_name,
     networks_for,
 )
+from c4ppo.agents.proof import Proof
 from c4ppo.envs.samples import sample_positions
 from c4ppo.games.game import Game
 from c4ppo.games.stored import stored_game
@@ -40,6 +41,12 @@ class Storable(Protocol):
     network: nn.Module
     network_name: str
     network_source: str | None
+
+    @property
+    def proof(self) -> Proof | None: ...
+
+    @proof.setter
+    def proof(self, proof: Proof | None) -> None: ...
 
     @property
     def title(self) -> str: ...
@@ -66,6 +73,7 @@ def agent_to_tree(agent: Storable) -> StateDict:
         "options": {} if agent.network_source else getattr(network, "options", {}),
         "weights": network.state_dict(),
         "probe": probe,
+        "proof": proof.to_tree() if (proof := agent.proof) else None,
     }
 
 
@@ -114,6 +122,8 @@ def with_weights(agent: AnAgent, tree: StateDict) -> AnAgent:
                 f"by {tree['network_source'] or tree['network']}: it is another network, or "
                 "its code has changed, or it has state that is not in its state_dict"
             )
+    if proof := tree.get("proof"):
+        agent.proof = Proof(**proof)
     return agent
 
 

@@ -41,6 +41,8 @@ class Analysis(Readable):
     """Each move's exact score, if it was solved: above 0 wins, and an illegal move has `None`."""
     search: dict[str, Any] | None
     """If the player searches: its `weights`, `value`, main `line`, `simulations`, and `proven`."""
+    stored: bool = False
+    """Whether `best` is a stored move of a proof, and not the network's own choice."""
 
     def to_json(self) -> dict[str, Any]:
         public = {key: value for key, value in vars(self).items() if not key.startswith("_")}
@@ -48,6 +50,8 @@ class Analysis(Readable):
 
     def line(self) -> str:
         parts = [f"best {self.best}", "policy", *(f"{p:4.0%}" for p in self.policy)]
+        if self.stored:
+            parts.insert(1, "(stored)")
         if self.value is not None:
             parts.append(f" value {self.value:+.2f}")
         if self.search:
@@ -72,6 +76,8 @@ class Analysis(Readable):
             columns["solver"] = [_verdict(self.scores[move]) for move in shown]
         rows = [list(columns), *zip(*columns.values(), strict=True)]
         summary = f"The {SEATS[seat]} player is to move, and picks {names[self.best - 1]}."
+        if self.stored:
+            summary += " That is a stored move."
         if self.value is not None:
             summary += f" Its value is {self.value:+.2f}."
         if found := self.search:
@@ -123,22 +129,32 @@ def analyze_all(player: Player, positions: ScoredPositions, *, solve: bool) -> l
         with progress_of(len(positions), "positions", "solving") as progress:
             positions = with_scores(positions, progress)
         warn_of_false_claims(positions)
+    stored = _stored_moves(player, positions)
     write, analyses = notation.writer_for(game), []
     for row, scores in enumerate(positions.scores):
         history = [action for action in positions.moves[row].tolist() if action != NO_MOVE]
         found = searched[row] if searched else None
+        best = found.move if found else int(choices[row].argmax())
         analysis = Analysis(
             game,
             history,
             moves=write(history),
-            best=1 + (found.move if found else int(choices[row].argmax())),
+            best=1 + best,
             policy=policy[row].tolist(),
             value=None if values is None else values[row].item(),
             scores=[None if s == ILLEGAL else s for s in scores] if scores else None,
             search=_as_data(found) | {"line": write(found.line)} if found else None,
+            stored=best == stored[row],
         )
         analyses.append(analysis)
     return analyses
+
+
+def _stored_moves(player: Player, positions: ScoredPositions) -> list[int]:
+    if isinstance(player, NetworkPlayer) and not player.sample and (proof := player.agent.proof):
+        turns = turns_at(positions.game, positions.moves, player)
+        return [move for turn in turns for move in proof.moves_in(turn.obs).tolist()]
+    return [NO_MOVE] * len(positions)
 
 
 def _as_data(result: SearchResult) -> dict[str, Any]:

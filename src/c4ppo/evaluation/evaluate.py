@@ -6,7 +6,14 @@ from os import PathLike
 from typing import Any
 
 from c4ppo.agents.players.baselines import ladder_of
-from c4ppo.agents.players.grammar import PlayerLike, as_player, built_in_player
+from c4ppo.agents.players.grammar import (
+    PlayerLike,
+    agent_of,
+    as_player,
+    built_in_player,
+    without_stored_moves,
+)
+from c4ppo.agents.proof import network_and
 from c4ppo.envs.make import GameLike
 from c4ppo.evaluation.files.position_files import given_positions, warn_of_false_claims
 from c4ppo.evaluation.matches import check_games, match
@@ -21,9 +28,12 @@ from c4ppo.support.tables import Readable, percent, span, table
 class Evaluation(Assessment, Readable):
     ladder: dict[str, dict[str, Any]] | None
     """For each reference player, the keys of `c4ppo match --json`. `None` unless it was played."""
+    stored_moves: int | None = None
+    """How many a proven player has. They count in the ladder's games, and nowhere else."""
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "ladder" or value}
+        absent = [key for key in ("ladder", "stored_moves") if getattr(self, key) is None]
+        return {key: value for key, value in asdict(self).items() if key not in absent}
 
     def __str__(self) -> str:
         sets = [
@@ -44,6 +54,10 @@ class Evaluation(Assessment, Readable):
             tables.append(
                 f"{percent(self.unsolved_moves)} of its moves are beyond the solver. The rates "
                 "count them as good, and the interval's upper end as mistakes."
+            )
+        if self.stored_moves is not None:
+            tables.append(
+                f"The player is {network_and(self.stored_moves)}. These rates are without them."
             )
         if self.ladder:
             rungs = [
@@ -82,11 +96,13 @@ def evaluate(
         solved = with_scores(solved, progress)
     warn_of_false_claims(solved)
     with progress_of(len(solved), "positions") as progress:
-        assessment = assess(player, solved, progress)
+        assessment = assess(without_stored_moves(player), solved, progress)
     results, options = {}, {"opening_moves": 0, "seed": seed}
     for rung in ladder_of(game) if ladder else ():
         with progress_of(games, "games", rung) as progress:
             rival = built_in_player(rung)
             result = match(player, rival, games, env_id=game, progress=progress, **options)
         results[rung] = result.to_json()
-    return Evaluation(**vars(assessment), ladder=results or None)
+    proof = agent.proof if (agent := agent_of(player)) else None
+    stored_moves = proof.stored_moves if proof else None
+    return Evaluation(**vars(assessment), ladder=results or None, stored_moves=stored_moves)

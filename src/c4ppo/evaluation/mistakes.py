@@ -117,7 +117,7 @@ class MistakeMeter:
 
     def __call__(self) -> float:
         # A copy is never compiled, which for these few rows would take longer than it saves.
-        moves, _ = self._agent.frozen().top_moves(self._features, self._mask)
+        moves = self._agent.frozen().top_moves(self._features, self._mask)
         return float(distribution.pick(self._costs, moves).sum())
 
 

@@ -95,7 +95,7 @@ def best_network(game: Game, player: Player | None = None) -> Agent | None:
 
 @cache
 def _pretrained() -> Agent:
-    return Agent.from_tree(pretrained_weights()).frozen()
+    return Agent.from_tree(pretrained_weights()).without_stored_moves().frozen()
 
 
 def adviser(game: Game, opponent: Player) -> Player:

@@ -13,7 +13,7 @@ from c4ppo.games.answers import ILLEGAL, UNSOLVED
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.games.lookahead import minimax
-from c4ppo.games.lookahead.graph import StateGraph
+from c4ppo.games.lookahead.graph import Graph, StateGraph
 from c4ppo.games.lookahead.walk import Walk
 from c4ppo.games.positions import Positions, padded
 from c4ppo.games.scored import ScoredPositions, UnsolvedError
@@ -30,11 +30,17 @@ _QUICK_NODES = 20_000_000
 
 def new_walk(game: Game, seat: int, opening: Sequence[int] = (), plies: int | None = None) -> Walk:
     """An exhaustive search of the games that a deterministic player can reach from this seat."""
+    return Walk(game, new_graph(game, seat, opening, plies))
+
+
+def new_graph(
+    game: Game, seat: int, opening: Sequence[int] = (), plies: int | None = None
+) -> Graph:
     game.require_foresight("the walk")
     plies = min(plies or game.max_moves, game.max_moves)
     if game.extras.graph:
-        return Walk(game, game.extras.graph(seat, opening, plies))
-    return Walk(game, StateGraph(simulator_of(game), seat, opening, plies))
+        return game.extras.graph(seat, opening, plies)
+    return StateGraph(simulator_of(game), seat, opening, plies)
 
 
 def outcomes_of(game: Game, games: Tensor, seconds: float = _SECONDS_FOR_A_POSITION) -> Tensor:
@@ -69,16 +75,26 @@ def seats_that_need_not_lose(game: Game) -> tuple[int, ...]:
 
 
 def blunders(
-    game: Game, lost_games: Tensor, seat: int, nodes: int, progress: Progress | None = None
+    game: Game,
+    lost_games: Tensor,
+    seat: int,
+    nodes: int,
+    progress: Progress | None = None,
+    before_draws: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The last position of each game that this seat had not yet lost, and its best moves there.
+
+    With `before_draws`, which are unfinished games, it is the last that the seat could still win.
 
     Returns:
         The distinct positions as moves, padded with -1, and a mask of the moves.
     """
+    waiting, target = _without_last_moves(lost_games), 0
+    if before_draws is not None:
+        waiting, target = torch.cat([waiting, before_draws]), 1
     if game.extras.blunders:
-        return game.extras.blunders(lost_games, nodes, progress)
-    simulator, waiting = simulator_of(game), _one_move_earlier(lost_games)
+        return game.extras.blunders(waiting, seat, target, nodes, progress)
+    simulator, waiting = simulator_of(game), _distinct(waiting)
     found = [(lost_games[:0], torch.zeros(0, game.num_actions, dtype=torch.bool))]
     while len(waiting):
         is_own_turn = Positions.of(simulator, waiting).seat == seat
@@ -86,9 +102,9 @@ def blunders(
         if len(own := waiting[is_own_turn]):
             outcomes = outcomes_of(game, own, seconds=1)
             best = best_outcomes(outcomes)
-            is_blunder = (best >= 0) & (best != UNSOLVED)
+            is_blunder = (best >= target) & (best != UNSOLVED)
             found.append((own[is_blunder], (outcomes == best[:, None])[is_blunder]))
-            is_lost[is_own_turn] = best < 0
+            is_lost[is_own_turn] = best < target
         waiting = _one_move_earlier(waiting[is_lost | ~is_own_turn])
         if progress:
             progress(1)
@@ -97,10 +113,17 @@ def blunders(
 
 
 def _one_move_earlier(games: Tensor) -> Tensor:
-    """The distinct games without their last moves. One with no move is left out."""
+    return _distinct(_without_last_moves(games))
+
+
+def _without_last_moves(games: Tensor) -> Tensor:
+    """A game with no move is left out."""
     games = games[games[:, 0] != NO_MOVE]
-    last = (games != NO_MOVE).sum(1, keepdim=True) - 1
-    return games.scatter(1, last, NO_MOVE).unique(dim=0) if len(games) else games
+    return games.scatter(1, (games != NO_MOVE).sum(1, keepdim=True) - 1, NO_MOVE)
+
+
+def _distinct(games: Tensor) -> Tensor:
+    return games.unique(dim=0) if len(games) else games
 
 
 def with_scores(

@@ -35,7 +35,7 @@ class Extras:
     scored_positions: Callable[[], Any] | None = None
     """The `ScoredPositions` on which mistakes are counted."""
     blunders: Callable[..., tuple[Tensor, Tensor]] | None = None
-    """As `evaluation.solving.blunders`."""
+    """As `evaluation.solving.blunders`, from unfinished games, a seat and its target outcome."""
     graph: Callable[[int, Sequence[int], int], Any] | None = None
     """From a seat, an opening and a limit of plies to the walk's `Graph`."""
     searcher: Callable[[int | None, float | None], Any] | None = None

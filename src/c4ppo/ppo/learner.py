@@ -53,6 +53,7 @@ class Learner(Agent):
     ) -> None:
         super().__init__(agent.game, agent.network)
         self.network_name, self.network_source = agent.network_name, agent.network_source
+        self.proof = agent.proof  # a finished run has one, until it is trained further
         self.is_compiled, self._in_bfloat16 = compiled, in_bfloat16
         self.central_critic = CentralCritic().to(agent.device) if central_critic else None
         weights = extra_loss.parameters() if isinstance(extra_loss, nn.Module) else ()

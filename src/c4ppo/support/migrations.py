@@ -23,7 +23,8 @@ def migrated(kind: str, version: int, tree: StateDict) -> StateDict:
         _TO_VERSION_3[kind](tree)
     if version < 4 and kind == "checkpoint":
         _checkpoint_to_version_4(tree)
-    # Version 4 of weights and archives added a game's `is_batched`, which is false if it is absent.
+    # Version 4 of weights and archives added a game's `is_batched` and an agent's `proof`.
+    # Both may be absent.
     return tree
 
 

@@ -25,11 +25,12 @@ VERSIONS = {
     "weights": 4,
     "archive": 4,
     "checkpoint": 4,
-    "config": 3,
+    "config": 4,
     "sweep": 2,
     "metrics": 2,
     "games": 1,
     "positions": 2,
+    "unfinished proof": 1,
 }
 
 
@@ -56,9 +57,13 @@ def check_version(kind: str, version: object, source: object) -> None:
 
 def save_tree(path: Path, kind: str, tree: StateDict) -> None:
     """Write a file. It replaces an earlier one of its `kind`, but no other."""
+    check_can_save(path, kind)
+    write_atomically(path, pack_tree(kind, tree))
+
+
+def check_can_save(path: Path, kind: str) -> None:
     # The header is JSON inside JSON, so its quotes are escaped.
     check_can_write(path, f"c4ppo's {kind} file", rf"{{\"format\": \"{kind}\"".encode())
-    write_atomically(path, pack_tree(kind, tree))
 
 
 def load_tree(path: Path, kind: str) -> StateDict:

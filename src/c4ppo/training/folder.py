@@ -18,6 +18,7 @@ METRICS_FILE = "metrics.jsonl"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 REPORT_FILE = "report.html"
 VIDEO_FILE = "game.gif"
+UNFINISHED_FILE = "proof.unfinished"
 _LOCK_FILE = ".lock"
 
 

@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +25,20 @@ from c4ppo.support.storage import load_tree, pack_tree, save_tree, unpack_tree
 from c4ppo.training.config import Config
 from c4ppo.training.config_file import write_config
 from c4ppo.training.defaults import chosen_for_game
-from c4ppo.training.folder import CHECKPOINT_FILE, CONFIG_FILE, VIDEO_FILE, claim_folder
+from c4ppo.training.folder import (
+    CHECKPOINT_FILE,
+    CONFIG_FILE,
+    UNFINISHED_FILE,
+    VIDEO_FILE,
+    claim_folder,
+)
 from c4ppo.training.health import Health
 from c4ppo.training.interrupts import Interrupted, deferred_signals
 from c4ppo.training.machine import in_force
 from c4ppo.training.metrics import Metrics
 from c4ppo.training.metrics_file import MetricsFile
 from c4ppo.training.probes.answers import ChangedPartError
+from c4ppo.training.proof.storing import proof_in_time
 from c4ppo.training.resume import given_settings, resumed_config
 from c4ppo.training.saving import check_copies, write_checkpoint
 from c4ppo.training.state import TrainingState
@@ -38,6 +46,8 @@ from c4ppo.training.tracking import TensorBoardTracker, WandbTracker
 from c4ppo.training.video import check_can_save_video, save_video
 
 _FINAL_ATTEMPTS = 12
+_SECONDS_TO_STORE_MOVES = 30
+"""The least that a run with `max_seconds` gets for its proof. It is enough on a small board."""
 _OVERTIME_SHARE = 0.1
 """The last search for holes may overrun `max_seconds` by this share, or it would never be made."""
 
@@ -91,7 +101,9 @@ class Run:
         state.clock.advance(sum(state.ranks.gather(len(data))), self.seconds())
         self._health.check(state.agent, stats, len(data), last=state.is_finished)
         metrics = self._look_for_holes(last=state.is_finished)
-        state.clock.is_proven = state.proof.history.is_proven
+        state.clock.is_proven = state.proof.history.has_nothing_left
+        if state.is_finished and state.config.prove and state.config.store_moves:
+            metrics |= self._store_moves()
         return metrics
 
     def rate_learner(self) -> Metrics:
@@ -129,17 +141,35 @@ class Run:
         if not state.proof.is_walk_due(moves, last=last):
             return {}
 
-        def must_stop() -> bool:
-            is_late = limit is not None and self.own_seconds() > limit * (1 + _OVERTIME_SHARE)
-            return is_late or bool(self.signals)
-
+        deadline = None if limit is None else limit * (1 + _OVERTIME_SHARE)
+        must_stop = partial(self._must_stop, deadline)
         metrics, lost = state.proof.walk(state.agent, moves, state.ranks, must_stop, last=last)
         if lost is not None:
             state.replay.remember_lost_games(lost)
-        # A run without a time limit must resume exactly, so a signal discards this whole update.
-        if limit is None and (signal := self.stop_signal()):
-            raise Interrupted(signal)
+        self._go_back_if_signalled()
         return metrics
+
+    def _store_moves(self) -> Metrics:
+        """Rank 0 proves the finished network. The clock or a signal ends that early."""
+        state, limit, proof = self.state, self.state.config.max_seconds, None
+        if state.ranks.leads:
+            seconds = limit and max(_SECONDS_TO_STORE_MOVES, limit * _OVERTIME_SHARE)
+            must_stop = partial(self._must_stop, seconds and self.own_seconds() + seconds)
+            proof = proof_in_time(state.agent, self.folder / UNFINISHED_FILE, seconds, must_stop)
+        self._go_back_if_signalled()
+        state.agent.proof = proof = state.ranks.from_leader(proof)
+        if not proof:
+            return {}
+        positions = sum(seat["positions"] for seat in proof.seats.values())
+        return {"proof/stored_moves": proof.stored_moves, "proof/positions": positions}
+
+    def _must_stop(self, deadline: float | None) -> bool:
+        return bool(self.signals) or (deadline is not None and self.own_seconds() > deadline)
+
+    def _go_back_if_signalled(self) -> None:
+        """A run of so many moves resumes exactly, so it goes back to before this update."""
+        if self.state.config.max_seconds is None and (signal := self.stop_signal()):
+            raise Interrupted(signal)
 
     def _walks_after_next_update(self) -> bool:
         state, config = self.state, self.state.config

@@ -1,16 +1,18 @@
+import json
 import signal
+from pathlib import Path
 
 import pytest
 import torch
-from c4ppo.training.replay.corrections import margin_loss
 
-from c4ppo import Config, Trainer, exploitability, load_metrics, make_env, train
+from c4ppo import Agent, Config, Trainer, exploitability, load_metrics, make_env, train
 from c4ppo.evaluation.solving import blunders, seats_that_need_not_lose
 from c4ppo.games.connect.exact import solve
 from c4ppo.training import open_run
 from c4ppo.training.interrupts import Interrupted
+from c4ppo.training.proof import storing, walks
+from c4ppo.training.proof.corrections import margin_loss
 from c4ppo.training.proof.walks import find
-from c4ppo.training.replay import holes
 from tests.helpers import TINY, assert_same_run, flags, opinionated, tiny
 
 
@@ -23,7 +25,7 @@ def test_a_seat_that_must_lose_is_left_out(env_id, seats):
 
 def top_moves(agent, positions):
     (env := make_env(agent.game, len(positions))).reset(openings=positions.long())
-    return agent.top_moves(env.observe(), env.legal())[0]
+    return agent.top_moves(env.observe(), env.legal())
 
 
 def test_held_moves_are_the_learners_own_from_both_seats():
@@ -63,10 +65,59 @@ def test_proof_trains_until_nothing_beats_the_network_and_says_so(c4ppo):
 def test_without_a_proof_the_best_network_is_kept_and_nothing_is_claimed(c4ppo):
     wild = {"env_id": "c3-4x4", "network": "mlp", "learning_rate": 0.3, "anneal_lr": False}
     wild |= {"run_dir": "run", "walk_share": 0.99, "total_timesteps": 1280}
-    said = c4ppo("train", "--config", "proof", *flags(TINY | wild)).out
+    said = c4ppo("train", "--config", "proof", "--no-store-moves", *flags(TINY | wild)).out
     assert "used up before a proof" in said and "Nothing is claimed for moving second" in said
     lost = [row["walk/lost_positions"] for row in load_metrics("run")]
     assert exploitability("run").first.lost_positions == min(lost) == lost[-1] < lost[-2]
+
+
+STORING = {"env_id": "c3-4x4", "network": "mlp-small", "prove": True, "store_moves": True}
+
+
+def test_proof_config_stores_what_training_has_left_and_counts_it(c4ppo):
+    short = TINY | {"env_id": "c3-4x4", "network": "mlp-small", "run_dir": "run"}
+    said = c4ppo("train", "--config", "proof", *flags(short)).out
+    found, last = exploitability("run", seat="first"), load_metrics("run")[-1]
+    assert found.first.worst_result == 1 and found.stored_moves == last["proof/stored_moves"] > 0
+    assert last["walk/lost_positions"] > 0
+    for text in (said, Path("run/report.html").read_text("utf-8")):
+        assert f"a network and {found.stored_moves} stored moves" in text
+    again = json.loads(c4ppo("train", "--run-dir", "run", "--resume", "--json").out)
+    assert (again["proven"], again["stored_moves"]) == (True, found.stored_moves)
+
+
+def test_signal_while_moves_are_stored_leaves_a_run_that_resumes_to_the_same_end(monkeypatch):
+    whole, find_proof = train(tiny(**STORING)), storing.find_proof
+
+    def signalled(*arguments, **options):
+        signal.raise_signal(signal.SIGTERM)
+        return find_proof(*arguments, **options)
+
+    with pytest.raises(Interrupted), monkeypatch.context() as patch:
+        patch.setattr(storing, "find_proof", signalled)
+        train(tiny(**STORING, run_dir="run"))
+    assert_same_run(train(Config(run_dir="run", resume=True)), whole)
+    assert Agent.load("run").proof and not Path("run/proof.unfinished").exists()
+
+
+def test_short_run_on_a_large_board_does_not_start_a_proof():
+    with pytest.warns(UserWarning, match="far longer than max_seconds"):
+        assert storing.proof_in_time(Agent("c4"), Path("work"), 30, lambda: False) is None
+
+
+def test_correct_draws_finds_the_moves_that_give_a_win_away():
+    agent = Agent("c3-3x4", "mlp-small")
+    rules = agent.game.rules
+    found = find(agent, 50_000, Config(prove=True, correct_draws=True))
+    positions, best_moves = found.blunders
+    played = []
+    for moves, best, move in zip(
+        positions.tolist(), best_moves, top_moves(agent, positions), strict=True
+    ):
+        outcomes = torch.tensor(solve(rules, moves)).sign()
+        assert outcomes[move] < 1 == outcomes.max() and best.equal(outcomes == 1)
+        played.append(int(outcomes[move]))
+    assert 0 in played and found.seats["first"]["drawn_positions"]
 
 
 def test_a_run_with_walks_resumes_exactly():
@@ -89,7 +140,7 @@ def test_a_lone_early_blunder_gets_enough_of_the_solvers_time():
 
 def before_each_ply(monkeypatch, action):
     """Call `action` as a run's walks go. The list that is returned gets one entry for each ply."""
-    chooser_of, plies = holes.chooser_of, []
+    chooser_of, plies = walks.chooser_of, []
 
     def watched_chooser_of(*arguments):
         choose = chooser_of(*arguments)
@@ -101,7 +152,7 @@ def before_each_ply(monkeypatch, action):
 
         return watched
 
-    monkeypatch.setattr(holes, "chooser_of", watched_chooser_of)
+    monkeypatch.setattr(walks, "chooser_of", watched_chooser_of)
     return plies
 
 
@@ -110,7 +161,7 @@ GROWING = {"env_id": "c4-4x5", "network": "mlp-small", "prove": True, "walk_posi
 
 @pytest.mark.parametrize("plies_in_time", [0, 25])
 def test_walk_that_grows_ends_with_the_runs_time_and_leaves_a_verdict(monkeypatch, plies_in_time):
-    monkeypatch.setattr(holes, "_FEW_LOSSES", 10**9)  # it would grow until it is complete
+    monkeypatch.setattr(walks, "_FEW_LOSSES", 10**9)  # it would grow until it is complete
     plies = before_each_ply(monkeypatch, lambda _: None)
     monkeypatch.setattr(open_run, "_now", lambda: 1e-3 + 100 * (len(plies) > plies_in_time))
     monkeypatch.setattr(open_run.Run, "seconds", lambda run: run.own_seconds() + 1e-3)

@@ -1,9 +1,10 @@
 """Any deterministic player, as the walk asks it: about millions of positions, on all the cores."""
 
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -16,17 +17,20 @@ from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.agents.players.reference import MctsPlayer
 from c4ppo.agents.players.search import SearchPlayer, own_evaluator
 from c4ppo.agents.players.simple import NetworkPlayer
+from c4ppo.agents.proof import Proof
 from c4ppo.agents.stored import answers_of
 from c4ppo.envs.illegal_moves import is_legal
 from c4ppo.envs.make import make_env
 from c4ppo.envs.samples import sample_positions
 from c4ppo.games.game import Game
 from c4ppo.games.lookahead.walk import Chooser, Walk
+from c4ppo.games.positions import Positions
 from c4ppo.support.errors import InputError
 from c4ppo.support.kernels import can_compile
 from c4ppo.support.progress import Progress
 from c4ppo.support.seeding import seeded
 
+T = TypeVar("T")
 _POSITIONS_AT_ONCE, _ROUNDING = 2048, 1e-3
 
 
@@ -41,41 +45,73 @@ class _WatchedTurn(Turn):
         return super().__getattribute__(name)
 
 
+class Answers(NamedTuple):
+    logits: np.ndarray
+    """Masked, but not normalized."""
+    top_moves: np.ndarray
+    values: np.ndarray
+
+
+class NetworkOnWalk:
+    """A network without its stored moves, on the quickest path that the game and it allow."""
+
+    def __init__(self, agent: Agent, game: Game) -> None:
+        self._agent = agent
+        # It gives a position the same bits in any batch.
+        self._evaluator = own_evaluator(agent) if game.extras.graph and can_compile() else None
+
+    def answers(self, positions: Positions) -> Answers:
+        agent, legal = self._agent, positions.legal()
+        if self._evaluator:
+            logits, values = self._evaluator(torch.stack(positions.state, 1).numpy())
+            logits = distribution.masked(torch.from_numpy(logits), legal).numpy()
+            return Answers(logits, logits.argmax(1), values)
+        features = agent.compute_features(positions.observe().to(agent.device))
+        prediction = agent.infer(features, legal)
+        moves = agent.top_moves_of(prediction, features, legal)
+        masked = distribution.masked(prediction.raw_logits.cpu(), legal)
+        return Answers(masked.numpy(), moves.cpu().numpy(), prediction.values.cpu().numpy())
+
+
 def chooser_of(
     player: Player, game: Game, threads: int = 1, progress: Progress | None = None
 ) -> Chooser:
     refuse_if_random(player)
     agent, choose = agent_of(player), partial(_by_asking, player, game)
     if agent and player == NetworkPlayer(agent):
-        evaluator = own_evaluator(agent) if game.extras.graph and can_compile() else None
-        choose = partial(_by_network, agent, evaluator)
+        choose = partial(_by_network, NetworkOnWalk(agent, game), agent.proof)
     if game.own_rules or not is_built_in(player):  # a user's code may not expect several threads
         threads = 1
 
-    def in_parts(walk: Walk) -> tuple[np.ndarray, np.ndarray]:
+    def choose_all(walk: Walk) -> tuple[np.ndarray, np.ndarray]:
         keys, kind = walk.frontier, np.min_scalar_type(-game.num_actions)
         moves, values = np.empty(len(keys), kind), np.empty(len(keys), np.float32)
-        own_threads = torch.get_num_threads()
-
-        def answer(start: int) -> int:
-            rows = slice(start, start + _POSITIONS_AT_ONCE)
-            moves[rows], values[rows] = choose(walk, keys[rows])
-            return len(keys[rows])
-
-        with (
-            agent.in_eval_mode() if agent else nullcontext(),
-            ThreadPoolExecutor(threads, "c4ppo-walk", torch.set_num_threads, (1,)) as pool,
-        ):
-            try:
-                for done in pool.map(answer, range(0, len(keys), _POSITIONS_AT_ONCE)):
-                    if progress:
-                        progress(done)
-            finally:
-                pool.shutdown(cancel_futures=True)
-                torch.set_num_threads(own_threads)  # some builds have one count for all threads
+        with agent.in_eval_mode() if agent else nullcontext():
+            for part, answers in enumerate(
+                in_parts(partial(choose, walk), keys, threads, progress)
+            ):
+                rows = slice(part * _POSITIONS_AT_ONCE, (part + 1) * _POSITIONS_AT_ONCE)
+                moves[rows], values[rows] = answers
         return moves, values
 
-    return in_parts
+    return choose_all
+
+
+def in_parts(
+    answer: Callable[[np.ndarray], T], keys: np.ndarray, threads: int, progress: Progress | None
+) -> Iterator[T]:
+    """The answers for one batch of the keys after another, worked out on several threads."""
+    parts = [keys[at : at + _POSITIONS_AT_ONCE] for at in range(0, len(keys), _POSITIONS_AT_ONCE)]
+    own_threads = torch.get_num_threads()
+    with ThreadPoolExecutor(threads, "c4ppo-walk", torch.set_num_threads, (1,)) as pool:
+        try:
+            for part, answers in zip(parts, pool.map(answer, parts), strict=True):
+                yield answers
+                if progress:
+                    progress(len(part))
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(own_threads)  # some builds have one count for all threads
 
 
 def answers_by_position(player: Player) -> bool:
@@ -129,14 +165,15 @@ def certain_moves(player: Player, turn: Turn) -> Tensor:
     return moves
 
 
-def _by_network(agent: Agent, evaluator: Any, walk: Walk, keys: np.ndarray) -> tuple[Any, Any]:
+def _by_network(
+    network: NetworkOnWalk, proof: Proof | None, walk: Walk, keys: np.ndarray
+) -> tuple[Any, Any]:
     positions = walk.graph.positions(keys)
-    if evaluator:  # it gives a position the same bits in any batch
-        logits, values = evaluator(torch.stack(positions.state, 1).numpy())
-        return distribution.masked(torch.from_numpy(logits), positions.legal()).argmax(1), values
-    features = agent.compute_features(positions.observe().to(agent.device))
-    moves, values = agent.top_moves(features, positions.legal())
-    return moves.cpu(), values.cpu()
+    _, moves, values = network.answers(positions)
+    if proof and proof.stored_moves:
+        top_moves = torch.from_numpy(moves)
+        return proof.overrule(top_moves, positions.observe(), positions.legal()), values
+    return moves, values
 
 
 def _by_asking(player: Player, game: Game, walk: Walk, keys: np.ndarray) -> tuple[Any, Any]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from os import PathLike
 
 from c4ppo.agents.agent import Agent
@@ -151,6 +152,12 @@ def as_player(player: PlayerLike, *, sample: bool = False) -> Player:
 
 def agent_of(player: Player) -> Agent | None:
     return player.agent if isinstance(player, NetworkPlayer | search.SearchPlayer) else None
+
+
+def without_stored_moves(player: Player) -> Player:
+    if isinstance(player, NetworkPlayer | search.SearchPlayer) and player.agent.proof:
+        return replace(player, agent=player.agent.without_stored_moves())
+    return player
 
 
 def is_built_in(player: object) -> bool:

@@ -10,7 +10,9 @@ from torch import Tensor
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.built_in import BuiltInNetwork, is_unchanged
 from c4ppo.agents.players.player import Turn
+from c4ppo.agents.players.within_proof import proofs_moves
 from c4ppo.games.answers import SearchResult
+from c4ppo.games.game import NO_MOVE
 from c4ppo.games.lookahead import tree_search
 from c4ppo.games.positions import Positions
 from c4ppo.support.kernels import can_compile
@@ -27,7 +29,10 @@ def own_evaluator(agent: Agent) -> Any:
 
 @dataclass(frozen=True)
 class SearchPlayer:
-    """Searches for a count of simulations, which is repeatable, or else for some seconds."""
+    """Searches for a count of simulations, which is repeatable, or else for some seconds.
+
+    In a game that the agent's proof covers, it plays the proof's move: any other would void it.
+    """
 
     agent: Agent
     simulations: int | None
@@ -36,11 +41,23 @@ class SearchPlayer:
     """A game's own timed searcher between its moves, with the weights that grew its tree."""
 
     def __call__(self, turn: Turn) -> Tensor:
-        moves = turn.moves.new_tensor([result.move for result in self.search(turn)])
+        self.agent.check_plays(turn.game)
+        moves = proofs_moves(self.agent, turn).to(turn.moves.device)
+        if len(rows := (moves == NO_MOVE).nonzero()[:, 0]):
+            results = self._search(turn if len(rows) == len(turn) else turn.select(rows))
+            moves[rows] = moves.new_tensor([result.move for result in results])
         return F.one_hot(moves, turn.game.num_actions).float()
 
     def search(self, turn: Turn) -> list[SearchResult]:
+        """All that the search finds. Its `move` is the one that this player makes."""
         self.agent.check_plays(turn.game)
+        results = self._search(turn)
+        for row, move in enumerate(proofs_moves(self.agent, turn).tolist()):
+            if move not in (NO_MOVE, results[row].move):
+                results[row] = results[row]._replace(move=move, line=[move])
+        return results
+
+    def _search(self, turn: Turn) -> list[SearchResult]:
         # A game's own search may rely on its symmetry, so the network must be for the same rules.
         if turn.game.extras.searcher and self.agent.game.extras.searcher:
             return self._by_games_own_search(turn, turn.game.extras.searcher)

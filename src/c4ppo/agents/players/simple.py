@@ -21,19 +21,21 @@ class RandomPlayer:
 
 @dataclass(frozen=True)
 class NetworkPlayer:
-    """An agent's top move or, with `sample`, its whole policy."""
+    """An agent's top move, which may be a stored one; or with `sample`, its network's policy."""
 
     agent: Agent
     sample: bool = False
 
     def __call__(self, turn: Turn) -> Tensor:
         self.agent.check_plays(turn.game)
-        inputs = turn.features(self.agent), turn.action_mask
-        if (
-            self.sample or turn.game.has_hidden_information
-        ):  # there a fixed move would give its hand away
-            return self.agent.infer(*inputs).log_probs.exp()
-        return F.one_hot(self.agent.top_moves(*inputs)[0], turn.game.num_actions).float()
+        features, legal = turn.features(self.agent), turn.action_mask
+        # Where something is hidden, a fixed move would give its hand away.
+        if self.sample or turn.game.has_hidden_information:
+            return self.agent.infer(features, legal).log_probs.exp()
+        moves = self.agent.top_moves(features, legal)
+        if proof := self.agent.proof:
+            moves = proof.overrule(moves, turn.obs, legal)
+        return F.one_hot(moves, turn.game.num_actions).float()
 
     def __str__(self) -> str:
         return "sample:network" if self.sample else "network"

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from c4ppo.agents.players.grammar import player_name
+from c4ppo.agents.proof import network_and
 from c4ppo.apps.cli.output import command_line, print_json
 from c4ppo.apps.cli.parsing import Parser
 from c4ppo.apps.cli.progress import train_with_progress
@@ -17,6 +18,7 @@ from c4ppo.training.config import GROUPS, Config, layered
 from c4ppo.training.config_file import read_config, shipped_configs
 from c4ppo.training.folder import REPORT_FILE
 from c4ppo.training.metrics_file import read_metrics
+from c4ppo.training.state import TrainingState
 
 
 def add_arguments(parser: Parser) -> None:
@@ -52,8 +54,7 @@ def run(args: argparse.Namespace) -> None:
     folder = finished.folder
     last = [finished.state.clock.metrics(), *read_metrics(folder)][-1]
     write_report(folder, network=finished.state.config.own_network)
-    holes = finished.state.proof.history
-    proof = {"proven": holes.is_proven} | holes.best["seats"] if holes.best else {}
+    proof = _proof_as_json(finished.state)
     if args.json:
         print_json({"run_dir": str(folder)} | last | proof)
         return
@@ -94,11 +95,23 @@ def _next_commands(game: Game, *, is_exact: bool) -> list[list[str]]:
     return [*commands, ["match", "random"]]
 
 
+def _proof_as_json(state: TrainingState) -> dict[str, Any]:
+    if proof := state.agent.proof:
+        return {"proven": True, "stored_moves": proof.stored_moves} | proof.seats
+    history = state.proof.history
+    return {"proven": history.is_proven} | history.best["seats"] if history.best else {}
+
+
 def _verdict(proof: dict[str, Any]) -> str:
     left_out = "Nothing is claimed for moving {}: that seat loses against perfect play."
     lines = [describe(s, proof[s]) if s in proof else left_out.format(s) for s in SEATS]
-    ran_out = "The run's length was used up before a proof. It has kept its best network."
-    return "\n".join(lines if proof["proven"] else [ran_out, *lines])
+    if "stored_moves" in proof:
+        lines.insert(0, f"The agent is {network_and(proof['stored_moves'])}.")
+    if not proof["proven"]:
+        lines.insert(
+            0, "The run's length was used up before a proof. It has kept its best network."
+        )
+    return "\n".join(lines)
 
 
 def _sample_moves(columns: int) -> list[str]:

@@ -51,8 +51,10 @@ def export_agent(
             "only the player's network is exported: seconds sets its search", stacklevel=2
         )
     if env_id:
-        agent = agent.frozen()
+        agent, loaded_game = agent.frozen(), agent.game
         agent.game = game_to_play(loaded, env_id).covering(agent.game.payoff_scale)
+        if agent.game != loaded_game:  # the proof is for other rules
+            agent.proof = None
     if format == "kaggle":
         check_can_write(path, "an exported agent", kaggle.MARK)
         content = kaggle.kaggle_file(agent, float(seconds))

@@ -67,6 +67,8 @@ def onnx_model(agent: Agent) -> bytes:
         node.metadata_props.clear()  # stack traces, with this machine's paths in them
     program.model.producer_name = _PRODUCER
     program.model.metadata_props.update(_description(agent.game, takes_mask))
+    if proof := agent.proof:
+        program.model.metadata_props["stored_moves"] = str(proof.stored_moves)
     proto = program.model_proto
     for value in (*proto.graph.input, *proto.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"

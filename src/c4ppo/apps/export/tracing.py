@@ -1,4 +1,4 @@
-"""An agent, features included, as one graph of tensor operations."""
+"""An agent, features and stored moves included, as one graph of tensor operations."""
 
 import io
 from collections.abc import Iterator
@@ -8,16 +8,21 @@ import torch
 from torch import Tensor, nn
 
 from c4ppo.agents.agent import Agent
+from c4ppo.apps.export.stored_moves import StoredMoves
 from c4ppo.support.errors import InputError
 
 
 class _FromObservation(nn.Module):
     def __init__(self, agent: Agent) -> None:
         super().__init__()
+        proof, size = agent.proof, agent.game.observation_size
+        self.stored_moves = StoredMoves(proof, size) if proof and proof.stored_moves else None
         self.agent = agent.frozen().cpu().float()
 
     def forward(self, obs: Tensor, action_mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
         prediction = self.agent.predict(obs, action_mask)
+        if self.stored_moves:
+            return self.stored_moves(obs, prediction.log_probs), prediction.values
         return prediction.log_probs, prediction.values
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from c4ppo.apps.report.proofs import lack_of_proof, lost_count, proof_of, walks_in
+from c4ppo.apps.report.proofs import STORED, lack_of_proof, lost_count, proof_of, walks_in
 from c4ppo.apps.report.runs import RunData
 from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, RATING, rating_misleads
 
@@ -15,7 +15,7 @@ _FIGURES = {
     "Seconds": ("charts/seconds", "{:,.0f}"),
     "Moves/s": ("charts/SPS", "{:,}"),
 }
-_PROVEN, _LOST = "Proven", "Lost in its last walk"
+_PROVEN, _STORED, _LOST = "Proven", "Stored moves", "Lost in its last walk"
 
 
 class Verdict(NamedTuple):
@@ -27,7 +27,7 @@ class Verdict(NamedTuple):
 def headings_for(runs: Sequence[RunData]) -> list[str]:
     """The columns in which some run has a value."""
     filled = {heading for run in runs for heading in headlines(run)}
-    return [heading for heading in (_PROVEN, _LOST, *_FIGURES) if heading in filled]
+    return [heading for heading in (_PROVEN, _STORED, _LOST, *_FIGURES) if heading in filled]
 
 
 def headlines(run: RunData) -> dict[str, str]:
@@ -41,6 +41,8 @@ def headlines(run: RunData) -> dict[str, str]:
         cells.pop("Rating", None)
     if _has_verdict(run):
         cells[_PROVEN] = "yes" if run.is_proven else "no"
+    if run.metrics and STORED in run.metrics[-1]:  # any later update has dropped them
+        cells[_STORED] = f"{run.metrics[-1][STORED]:,}"
     if walks := walks_in(run.metrics):
         cells[_LOST] = lost_count(walks[-1])
     return cells

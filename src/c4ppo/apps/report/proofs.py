@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from c4ppo.agents.proof import network_and
 from c4ppo.games.game import SEATS
 from c4ppo.support.storage import load_tree
 from c4ppo.training.folder import CHECKPOINT_FILE
 from c4ppo.training.metrics import Metrics
 
 LOST, COMPLETE, POSITIONS = "walk/lost_positions", "walk/complete", "walk/positions"
+STORED, PROOFS_POSITIONS = "proof/stored_moves", "proof/positions"
 
 
 def walks_in(rows: Sequence[Metrics]) -> list[Metrics]:
@@ -18,7 +20,8 @@ def walks_in(rows: Sequence[Metrics]) -> list[Metrics]:
 
 def ends_unbeaten(rows: Sequence[Metrics]) -> bool:
     """Whether a whole walk found no loss after the last update. Earlier ones prove nothing now."""
-    return bool(rows) and bool(rows[-1].get(COMPLETE)) and rows[-1][LOST] == 0
+    last = rows[-1] if rows else {}
+    return STORED in last or (bool(last.get(COMPLETE)) and last[LOST] == 0)
 
 
 def lost_count(walk: Metrics) -> str:
@@ -42,7 +45,11 @@ def proof_of(rows: Sequence[Metrics], seats: Sequence[str]) -> str:
         for seat in SEATS
         if seats and seat not in seats
     ]
-    found = f"{where}, it can meet {rows[-1][POSITIONS]:,} positions, and 0 are lost."
+    last = rows[-1]
+    positions = last[PROOFS_POSITIONS if STORED in last else POSITIONS]
+    found = f"{where}, it can meet {positions:,} positions, and 0 are lost."
+    if STORED in last:
+        found = f"It is {network_and(int(last[STORED]))}. {found}"
     return " ".join([found, *left_out])
 
 

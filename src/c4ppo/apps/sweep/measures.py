@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from c4ppo.apps.report.proofs import COMPLETE, LOST, ends_unbeaten
+from c4ppo.apps.report.proofs import COMPLETE, LOST, STORED, ends_unbeaten
 from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, RATING
 from c4ppo.apps.report.sweeps import cut_at_stop, reached
 from c4ppo.apps.sweep.experiment import Experiment
@@ -18,8 +18,17 @@ DEFENCES, LOST_POSITIONS = "defences_that_win", "lost_positions"
 OF_THE_AGENT = {EXPLOITABILITY, DEFENCES, LOST_POSITIONS}
 """The measures that are taken once a run has ended."""
 NOT_METRICS = {MOVES_TO_STOP, PROVEN, *OF_THE_AGENT}
-_METRIC_OF = {"mistake_rate": MISTAKES, "moves": "global_step"}
-_DEFAULTS = (PROVEN, LOST, EXACT_EXPLOITABILITY, MISTAKES, RATING, "global_step", "charts/seconds")
+_METRIC_OF = {"mistake_rate": MISTAKES, "moves": "global_step", "stored_moves": STORED}
+_DEFAULTS = (
+    PROVEN,
+    STORED,
+    LOST,
+    EXACT_EXPLOITABILITY,
+    MISTAKES,
+    RATING,
+    "global_step",
+    "charts/seconds",
+)
 
 
 def names_of_measures(experiment: Experiment) -> Sequence[str]:

@@ -126,7 +126,8 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
         measures[DEFENCES] = find_holes(as_player(agent), beam=1).defences_that_win
     if LOST_POSITIONS in names:
         seats = (SEATS[seat] for seat in seats_that_need_not_lose(agent.game))
-        walks = (exploitability(agent, seat=seat).to_json()[seat] for seat in seats)
+        network = agent.without_stored_moves()
+        walks = (exploitability(network, seat=seat).to_json()[seat] for seat in seats)
         measures[LOST_POSITIONS] = sum(walk["lost_positions"] for walk in walks)
     if EXPLOITABILITY in names:
         settings: dict[str, Any] = normalize_keys(experiment.exploiter) | {"seed": trial.seed}

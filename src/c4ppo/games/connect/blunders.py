@@ -33,9 +33,14 @@ def first_seats_outcome(rules: Rules) -> int | None:
 
 
 def blunders(
-    rules: Rules, lost_games: Tensor, nodes: int, progress: Progress | None = None
+    rules: Rules,
+    games: Tensor,
+    seat: int,
+    target: int,
+    nodes: int,
+    progress: Progress | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The last position of each game that its loser had not yet lost, and its best moves there.
+    """Each game's last position in which the seat could reach the target, and its best moves.
 
     The solver goes back through all the games together, the cheap late positions first, until it
     has visited so many `nodes`.
@@ -45,8 +50,9 @@ def blunders(
     """
     solver, scores = new_solver(rules, _SLOTS), np.zeros(rules.columns, np.int64)
     waiting: dict[int, dict[Board, list[int]]] = {stones: {} for stones in range(-2, rules.cells)}
-    for game in lost_games.tolist():
-        moves = [move for move in game if move != NO_MOVE][:-2]
+    for game in games.tolist():
+        moves = [move for move in game if move != NO_MOVE]
+        moves = moves[: len(moves) - (len(moves) - seat) % 2]  # to the seat's last turn
         waiting[len(moves)][after_moves(rules, moves)] = moves
     positions, best, least = [], [], int(nodes * _LEAST_SHARE_FOR_ONE_POSITION)
     for stones in reversed(range(rules.cells)):
@@ -57,7 +63,7 @@ def blunders(
             nodes -= allowed - solver.budget[0]
             if progress:
                 progress(1)
-            if scores.max() < 0:
+            if scores.max() < target:
                 waiting[stones - 2][after_moves(rules, moves[:-2])] = moves[:-2]
             elif UNSOLVED not in scores:
                 positions.append(moves)

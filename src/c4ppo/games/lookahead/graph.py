@@ -3,7 +3,7 @@
 A walk knows a position only by its key: an integer that the graph gives out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,10 +11,15 @@ import torch
 from torch import Tensor
 
 from c4ppo.games.game import NO_MOVE
+from c4ppo.games.lookahead import minimax
 from c4ppo.games.positions import Positions, padded
 from c4ppo.games.simulator import Simulator
+from c4ppo.support.errors import InputError
+from c4ppo.support.memory import free_bytes
+from c4ppo.support.progress import Progress
 
-_POSITIONS_AT_ONCE = 4096
+_POSITIONS_AT_ONCE, _BYTES_FOR_A_POSITION = 4096, 300
+_SOLVERS_SECONDS = 20
 
 
 class Level(NamedTuple):
@@ -37,13 +42,21 @@ class Replies(NamedTuple):
     """Its lowest payoff in a game that has ended, if any has."""
     is_cut: bool
     """Whether games were left out for passing the limit of plies."""
+    endings: np.ndarray
+    """For each of the player's moves, the worst outcome that ends a game: -1, 0, or else 1."""
 
 
 class Graph(Protocol):
     """It is made for a seat, an opening to start from, and a limit of plies."""
 
-    bytes_for_a_reply: int
-    """The memory that each legal move of the opponent takes, at most."""
+    keys_are_observations: bool
+    """Whether an observation always has the same key, in any process, and a key only one turn."""
+    expected_positions: int
+    """About how many a walk meets, or 0 if that is unknown."""
+
+    @property
+    def bytes_for_a_move(self) -> int:
+        """The memory that the replies to one move of the player take, at most."""
 
     def start(self) -> Replies:
         """From the opening to the player's first turn."""
@@ -56,6 +69,27 @@ class Graph(Protocol):
     def games_to(self, keys: np.ndarray, earlier: Sequence[Level]) -> Tensor:
         """The moves of a game to each position, padded with -1, through all the `earlier` turns."""
 
+    def parents(self, keys: np.ndarray, level: Level) -> np.ndarray:
+        """The keys of the level's positions whose moves can lead to any of these, a turn later."""
+
+    def saving_moves(
+        self, keys: np.ndarray, logits: np.ndarray, target: int, progress: Progress
+    ) -> np.ndarray:
+        """In each position, a move whose outcome is at least `target`, or else `NO_MOVE`.
+
+        It prefers a quick win, and among equal moves the one with the highest of the `logits`.
+        """
+
+
+def check_fits(graph: Graph, moves: int, what: str, way_out: str = "") -> None:
+    """Refuse to follow so many of the player's moves, if memory would run out."""
+    needed = graph.bytes_for_a_move * moves
+    if needed > 2**27 and needed > (free := free_bytes()):
+        raise InputError(
+            f"{what} needs {needed / 2**30:.1f} GB more memory, and {free / 2**30:.1f} GB are "
+            f"free{way_out}"
+        )
+
 
 class StateGraph:
     """The graph of any game without chance. It keeps the moves that first led to each position.
@@ -63,11 +97,12 @@ class StateGraph:
     Equal states are merged. Where the simulator can't compare states, each game stands alone.
     """
 
-    bytes_for_a_reply = 300
+    keys_are_observations, expected_positions = False, 0
 
     def __init__(self, simulator: Simulator, seat: int, opening: Sequence[int], plies: int) -> None:
         self._simulator, self._seat, self._plies = simulator, seat, plies
         self._opening = padded([opening])
+        self.bytes_for_a_move = _BYTES_FOR_A_POSITION * simulator.game.num_actions
         self._keys: dict[bytes, int] = {}
         self._games: list[bytes] = []
 
@@ -75,16 +110,32 @@ class StateGraph:
         position = Positions.start(self._simulator, 1)
         for move in self._opening.T:  # one at a time, since it may end the game
             position = position.after(move)
-        return self._until_next_turn(position, self._opening)
+        return self._until_next_turn(position, self._opening)[0]
 
     def replies(self, level: Level, turn: int) -> Replies:
-        parts = []
-        for start in range(0, len(level.keys), _POSITIONS_AT_ONCE):
-            rows = slice(start, start + _POSITIONS_AT_ONCE)
-            games, moves = self.games_to(level.keys[rows]), torch.from_numpy(level.moves[rows])
-            positions = Positions.of(self._simulator, games).after(moves.long())
-            parts.append(self._until_next_turn(positions, _extended(games, moves)))
-        return _joined(parts)
+        return _joined([self._after(part)[0] for part in _parts_of(level)])
+
+    def parents(self, keys: np.ndarray, level: Level) -> np.ndarray:
+        found = []
+        for part in _parts_of(level):
+            rows, children = self._after(part)[1]
+            found.append(part.keys[rows[np.isin(children, keys)]])
+        return np.concatenate(found)
+
+    def saving_moves(
+        self, keys: np.ndarray, logits: np.ndarray, target: int, progress: Progress
+    ) -> np.ndarray:
+        budget = _SOLVERS_SECONDS * self._simulator.moves_a_second
+        lower, _, upper = (s.numpy() for s in minimax.solve(self.positions(keys), budget))
+        progress(0)
+        can_reach, may_reach = (np.sign(bound.max(1)) >= target for bound in (lower, upper))
+        moves = np.where(lower == lower.max(1, keepdims=True), logits, -np.inf).argmax(1)
+        moves[~can_reach] = NO_MOVE
+        if (unsolved := np.flatnonzero(may_reach & ~can_reach)).size and len(keys) == 1:
+            raise InputError(f"{self._simulator.game.name} is too large for the solver of a proof")
+        for half in filter(len, np.array_split(unsolved, 2)):  # each gets the whole budget
+            moves[half] = self.saving_moves(keys[half], logits[half], target, progress)
+        return moves
 
     def positions(self, keys: np.ndarray) -> Positions:
         return Positions.of(self._simulator, self.games_to(keys))
@@ -96,9 +147,20 @@ class StateGraph:
         table = np.frombuffer(joined, np.int32).reshape(len(games), width // 4)
         return torch.from_numpy(table.astype(np.int64))
 
-    def _until_next_turn(self, positions: Positions, games: Tensor) -> Replies:
-        """The opponent may move several times in a row, or not at all."""
-        parts = []
+    def _after(self, level: Level) -> tuple[Replies, np.ndarray]:
+        games, moves = self.games_to(level.keys), torch.from_numpy(level.moves)
+        positions = Positions.of(self._simulator, games).after(moves.long())
+        return self._until_next_turn(positions, _extended(games, moves))
+
+    def _until_next_turn(self, positions: Positions, games: Tensor) -> tuple[Replies, np.ndarray]:
+        """The opponent may move several times in a row, or not at all.
+
+        Returns:
+            The replies; and for each way to the next turn, the row that it starts from and the
+            key that it leads to, (2, ways).
+        """
+        parts, ways = [], []
+        origins, endings = np.arange(len(positions)), np.ones(len(positions), np.int8)
         while len(positions):
             payoffs, over = positions.paid * (1 - 2 * self._seat), positions.over
             is_cut = ~over & (positions.length >= self._plies)
@@ -108,13 +170,18 @@ class StateGraph:
                 for mask in (is_own_turn, over & (payoffs < 0))
             )
             worst = float(payoffs[over].min()) + 0.0 if over.any() else None
-            parts.append(Replies(keys, lost, worst, bool(is_cut.any())))
+            parts.append(Replies(keys, lost, worst, bool(is_cut.any()), endings[:0]))
+            ways.append(np.stack([origins[is_own_turn.numpy()], keys]))
+            np.minimum.at(endings, origins[over.numpy()], payoffs[over].sign().char().numpy())
             rows = (~over & ~is_cut & ~is_own_turn).nonzero()[:, 0]
             if not len(rows):
                 break
             parents, actions, _, positions = positions.select(rows).children()
-            games = _extended(games[rows[parents]], actions)
-        return _joined(parts)
+            games, origins = (
+                _extended(games[rows[parents]], actions),
+                origins[rows[parents].numpy()],
+            )
+        return _joined(parts)._replace(endings=endings), np.hstack(ways)
 
     def _keys_of(self, positions: Positions, games: Tensor, mask: Tensor) -> np.ndarray:
         if not len(rows := mask.nonzero()[:, 0]):
@@ -134,9 +201,13 @@ def _extended(games: Tensor, moves: Tensor) -> Tensor:
     return wider.scatter(1, lengths, moves.long()[:, None])
 
 
+def _parts_of(level: Level) -> Iterator[Level]:
+    for start in range(0, len(level.keys), _POSITIONS_AT_ONCE):
+        yield Level(*(column[start : start + _POSITIONS_AT_ONCE] for column in level))
+
+
 def _joined(parts: Sequence[Replies]) -> Replies:
-    keys, lost, payoffs, cuts = zip(*parts, strict=True)
+    keys, lost, payoffs, cuts, endings = zip(*parts, strict=True)
     worst = min((payoff for payoff in payoffs if payoff is not None), default=None)
-    return Replies(
-        np.unique(np.concatenate(keys)), np.unique(np.concatenate(lost)), worst, any(cuts)
-    )
+    distinct_keys, distinct_lost = (np.unique(np.concatenate(part)) for part in (keys, lost))
+    return Replies(distinct_keys, distinct_lost, worst, any(cuts), np.concatenate(endings))

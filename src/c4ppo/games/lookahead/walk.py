@@ -14,9 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.games.game import NO_MOVE, Game
-from c4ppo.games.lookahead.graph import Graph, Level, Replies
-from c4ppo.support.errors import InputError
-from c4ppo.support.memory import free_bytes
+from c4ppo.games.lookahead.graph import Graph, Level, Replies, check_fits
 
 Chooser = Callable[["Walk"], tuple[np.ndarray, np.ndarray]]
 """Gives the player's move, and its value, in each position of a walk's frontier."""
@@ -30,6 +28,7 @@ class Walk:
         levels: The player's turns so far.
         frontier: The keys of the positions in which it is to move next.
         losses: The keys of the final positions that it has lost, by how many turns it had had.
+        draws: The keys of the positions from which a game is drawn by the next turn, by turn.
         worst_payoff: Its lowest, among the games that have ended.
         is_whole: False once positions, or other orders of moves that may matter, were left out.
     """
@@ -38,6 +37,7 @@ class Walk:
         self.game, self.graph = game, graph
         self.levels: list[Level] = []
         self.losses: dict[int, np.ndarray] = {}
+        self.draws: dict[int, np.ndarray] = {}
         self.worst_payoff: float | None = None
         self.is_whole, self.frontier = True, np.zeros(0, np.int64)
         self._arrive(graph.start())
@@ -58,6 +58,10 @@ class Walk:
     @property
     def lost_positions(self) -> int:
         return sum(map(len, self.losses.values()))
+
+    @property
+    def drawn_positions(self) -> int:
+        return sum(map(len, self.draws.values()))
 
     def run(self, choose: Chooser, budget: int | None = None) -> Self:
         """Go to the end, or through about `budget` positions.
@@ -81,6 +85,8 @@ class Walk:
             followed = Level(level.keys[rows], moves[rows])
         self._check_fits(len(followed.keys))
         replies = self.graph.replies(followed, len(self.levels))
+        if len(drawn := followed.keys[replies.endings == 0]):
+            self.draws[len(self.levels)] = drawn
         self.levels.append(level)
         self._arrive(replies)
 
@@ -96,10 +102,11 @@ class Walk:
 
     def lost_games(self, most: int) -> Tensor:
         """Up to so many, spread evenly over all of them from the shortest on, padded with -1."""
-        games = [torch.zeros(0, self.game.max_moves, dtype=torch.long)]
-        stride = -(-self.lost_positions // most)
-        games += [self.games_to(keys[::stride], turn) for turn, keys in self.losses.items()]
-        return torch.cat(games)[:most]
+        return self._some_games_to(self.losses, most)
+
+    def games_before_draws(self, most: int) -> Tensor:
+        """The same for the drawn games, each up to the player's last turn."""
+        return self._some_games_to(self.draws, most)
 
     def sample(self, count: int) -> tuple[Tensor, Tensor]:
         """Up to so many positions from each turn, as games, and a mask of the player's moves.
@@ -114,6 +121,12 @@ class Walk:
             chosen.append(torch.from_numpy(moves[rows, None] == np.arange(self.game.num_actions)))
         return torch.cat(games), torch.cat(chosen)
 
+    def _some_games_to(self, by_turn: dict[int, np.ndarray], most: int) -> Tensor:
+        games = [torch.zeros(0, self.game.max_moves, dtype=torch.long)]
+        stride = -(-sum(map(len, by_turn.values())) // most)
+        games += [self.games_to(keys[::stride], turn) for turn, keys in by_turn.items()]
+        return torch.cat(games)[:most]
+
     def _least_liked(self, values: np.ndarray, width: int) -> np.ndarray:
         self.is_whole = False
         return np.sort(values.argsort(kind="stable")[:width])
@@ -125,12 +138,7 @@ class Walk:
         payoffs = [payoff for payoff in (self.worst_payoff, replies.worst) if payoff is not None]
         self.worst_payoff = min(payoffs, default=None)
 
-    def _check_fits(self, parents: int) -> None:
-        needed = self.graph.bytes_for_a_reply * parents * self.game.num_actions
-        if needed > 2**27 and needed > (free := free_bytes()):
-            plies = int((self.games_to(self.frontier[:1]) != NO_MOVE).sum())
-            raise InputError(
-                f"after {self.positions:,} positions, ply {plies + 2} needs "
-                f"{needed / 2**30:.1f} GB more memory, and {free / 2**30:.1f} GB are free: stop "
-                f"sooner, with --plies {plies}"
-            )
+    def _check_fits(self, moves: int) -> None:
+        plies = int((self.games_to(self.frontier[:1]) != NO_MOVE).sum())
+        next_turn = f"after {self.positions:,} positions, ply {plies + 2}"
+        check_fits(self.graph, moves, next_turn, f": stop sooner, with --plies {plies}")

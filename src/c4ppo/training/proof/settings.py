@@ -24,3 +24,7 @@ class ProofSettings(Settings):
     """A seat's walk meets at most about so many positions. With prove, that grows as needed."""
     prove: bool = False
     """Keep the network with the fewest lost positions, and stop once a whole walk finds none."""
+    correct_draws: Annotated[bool, _WITH_WALKS] = False
+    """In a seat that can force a win, treat the draws that a walk finds as it treats losses."""
+    store_moves: Annotated[bool, UsedIf(lambda c: c.prove, "without prove")] = False
+    """End in a proof, by storing the moves that training has left wrong, as c4ppo prove does."""

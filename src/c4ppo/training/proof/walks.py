@@ -12,7 +12,12 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.choosers import chooser_of
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.evaluation.exploitability import result_of
-from c4ppo.evaluation.solving import blunders, new_walk, seats_that_need_not_lose
+from c4ppo.evaluation.solving import (
+    blunders,
+    first_seats_outcome,
+    new_walk,
+    seats_that_need_not_lose,
+)
 from c4ppo.games.game import SEATS, Game
 from c4ppo.support.progress import Progress
 from c4ppo.support.storage import StateDict
@@ -30,6 +35,8 @@ class Findings(NamedTuple):
     """As `exploitability` gives them."""
     budget: int
     lost_by_seat: dict[str, Tensor]
+    before_draws: Tensor | None
+    """With `correct_draws`, in a seat that can force a win: its last turns in drawn games."""
     blunders: Targets
     held: Targets
 
@@ -72,13 +79,18 @@ def _blunders_in(found: Findings, game: Game, progress: Progress) -> Targets:
     by_seat = []
     for name, seat in found.seats.items():
         nodes = _NODES_FOR_A_POSITION * seat["positions"]
-        by_seat.append(blunders(game, found.lost_by_seat[name], SEATS.index(name), nodes, progress))
+        lost, index = found.lost_by_seat[name], SEATS.index(name)
+        by_seat.append(blunders(game, lost, index, nodes, progress, found.before_draws))
     return Targets.joined(*by_seat)
 
 
 def _is_nearly_proven(found: Findings) -> bool:
-    counts = totals(found.seats)
-    return not counts["complete"] and counts["lost_positions"] < _FEW_LOSSES
+    return not totals(found.seats)["complete"] and _holes(found.seats) < _FEW_LOSSES
+
+
+def _holes(seats: dict[str, dict[str, Any]]) -> int:
+    """What training is to close: the losses, and the draws too where those are corrected."""
+    return sum(seat["lost_positions"] + seat.get("drawn_positions", 0) for seat in seats.values())
 
 
 def walk_seats(
@@ -87,18 +99,23 @@ def walk_seats(
     """One walk from each seat that need not lose. Its lost games are not searched for blunders."""
     game, seats, lost, held = agent.game, {}, {}, []
     choose = chooser_of(NetworkPlayer(agent.frozen()), game, torch.get_num_threads(), progress)
+    before_draws = None
     for seat in seats_that_need_not_lose(game):
         walk = new_walk(game, seat).run(choose, budget)
         seats[SEATS[seat]] = dict(result_of(walk, by_position=True))
         lost[SEATS[seat]] = walk.lost_games(_GAMES_OF_A_WALK)
+        if settings.correct_draws and first_seats_outcome(game):  # so only this seat is walked
+            seats[SEATS[seat]]["drawn_positions"] = walk.drawn_positions
+            before_draws = walk.games_before_draws(_GAMES_OF_A_WALK)
         held.append(walk.sample(_HELD_FROM_A_TURN if settings.hold_coef else 0))
     kept = Targets.joined(*held)
     no_blunders = Targets(*(column[:0] for column in kept))
-    return Findings(seats, budget, lost, no_blunders, kept)
+    return Findings(seats, budget, lost, before_draws, no_blunders, kept)
 
 
 def totals(seats: dict[str, dict[str, Any]]) -> dict[str, int]:
-    counts = {key: sum(s[key] for s in seats.values()) for key in ("positions", "lost_positions")}
+    keys = [key for key in next(iter(seats.values())) if key.endswith("positions")]
+    counts = {key: sum(seat[key] for seat in seats.values()) for key in keys}
     return counts | {"complete": int(all(seat["complete"] for seat in seats.values()))}
 
 
@@ -121,17 +138,22 @@ class WalkHistory:
         self.held, counts = found.held, totals(found.seats)
         cost = counts["positions"] / _POSITIONS_FOR_A_MOVE
         self.due_at = moves + int(cost * (1 / settings.walk_share - 1))
-        best = totals(self.best["seats"]) if self.best else None
-        # A budget grows only for a network that did better than all before it on the smaller one.
-        is_best = not best or (found.budget > self.budget and not best["complete"])
-        if settings.prove and (
-            is_best or (best and counts["lost_positions"] <= best["lost_positions"])
-        ):
+        if settings.prove and self._is_best(found):
             weights = {name: w.cpu().clone() for name, w in agent.network.state_dict().items()}
             self.best = {"seats": found.seats, "weights": weights}
         self.budget = found.budget
+
+    def _is_best(self, found: Findings) -> bool:
+        if not self.best or _holes(found.seats) <= _holes(self.best["seats"]):
+            return True
+        # A budget grows only for a network that did better than all before it on the smaller one.
+        return found.budget > self.budget and not totals(self.best["seats"])["complete"]
 
     @property
     def is_proven(self) -> bool:
         seats = self.best["seats"].values() if self.best else ()
         return bool(seats) and all(seat["proven"] for seat in seats)
+
+    @property
+    def has_nothing_left(self) -> bool:
+        return bool(self.best and self.is_proven and not _holes(self.best["seats"]))
