@@ -82,6 +82,8 @@ CHANGES_GIVEN = {
     "walk_share": (0.9, WALKS),
     "walk_positions": (2000, WALKS),
     "prove": (True, WALKS),
+    "store_moves": (True, {"env_id": "c3-3x4", "prove": True}),
+    "correct_draws": (True, {"env_id": "c3-3x4", "prove": True}),
     "rating_method": ("fit", UNLIKE_SNAPSHOTS),
     "target_kl": (1e-9, {"update_epochs": 2}),
     "kle_rollback": (True, {"target_kl": 1e-9}),
