@@ -30,7 +30,8 @@ from c4ppo.evaluation.proving import prove as proving
 from c4ppo.evaluation.proving.strategy import StoringNetwork
 from c4ppo.evaluation.solving import new_walk
 from c4ppo.games.connect import exact, saving_moves
-from c4ppo.games.connect.bitboard import after_moves
+from c4ppo.games.connect.batches import from_observations
+from c4ppo.games.connect.bitboard import Board, after_moves
 from c4ppo.games.connect.notation import read_moves
 from c4ppo.games.connect.rules import STANDARD
 from c4ppo.games.lookahead.graph import StateGraph
@@ -318,3 +319,17 @@ def test_both_graphs_give_the_same_endings_and_parents():
                 some = keys[(graph.positions(keys).observe()[:, 1] == 1).numpy()]
                 found[-1].append(seen(graph.parents(some, level)))
     assert found[0] == found[1] and sum(map(bool, found[0])) > 5
+
+
+def test_pretrained_is_proven_and_its_first_twenty_plies_hold_no_loss():
+    agent = Agent.load("pretrained")
+    claimed, walked = agent.proof.seats["first"], exploitability(agent, seat="first", plies=20)
+    assert claimed["complete"] and claimed["worst_result"] == 1
+    assert 0 < walked.stored_moves <= 3000 and not walked.first.lost_positions
+    # No game is lost so soon even without stored moves, so the solver judges the early ones.
+    obs = agent.proof.observations(128)
+    is_early = obs[:, :84].sum(1) < 20
+    boards = torch.stack(from_observations(STANDARD, obs[is_early]), 1).tolist()
+    assert len(boards) > 10
+    for board, move in zip(boards, agent.proof.moves[is_early].tolist(), strict=True):
+        assert exact.solve(STANDARD, saving_moves._moves_to(STANDARD, Board(*board)))[move] > 0
