@@ -26,7 +26,8 @@ from c4ppo.support.seeding import derive_seed
 
 _RUNGS_FOLDER = Path(__file__).parent / "rungs"
 _TRAINED_RUNGS = ("rung-1", "rung-2", PRETRAINED)
-"""From the weakest up. docs/league.md says how they were trained."""
+"""From the weakest up. The first two are `step-131072` and the final weights of
+`c4ppo train --total-timesteps 6e5 --league-interval 12 --threads 1`."""
 _LOPSIDED_SCORE = 0.7
 _LADDER_GAMES_FACTOR = 4
 """A match between two rungs is longer than others, since all ratings above it share its error."""
