@@ -6,10 +6,15 @@ from torch import Tensor
 LOGIT_LIMIT = 1e4
 MASKED = -1e9
 """Finite, unlike -inf, so that `p * log p` is 0 and a row with no legal move has no NaN."""
+_FEW_ACTIONS = 16
 
 
 def masked_log_probs(logits: Tensor, mask: Tensor) -> Tensor:
-    return masked(logits, mask).log_softmax(-1)
+    logits = masked(logits, mask)
+    if logits.is_cpu and not torch.compiler.is_compiling() and logits.shape[-1] < _FEW_ACTIONS:
+        # On a CPU, torch is five times as fast if the long axis is the last in memory.
+        return logits.movedim(-1, 0).contiguous().log_softmax(0).movedim(0, -1).contiguous()
+    return logits.log_softmax(-1)
 
 
 def masked(logits: Tensor, mask: Tensor) -> Tensor:

@@ -58,7 +58,7 @@ class MoveChooser:
 
         # The learner values every position, also those in which its opponent is to move.
         log_probs, values, _, _ = self.agent.infer(features, mask)
-        probabilities = log_probs.softmax(1)
+        probabilities = log_probs.exp()
         optional_columns: Table = {}
         if seating.opponents:
             is_opponent = ~env.over & ~is_learner

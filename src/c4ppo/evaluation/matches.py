@@ -17,6 +17,7 @@ from c4ppo.envs.make import GameLike, game_for_weights, game_of, make_env
 from c4ppo.envs.openings import random_openings
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.games.game import NO_MOVE, Game
+from c4ppo.support.checked_once import while_unchanged
 from c4ppo.support.errors import InputError
 from c4ppo.support.progress import Progress
 from c4ppo.support.seeding import derive_seed
@@ -304,7 +305,8 @@ def _play_out(
             probabilities[rows] = distribution.pick(policy, actions[rows]).where(told, torch.nan)
         return {"actions": actions, "probabilities": probabilities, "resigns": resigns}
 
-    record = play_games(env, decide, progress=progress)
+    with while_unchanged("layers", "weights"):  # so each network is checked once, not at each move
+        record = play_games(env, decide, progress=progress)
     unplayed = env.moves.shape[1] - len(record["actions"])
     probabilities = F.pad(record["probabilities"].T, (0, unplayed), value=torch.nan)
     return env.moves.short(), probabilities, env.totals

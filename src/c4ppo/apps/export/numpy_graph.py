@@ -148,7 +148,7 @@ def _chunks(x: Array, size: int, axis: int) -> list[Array]:
 
 
 _OPERATORS = "and_ or_ xor lshift rshift mul matmul eq ne gt ge lt le neg pow abs getitem"
-_ELEMENTWISE = "exp log sqrt square tanh maximum minimum"
+_ELEMENTWISE = "exp log sign sqrt square tanh maximum minimum"
 _REDUCTIONS = "all amax amin any mean sum"
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name.strip("_"): getattr(operator, name) for name in _OPERATORS.split()},

@@ -80,7 +80,8 @@ def from_observations(rules: Rules, obs: Tensor) -> Board:
     # A product packs each byte of a set. Even in bfloat16, numbers of 8 bits are exact.
     byte = torch.arange(8, device=obs.device)
     packing = ((places >> 3)[:, None] == byte) * (1 << (places & 7))[:, None]
-    planes = (obs[:, : 2 * rules.cells] > 0).float().unflatten(1, (2, rules.cells))
+    stones = obs[:, : 2 * rules.cells].sign().relu().float()  # `> 0` takes five times as long
+    planes = stones.unflatten(1, (2, rules.cells))
     packed = (planes @ packing.float()).long() << 8 * byte
     first, second = packed.cumsum(2)[..., -1].unbind(1)  # ONNX's sum loses low bits
     return _by_turn(first, second, (obs[:, -1] > 0).long())
