@@ -2,6 +2,7 @@ import importlib
 import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -43,6 +44,24 @@ def answer(monkeypatch):
 
 def test_cache_is_used_until_any_source_of_the_kernel_changes(answer):
     assert [answer(1), answer(1), answer(2)] == [(1, False), (1, True), (2, False)]
+
+
+def test_helper_that_is_not_inlined_adds_in_the_written_order():
+    """Or else a kernel would round differently once it is loaded from the cache."""
+
+    @kernels.jitable
+    def in_order(numbers):
+        total = np.float32(0)
+        for index in range(len(numbers)):
+            total += numbers[index]
+        return total
+
+    def total_of(numbers):
+        return in_order(numbers)
+
+    numbers = np.float32([2**24, *[1] * 999])  # each 1 is lost, unless some are added up first
+    with patch.object(kernels, "keep_on_disk"):
+        assert kernels._dispatcher(total_of)(numbers) == 2**24
 
 
 def test_kernel_runs_where_no_cache_can_be_written(answer, monkeypatch):

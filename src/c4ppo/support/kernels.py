@@ -38,7 +38,7 @@ def jitable(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """`jitable`, for a small function in a hot loop."""
+    """`jitable`, for a small function in a hot loop, or for one whose sums may be reordered."""
     helpers.append((function, function, True))
     return function
 
@@ -136,7 +136,10 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
 def _register(helper: Callable[..., Any], body: Callable[..., Any], inline: bool) -> None:
     from numba import extending
 
-    options: Any = _OPTIONS | {"forceinline": inline}
+    # A function that is not inlined is compiled twice: alone, and again within each kernel. The
+    # process that compiles runs the first, and one that loads the cache runs the second. They give
+    # the same bits only if neither may reorder its arithmetic.
+    options: Any = _OPTIONS | ({"forceinline": True} if inline else {"fastmath": False})
     extending.overload(helper, options, strict=False, target="cpu")(for_all_types(body))
 
 

@@ -16,7 +16,7 @@ from c4ppo.agents.lines.kernels.operations import (
     rectify_folded,
 )
 from c4ppo.agents.lines.kernels.product import add_product
-from c4ppo.support.kernels import jitable, kernel
+from c4ppo.support.kernels import inlined, kernel
 
 
 class Transposed(NamedTuple):
@@ -93,7 +93,7 @@ def backward_pass(
         _add_layer(work.counts, d_columns, gradients.read_column, gradients.column_bias)
 
 
-@jitable
+@inlined
 def _spread(
     d_logits: np.ndarray, d_values: np.ndarray, policy: np.ndarray, work: Workspace
 ) -> None:
@@ -108,7 +108,7 @@ def _spread(
             work.column_outputs[row * columns + column, 1] = d_values[row] * policy[row, column]
 
 
-@jitable
+@inlined
 def _add_layer(
     inputs: np.ndarray, d_outputs: np.ndarray, d_matrix: np.ndarray, d_bias: np.ndarray
 ) -> None:
@@ -119,7 +119,7 @@ def _add_layer(
             d_bias[unit] += rows[row, unit]
 
 
-@jitable
+@inlined
 def _add_folded_layer(
     inputs: np.ndarray, d_outputs: np.ndarray, d_layer: np.ndarray, d_bias: np.ndarray
 ) -> None:
@@ -127,14 +127,14 @@ def _add_folded_layer(
     add_product(inputs[1].T, d_outputs[1], d_layer[1])
 
 
-@jitable
+@inlined
 def _through_relu(units: np.ndarray, d_units: np.ndarray) -> None:
     outputs, gradients = units.reshape(units.size), d_units.reshape(units.size)
     for index in range(len(outputs)):
         gradients[index] *= np.float32(outputs[index] > 0)
 
 
-@jitable
+@inlined
 def _through_folded_relu(units: np.ndarray, d_units: np.ndarray) -> None:
     inputs, gradients = units.reshape((2, -1)), d_units.reshape((2, -1))
     for index in range(inputs.shape[1]):
@@ -145,7 +145,7 @@ def _through_folded_relu(units: np.ndarray, d_units: np.ndarray) -> None:
         gradients[0, index], gradients[1, index] = first + second, first - second
 
 
-@jitable
+@inlined
 def _through_norm(
     normalized: np.ndarray,
     half: int,

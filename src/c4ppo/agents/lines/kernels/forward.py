@@ -15,7 +15,7 @@ from c4ppo.agents.lines.kernels.operations import (
     rectify_folded,
 )
 from c4ppo.agents.lines.kernels.product import add_product
-from c4ppo.support.kernels import jitable, kernel
+from c4ppo.support.kernels import inlined, kernel
 
 _NORM_EPSILON = 1e-5  # torch's, in layer_norm
 
@@ -80,7 +80,7 @@ def _run_tiles(
         _read_outputs(work, tape.policy[tile], logits[rows], values[rows])
 
 
-@jitable
+@inlined
 def _start(out: np.ndarray, bias: np.ndarray) -> None:
     rows = out.reshape((-1, len(bias)))
     for row in range(len(rows)):
@@ -88,13 +88,13 @@ def _start(out: np.ndarray, bias: np.ndarray) -> None:
             rows[row, unit] = bias[unit]
 
 
-@jitable
+@inlined
 def _start_folded(out: np.ndarray, bias: np.ndarray) -> None:
     _start(out[0], bias)
     clear(out[1])
 
 
-@jitable
+@inlined
 def _normalize(trunk: np.ndarray, half: int, out: np.ndarray, scales: np.ndarray) -> None:
     """Layer normalization. The trunk's mean is that of its even part."""
     for row in range(len(scales)):
@@ -111,7 +111,7 @@ def _normalize(trunk: np.ndarray, half: int, out: np.ndarray, scales: np.ndarray
             out[1, row, unit] = odd[unit] * scale
 
 
-@jitable
+@inlined
 def _read_outputs(
     work: Workspace, policy: np.ndarray, logits: np.ndarray, values: np.ndarray
 ) -> None:

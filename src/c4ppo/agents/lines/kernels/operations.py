@@ -4,12 +4,12 @@ import numpy as np
 
 from c4ppo.agents.lines.kernels.arrays import Workspace
 from c4ppo.agents.lines.kernels.product import add_product
-from c4ppo.support.kernels import jitable
+from c4ppo.support.kernels import inlined
 
 ZERO, HALF = np.float32(0), np.float32(0.5)
 
 
-@jitable
+@inlined
 def load_features(features: np.ndarray, work: Workspace) -> None:
     """A tile's features as floats. Where the batch ends, its last row is repeated."""
     board, counts = work.board, work.counts.reshape((work.board.shape[1], -1))
@@ -27,13 +27,13 @@ def load_features(features: np.ndarray, work: Workspace) -> None:
             counts[row, index] = of_columns[index]
 
 
-@jitable
+@inlined
 def add_folded_product(inputs: np.ndarray, layer: np.ndarray, out: np.ndarray) -> None:
     for part in range(2):
         add_product(inputs[part], layer[part], out[part])
 
 
-@jitable
+@inlined
 def fold_columns(columns: np.ndarray, out: np.ndarray) -> None:
     """The sum and the difference of each column and its mirror image, from the edges inwards."""
     count, width = len(columns) // out.shape[1], columns.shape[1]
@@ -45,7 +45,7 @@ def fold_columns(columns: np.ndarray, out: np.ndarray) -> None:
                 even[unit], odd[unit] = first[unit] + second[unit], first[unit] - second[unit]
 
 
-@jitable
+@inlined
 def add_unfolded_columns(folded: np.ndarray, out: np.ndarray) -> None:
     """The transpose of `fold_columns`, so each is the other's backward pass."""
     count, width = len(out) // folded.shape[1], out.shape[1]
@@ -59,14 +59,14 @@ def add_unfolded_columns(folded: np.ndarray, out: np.ndarray) -> None:
                 second[unit] += even[unit] - odd[unit]
 
 
-@jitable
+@inlined
 def rectify(units: np.ndarray) -> None:
     flat = units.reshape(units.size)
     for index in range(len(flat)):
         flat[index] = _relu(flat[index])
 
 
-@jitable
+@inlined
 def rectify_folded(units: np.ndarray, out: np.ndarray) -> None:
     """The trunk's two halves are its even part plus and minus its odd part."""
     inputs, outputs = units.reshape((2, -1)), out.reshape((2, -1))
@@ -76,20 +76,20 @@ def rectify_folded(units: np.ndarray, out: np.ndarray) -> None:
         outputs[0, index], outputs[1, index] = first + second, first - second
 
 
-@jitable
+@inlined
 def _relu(unit: np.float32) -> np.float32:
     """As in torch, NaN stays NaN, so that a diverged network shows."""
     return ZERO if unit < 0 else unit
 
 
-@jitable
+@inlined
 def clear(array: np.ndarray) -> None:
     flat = array.reshape(array.size)
     for index in range(len(flat)):
         flat[index] = 0
 
 
-@jitable
+@inlined
 def add_bias(bias: np.ndarray, out: np.ndarray) -> None:
     rows = out.reshape((-1, len(bias)))
     for row in range(len(rows)):

@@ -25,7 +25,7 @@ from c4ppo.games.connect.search.tree import (
     slot_for,
     update_bounds,
 )
-from c4ppo.support.kernels import inlined, jitable, kernel
+from c4ppo.support.kernels import inlined, kernel
 
 _LOGIT_LIMIT = 1e9
 
@@ -87,7 +87,7 @@ def _find_root(rules: Rules, tree: Tree, board: Board) -> Any:
     return np.int64(tree.lookup[slot])
 
 
-@jitable
+@inlined
 def _descend(rules: Rules, tree: Tree, tuning: Tuning, root: Any) -> bool:
     """Walk down to a leaf, and leave it waiting or back it up. False if it was waiting already."""
     leaf, number, depth, is_new = tree.counts[LEAVES_WAITING], root, 0, False
@@ -181,7 +181,7 @@ def sanitized(output: float, limit: float) -> float:
     return 0.0 if np.isnan(output) else min(max(output, -limit), limit)
 
 
-@jitable
+@inlined
 def _back_up(tree: Tree, leaf: int) -> None:
     below, depth = tree.leaves[leaf, 0], tree.leaves[leaf, 1]
     tree.nodes[below]["visits"] = max(1, tree.nodes[below]["visits"])
