@@ -128,3 +128,19 @@ def test_openspiels_playouts_have_the_mean_of_stepped_ones(name):
     stepped = random_results(many.copy(), seeded(0))
     assert in_cpp.equal(again) and in_cpp.unique().equal(stepped.unique())
     assert abs(in_cpp.mean() - stepped.mean()) < 4 * (2 / 2000) ** 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "plies"), [("c4", 12), ("c4-7x8", 9), ("c4-4x4", 7), ("c3-2x5", 2)]
+)
+def test_compiled_playouts_have_the_odds_of_stepped_ones_in_each_position(name, plies):
+    starts, games = turn_after_random_moves(name, 6, plies).positions, 2000
+    many = starts.select(torch.arange(len(starts)).repeat_interleave(games))
+    compiled, again, other = (random_results(many, seeded(seed)) for seed in (0, 0, 1))
+    assert compiled.equal(again) and not compiled.equal(other)
+    plain = simulator_of(many.simulator.game)
+    plain.random_playouts = None
+    stepped = random_results(replace(many, simulator=plain), seeded(0))
+    for result in (-1, 0, 1):
+        gaps = ((compiled == result).float() - (stepped == result).float()).view(-1, games).mean(1)
+        assert gaps.abs().max() < 4 * (0.5 / games) ** 0.5

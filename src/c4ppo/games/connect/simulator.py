@@ -6,6 +6,7 @@ from torch import Tensor
 from c4ppo.games.batched import State
 from c4ppo.games.connect import batches, bitboard
 from c4ppo.games.connect.bitboard import Board
+from c4ppo.games.connect.playouts import random_playouts
 from c4ppo.games.connect.rules import Rules
 from c4ppo.games.game import Game
 from c4ppo.games.simulator import Simulator
@@ -19,6 +20,7 @@ class ConnectFour(Simulator):
         # Bound methods here would make a cycle, and leave tensors to the garbage collector.
         self.state_after = lambda games: batches.from_moves(rules, games)
         self.winning_moves = lambda state: batches.winning_moves(rules, Board(*state))
+        self.random_playouts = lambda state, seed: random_playouts(rules, Board(*state), seed)
         super().__init__(game, device)
 
     def init(self, count: int) -> State:
