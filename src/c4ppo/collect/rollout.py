@@ -12,6 +12,7 @@ turn it is, and the learner is the agent that is being trained.
 from typing import TYPE_CHECKING
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.agents.agent import Agent, require_agent
@@ -76,7 +77,7 @@ def rollout(
     record["agent_id"] = seat
     record["dones"] = next_step == _GAME_OVER
     record["next_row"] = _as_row_numbers(next_step, played)
-    record["rewards"] = _rewards(seat, record.pop("results"), ended)
+    record["rewards"] = _rewards(seat, record.pop("results"), ended, next_step)
     first_player_totals = record["totals"]
     record["totals"] = torch.where(seat == 0, first_player_totals, -first_player_totals)
     record |= _bootstrap(env, record, next_step == _CUT_OFF, final_values)
@@ -94,36 +95,37 @@ def rollout(
 
 
 def _next_own_move(seat: Tensor, ended: Tensor) -> Tensor:
-    """For each move, the step at which the same player moves next, or `_GAME_OVER` or `_CUT_OFF`.
-
-    It goes backwards through the steps, and remembers the last move that it has seen of each seat.
-    """
-    next_step = torch.empty_like(seat)
-    upcoming = seat.new_full((2, seat.shape[1]), _CUT_OFF)  # for each seat and each board
-    for step in reversed(range(len(seat))):
-        mover = seat[step, None]
-        upcoming = upcoming.masked_fill(ended[step], _GAME_OVER)
-        next_step[step] = upcoming.gather(0, mover)
-        upcoming = upcoming.scatter(0, mover, step)
-    return next_step
+    """For each move, the step of the same player's next one, or `_GAME_OVER` or `_CUT_OFF`."""
+    of_first, of_second = (_next_step_with(seat == player) for player in (0, 1))
+    next_step = torch.where(seat == 0, of_first, of_second)
+    ends_before = ended | (_next_step_with(ended) < next_step)
+    next_step = next_step.masked_fill(next_step == len(seat), _CUT_OFF)
+    return next_step.masked_fill(ends_before, _GAME_OVER)
 
 
-def _rewards(seat: Tensor, payoffs: Tensor, ended: Tensor) -> Tensor:
+def _rewards(seat: Tensor, payoffs: Tensor, ended: Tensor, next_step: Tensor) -> Tensor:
     """For each move, the sum of its player's payoffs from that move until its next one.
 
     The game is zero-sum, so a payoff to the mover is minus that to the other player. That is how
     the loser of a game gets -1 for its last move, though the game ends on the winner's.
     """
-    rewards = torch.empty_like(payoffs)
-    owed = payoffs.new_zeros(2, seat.shape[1])  # each seat's payoffs that no move has received yet
-    seats = torch.arange(2, device=seat.device)[:, None]
-    for step in reversed(range(len(seat))):
-        mover = seat[step, None]
-        owed = owed.masked_fill(ended[step], 0)  # what came later was for the next game
-        owed = owed + torch.where(seats == mover, payoffs[step], -payoffs[step])
-        rewards[step] = owed.gather(0, mover)
-        owed = owed.scatter(0, mover, 0)
-    return rewards
+    sign = 1 - 2 * seat  # from the mover's payoffs to the first player's, and back
+    paid_before = F.pad((sign * payoffs).double().cumsum(0), (0, 0, 1, 0))
+    starts_game = F.pad(ended[:-1], (0, 0, 1, 0))
+    # With no next move, the sum stops where the board's next game starts, or the rollout ends.
+    until = next_step.where(next_step >= 0, _next_step_with(starts_game))
+    return (sign * (paid_before.gather(0, until) - paid_before[:-1])).float() + 0.0  # never -0.0
+
+
+def _next_step_with(events: Tensor) -> Tensor:
+    """For each step of each board, the first later step with an event, or else the step count.
+
+    A loop backwards through the steps would be plainer, but a GPU would wait for each turn of it.
+    """
+    count = len(events)
+    steps = torch.arange(count, device=events.device)[:, None].where(events, count)
+    from_here_on = steps.flip(0).cummin(0).values.flip(0)
+    return F.pad(from_here_on[1:], (0, 0, 0, 1), value=count)
 
 
 def _bootstrap(env: Env, record: Table, is_cut_off: Tensor, final_values: Tensor) -> Table:
