@@ -85,12 +85,12 @@ def _meet_trained_rungs(archive: Archive, name: str, games: int, seed: int) -> N
 def _ladder_matches(game: Game, rungs: tuple[str, ...], games: int) -> list[Match]:
     """Each rung against the next. All runs have these same games, and so have one scale."""
     games = min(_LADDER_GAMES_FACTOR * games, MAX_MATCH_GAMES)
-    return _play_once(game, game.factory, rungs, games)
+    return _play_once(game, rungs, games, game.factory, torch.get_default_dtype())
 
 
 @lru_cache(maxsize=8)
-def _play_once(game: Game, _factory: object, rungs: tuple[str, ...], games: int) -> list[Match]:
-    """The factory is part of the cache's key, since games with different ones can be equal."""
+def _play_once(game: Game, rungs: tuple[str, ...], games: int, *_key: object) -> list[Match]:
+    """The cache's key has more: equal games can differ in their factory, and draws in dtype."""
     ladder = Archive(game)
     for name in rungs:
         ladder.add(name, _rung(name))
