@@ -11,6 +11,7 @@ from c4ppo.agents.players.search import own_evaluator
 from c4ppo.games.connect.batches import from_observations
 from c4ppo.support import kernels
 from c4ppo.support.kernels import without_numba
+from c4ppo.support.threads import row_parts
 from tests.helpers import TINY, flags, opinionated
 
 
@@ -116,6 +117,31 @@ def test_a_position_gets_the_same_bits_in_any_batch():
     with torch.no_grad():
         alone = torch.cat([agent.network(row[None])[0] for row in data.features])
         assert alone.equal(agent.network(data.features)[0])
+
+
+@pytest.mark.parametrize("rows", [1024, 1031])
+def test_threads_change_only_the_rounding_of_gradients_and_repeat_their_bits(rows):
+    agent, data = agent_and_data()
+    features = data.features[torch.randint(len(data), (rows,))]
+    directions = torch.randn(rows, 7), torch.randn(rows)
+
+    def answers(threads):
+        torch.set_num_threads(threads)
+        try:
+            assert len(row_parts(rows)) == threads
+            with torch.no_grad():
+                inferred = agent.network(features)
+            outputs = agent.network(features)
+            gradients = torch.autograd.grad(outputs, list(agent.parameters()), directions)
+        finally:
+            torch.set_num_threads(1)
+        return [*inferred, *outputs], gradients
+
+    alone, shared = answers(1), answers(4)
+    torch.testing.assert_close(shared[0], alone[0], atol=0, rtol=0)
+    torch.testing.assert_close(shared[1], alone[1], atol=1e-3, rtol=1e-3)
+    for _ in range(5):
+        torch.testing.assert_close(answers(4), shared, atol=0, rtol=0)
 
 
 def test_without_numba_torch_trains_and_searches_and_says_so(c4ppo, monkeypatch):
