@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from c4ppo import Agent, Archive, load_metrics
 from c4ppo.evaluation.files.records import read_record
@@ -82,4 +83,5 @@ def test_sweep_goes_on_with_another_seed(c4ppo):
         ("bonus", 2, 64),
     ]
     weights = "sweep/bonus-1/agent.safetensors"
-    assert Path(weights).read_bytes() == (V3 / weights).read_bytes()
+    # The finished run is not trained again, though its files move on to the present format.
+    torch.testing.assert_close(load_file(weights), load_file(V3 / weights), atol=0, rtol=0)
