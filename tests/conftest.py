@@ -2,6 +2,8 @@ import gc
 import json
 import os
 import shutil
+import warnings
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
@@ -12,8 +14,10 @@ from playwright.sync_api import sync_playwright
 
 from c4ppo import Config, train
 from c4ppo.apps.cli.main import main
+from c4ppo.apps.sweep import workers
 from c4ppo.games.connect import solved
 from c4ppo.training.config_file import read_settings
+from tests.helpers import warm_context
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -74,11 +78,16 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def c4ppo(capfd):
+def c4ppo(capfd, monkeypatch):
+    """Runs a command in this process. It prints its warnings, and a sweep's workers start warm."""
+    processes = SimpleNamespace(get_context=lambda _: warm_context())
+    monkeypatch.setattr(workers, "multiprocessing", processes)
+
     def run(*arguments):
         capfd.readouterr()
         try:
-            main([str(argument) for argument in arguments])
+            with warnings.catch_warnings(action="default", category=UserWarning):
+                main([str(argument) for argument in arguments])
         except SystemExit as stop:
             return Outcome(stop.code, *capfd.readouterr())
         return Outcome(0, *capfd.readouterr())

@@ -3,7 +3,8 @@
 import multiprocessing
 import os
 import sys
-from contextlib import redirect_stderr
+from contextlib import chdir, redirect_stderr
+from multiprocessing import forkserver
 from pathlib import Path
 
 import torch
@@ -34,17 +35,26 @@ TINY = {
     "rating_opponents": 2,
     "self_play_share": 0.5,
 }
+SMALL_BOARD = TINY | {"env_id": "c3-3x4"}
+"""Its games are short, so a run takes half the time."""
 
 
 def flags(settings):
     return [word for name, value in settings.items() for word in (f"--{name}", str(value))]
 
 
+def warm_context():
+    """Its processes are forked from a server that has done the slow part of starting."""
+    if os.name == "nt":
+        return multiprocessing.get_context("spawn")
+    forkserver.set_forkserver_preload(["tests.warm"])
+    with chdir(ROOT):  # where the server finds that module
+        forkserver.ensure_running()
+    return multiprocessing.get_context("forkserver")
+
+
 def start(function, *arguments):
-    """A process of its own, forked from a server that has done the slow imports."""
-    context = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-    context.set_forkserver_preload(["c4ppo.apps.cli.commands", "torch._dynamo", "numba"])
-    (process := context.Process(target=function, args=arguments)).start()
+    (process := warm_context().Process(target=function, args=arguments)).start()
     return process
 
 
@@ -55,6 +65,10 @@ def run_command(words, error_file):
 
 def tiny(**settings):
     return Config(**TINY | settings)
+
+
+def small(**settings):
+    return Config(**SMALL_BOARD | settings)
 
 
 def opinionated(env, network="lines"):

@@ -9,6 +9,7 @@ from fastapi.testclient import TestClient
 from c4ppo import (
     Agent,
     Config,
+    Trainer,
     export_agent,
     load_player,
     make_env,
@@ -19,7 +20,8 @@ from c4ppo import (
 )
 from c4ppo.agents.patterns.table import straight_runs
 from c4ppo.apps.web import server
-from tests.helpers import as_kaggle, opinionated, turn_at
+from examples.popout import PopOut
+from tests.helpers import as_kaggle, assert_same_run, opinionated, tiny, turn_at, weights
 
 
 @pytest.mark.parametrize(("board", "lines"), [((6, 7, 4), 69), ((3, 3, 3), 8), ((2, 5, 4), 4)])
@@ -50,6 +52,17 @@ def test_it_plays_any_board_and_every_weight_gets_a_gradient(env_id):
         .predict(data.obs, data.action_masks)
         .values.equal(prediction.values)
     )
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adam"])
+def test_head_for_cells_does_no_harm_where_moves_are_not_cells(optimizer):
+    settings = {"env_id": PopOut, "optimizer": optimizer, "total_timesteps": 256}
+    with Trainer(tiny(**settings, run_dir="parts")) as trainer:
+        network = trainer.agent.network
+        head, others = weights(network.cell_head), weights(network.board_head)
+        assert next(trainer)["losses/skipped_steps"] == 0
+    assert weights(network.cell_head).equal(head) and not weights(network.board_head).equal(others)
+    assert_same_run(train(tiny(**settings, run_dir="parts", resume=True)), train(tiny(**settings)))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from c4ppo.games.connect.game import ConnectGame
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.training import loop, metrics
 from c4ppo.training.open_run import open_run
-from tests.helpers import BACKENDS, Linear, tiny, turn_at, weights
+from tests.helpers import BACKENDS, Linear, small, tiny, turn_at, weights
 
 
 def test_smoke_config_beats_random_play(smoke_run):
@@ -53,7 +53,7 @@ def test_evaluation_has_no_part_in_training(monkeypatch):
 def test_max_seconds_and_its_schedule_follow_the_clock():
     with (
         pytest.warns(UserWarning, match="total_timesteps has no effect"),
-        open_run(tiny(max_seconds=100)) as run,
+        open_run(small(max_seconds=100)) as run,
     ):
         run.seconds = lambda: 20.0 * (run.state.clock.updates + 1)
         rates = [row["charts/learning_rate"] for row in loop.training_loop(run)]
@@ -63,7 +63,7 @@ def test_max_seconds_and_its_schedule_follow_the_clock():
 
 def test_torchs_settings_hold_during_the_run_and_global_state_is_left_alone():
     before = torch.get_rng_state()
-    with open_run(tiny(overlap=False, threads=2)) as run:
+    with open_run(small(overlap=False, threads=2, total_timesteps=128)) as run:
         assert (torch.get_num_threads(), torch.backends.cudnn.deterministic) == (2, True)
         list(loop.training_loop(run))
     assert (torch.get_num_threads(), torch.backends.cudnn.deterministic) == (1, False)
@@ -74,21 +74,21 @@ def test_cuda_without_a_gpu_warns_and_trains(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with (
         pytest.warns(UserWarning, match="no GPU"),
-        open_run(tiny(cuda=True, torch_deterministic=False)) as run,
+        open_run(small(cuda=True, torch_deterministic=False)) as run,
     ):
         assert (run.state.env.device.type, torch.backends.cudnn.deterministic) == ("cpu", False)
 
 
 def test_existing_folder_is_never_overwritten():
-    first, second = (train(tiny(exp_name="../my run")) for _ in range(2))
+    first, second = (train(small(exp_name="../my run", total_timesteps=128)) for _ in range(2))
     assert first != second and first.parent == Path("runs") and "my-run-1" in first.name
     before = {path.name: path.read_bytes() for path in first.iterdir()}
     with pytest.raises(InputError, match="not empty"):
-        train(tiny(run_dir=first))
+        train(small(run_dir=first))
     assert before == {path.name: path.read_bytes() for path in first.iterdir()}
     (first / "checkpoint.safetensors").unlink()
     with pytest.raises(InputError, match="no checkpoint"):
-        train(tiny(run_dir=first, resume=True))
+        train(small(run_dir=first, resume=True))
 
 
 def test_dominant_rate_is_the_share_of_the_learners_first_seat_games():
@@ -112,12 +112,12 @@ def test_fixed_opponents_weights_are_kept_with_the_run(smoke_run):
 def test_run_that_diverges_stops_with_the_cause_and_keeps_finite_weights(network, rate):
     settings = {"learning_rate": rate, "network": network, "checkpoint_seconds": 0}
     with pytest.raises(DivergedError, match=r"diverged: .* (huge|not finite)"):
-        train(tiny(**settings, total_timesteps=10_000, run_dir="run"))
+        train(small(**settings, total_timesteps=10_000, run_dir="run"))
     assert len(load_metrics("run")) < 10
     archive = Archive.load("run")
     for agent in (Agent.load("run"), *(archive[name] for name in archive.snapshots)):
         assert weights(agent).isfinite().all()
-        assert agent.predict(torch.zeros(1, 128)).values.isfinite().all()
+        assert agent.predict(torch.zeros(1, agent.game.observation_size)).values.isfinite().all()
 
 
 def test_no_tensor_waits_for_the_garbage_collector():

@@ -12,7 +12,18 @@ from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.support.storage import load_tree, pack_tree
 from tests import own
-from tests.helpers import FIXTURES, TINY, assert_same_run, flags, start, tiny, weights
+from tests.aec_tic_tac_toe import AecTicTacToe
+from tests.helpers import (
+    FIXTURES,
+    SMALL_BOARD,
+    TINY,
+    assert_same_run,
+    flags,
+    small,
+    start,
+    tiny,
+    weights,
+)
 
 FILE = own.__file__
 PARTS = {"network": own.Net, "extra_loss": own.Loss, "reward_bonus": own.Bonus}
@@ -21,20 +32,20 @@ REFERENCES = {name: f"{FILE}:{part.__name__}" for name, part in PARTS.items()}
 
 
 def train_until_killed(folder, settings):
-    for metrics in Trainer(tiny(**settings, run_dir=folder, checkpoint_seconds=0)):
+    for metrics in Trainer(small(**settings, run_dir=folder, checkpoint_seconds=0)):
         if metrics["global_step"] == 384:
             os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
 @pytest.mark.parametrize(
-    "more", [{"overlap": True}, {"env_id": own.misere, "num_envs": 8, "num_steps": 16}]
+    "more", [{"overlap": True}, {"env_id": AecTicTacToe, "num_envs": 8, "num_steps": 16}]
 )
 @pytest.mark.slow
 def test_run_with_own_parts_that_is_killed_ends_with_the_same_bits(more):
     settings = PARTS | more | {"total_timesteps": 768, "archive_size": 2}
     start(train_until_killed, Path("run").resolve(), settings).join()
     assert len(load_metrics("run")) == 2
-    assert_same_run(train(tiny(**settings, run_dir="run", resume=True)), train(tiny(**settings)))
+    assert_same_run(train(small(**settings, run_dir="run", resume=True)), train(small(**settings)))
 
 
 def test_flags_and_a_toml_file_beside_the_code_train_like_the_objects(c4ppo):
@@ -43,18 +54,18 @@ def test_flags_and_a_toml_file_beside_the_code_train_like_the_objects(c4ppo):
     lines = [f'{name} = "parts.py:{part.__name__}"' for name, part in PARTS.items()]
     Path("idea/run.toml").write_text("\n".join(lines))
     runs = [
-        c4ppo("train", *flags(TINY), *words, "--json").json["run_dir"]
+        c4ppo("train", *flags(SMALL_BOARD), *words, "--json").json["run_dir"]
         for words in (
             flags(REFERENCES | {"network": "tests.own:Net"}),
             ["--config", "idea/run.toml"],
         )
     ]
-    first, *others = (weights(Agent.load(run, own.Net)) for run in [train(tiny(**PARTS)), *runs])
+    first, *others = (weights(Agent.load(run, own.Net)) for run in [train(small(**PARTS)), *runs])
     assert all(other.equal(first) for other in others)
 
 
 def test_resume_names_the_flags_that_it_needs_and_then_goes_on(c4ppo):
-    c4ppo("train", *flags(TINY | REFERENCES), "--run-dir", "run")
+    c4ppo("train", *flags(SMALL_BOARD | REFERENCES), "--run-dir", "run")
     resume = ["train", "--run-dir", "run", "--resume", "--total-timesteps", 640]
     asked = c4ppo(*resume).refusal.split(": add ")[1].split(" or, ")[0].split()
     assert "can't change" in c4ppo(*resume, *asked, "--network", f"{FILE}:Other").refusal
@@ -66,7 +77,7 @@ def test_resume_names_the_flags_that_it_needs_and_then_goes_on(c4ppo):
 )
 def test_stored_names_never_run_code(c4ppo, setting):
     Path("trap.py").write_text("open('sprung', 'w')")
-    run = train(tiny(total_timesteps=1))
+    run = train(small(total_timesteps=1))
     tree, trap = load_tree(run / "checkpoint.safetensors", "checkpoint"), "trap.py:f"
     tree["config"] |= {"network": None, setting: [trap] if setting == "opponents" else trap}
     (run / "checkpoint.safetensors").write_bytes(pack_tree("checkpoint", tree))
@@ -94,15 +105,15 @@ def test_bonus_is_trained_on_but_stays_out_of_the_results():
 
 def test_value_that_cannot_follow_the_shaped_returns_gets_one_warning():
     with pytest.warns(UserWarning, match="tanh stays within 1") as caught:
-        train(tiny(reward_bonus=lambda data: torch.ones(len(data))))
+        train(small(reward_bonus=lambda data: torch.ones(len(data))))
     assert len(caught) == 1
     with warnings.catch_warnings(action="error", category=UserWarning):
-        train(tiny(reward_bonus=lambda data: -0.5 * data.rewards))
+        train(small(reward_bonus=lambda data: -0.5 * data.rewards))
 
 
 def test_loss_that_is_a_module_is_trained():
     before = weights(loss := own.Loss())
-    train(tiny(extra_loss=loss))
+    train(small(extra_loss=loss))
     assert (weights(loss) != before).all()
 
 
@@ -129,10 +140,11 @@ def failing_later(result):
 )
 def test_part_that_fails_is_named_and_the_last_checkpoint_is_whole(setting, result, cause):
     place = {"run_dir": "run", "resume": True, "checkpoint_seconds": 0}
+    game = {"env_id": "tic_tac_toe", "network": "mlp-small", "league_interval": 4}
     with pytest.raises(InputError, match=f"{setting} sulky {cause}"):
-        train(tiny(**place, env_id="tic_tac_toe", **{setting: failing_later(result)}))
+        train(tiny(**place, **game, **{setting: failing_later(result)}))
     assert load_metrics("run")
-    mended = {"env_id": "tic_tac_toe", setting: failing_later(lambda zeros: zeros)}
+    mended = game | {setting: failing_later(lambda zeros: zeros)}
     assert_same_run(train(tiny(**place, **mended)), train(tiny(**mended)))
 
 
@@ -231,12 +243,12 @@ def test_built_in_learner_resumes_against_an_own_network_that_is_passed_again(c4
 
 
 def test_function_that_was_passed_as_an_object_is_asked_for_as_one(c4ppo):
-    train(tiny(opponents=[own.leftmost], run_dir="run", total_timesteps=128))
+    train(small(opponents=[own.leftmost], run_dir="run", total_timesteps=128))
     assert "again, from Python" in c4ppo("train", "--run-dir", "run", "--resume").refusal
 
 
 def test_function_that_was_added_to_the_archive_rests_until_it_is_added_again():
-    with Trainer(tiny(run_dir="run", rating_opponents=8)) as trainer:
+    with Trainer(small(run_dir="run", rating_opponents=8)) as trainer:
         trainer.archive.add("left", own.leftmost)
         next(trainer)
     with Trainer(Config(run_dir="run", resume=True)) as trainer:

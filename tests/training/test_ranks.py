@@ -2,20 +2,27 @@
 
 import os
 import socket
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import psutil
 import pytest
 import torch
+from torch.distributed import run as torchrun
 
 from c4ppo import Agent, load_metrics
 from c4ppo.training.loop import training_loop
 from c4ppo.training.open_run import open_run
 from tests import own
-from tests.helpers import TINY, assert_same_run, flags, run_command, start, tiny, weights
+from tests.helpers import (
+    SMALL_BOARD,
+    assert_same_run,
+    flags,
+    run_command,
+    small,
+    start,
+    weights,
+)
 
 
 def free_port():
@@ -33,7 +40,7 @@ def as_rank(rank, port):
 
     def config(**place):
         torch.manual_seed(rank)  # the loss's own weights must come from rank 0
-        return tiny(**settings, **place, extra_loss=own.Loss(), reward_bonus=own.Bonus())
+        return small(**settings, **place, extra_loss=own.Loss(), reward_bonus=own.Bonus())
 
     with open_run(config(run_dir="whole")) as run:
         for _ in training_loop(run):
@@ -43,7 +50,7 @@ def as_rank(rank, port):
     for _ in seen:
         with open_run(config(run_dir="resumed", resume=True)) as run:
             next(training_loop(run))
-    run_command(["train", *flags(TINY)], f"stderr-{rank}")
+    run_command(["train", *flags(SMALL_BOARD)], f"stderr-{rank}")
 
 
 @pytest.mark.slow
@@ -65,20 +72,21 @@ def test_ranks_play_their_own_games_keep_equal_weights_and_resume_exactly(c4ppo)
     assert more.json["global_step"] == 640 and "had 2 processes" in more.err
 
 
+def as_node(folder, arguments):
+    os.chdir(folder)
+    with Path(f"{folder}.log").open("w") as log:
+        for descriptor in (1, 2):
+            os.dup2(log.fileno(), descriptor)
+    torchrun.main(arguments)
+
+
 def start_nodes(folders, moves):
-    """A node in each folder, in the order of their ranks."""
-    port = free_port()
-    launcher = f"-m torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --master-port {port}"
-    settings = TINY | {"total_timesteps": moves, "checkpoint_seconds": 0, "run_dir": "run"}
+    """A node in each folder, in the order of their ranks. Each logs beside its folder."""
+    launcher = f"--nnodes 2 --master-addr 127.0.0.1 --master-port {free_port()}".split()
+    settings = SMALL_BOARD | {"total_timesteps": moves, "checkpoint_seconds": 0, "run_dir": "run"}
     command = ["-m", "training", *flags(settings), "--resume"]
     return [
-        subprocess.Popen(
-            [sys.executable, *launcher.split(), f"--node-rank={rank}", *command],
-            cwd=folder,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
+        start(as_node, folder.resolve(), [*launcher, f"--node-rank={rank}", *command])
         for rank, folder in enumerate(folders)
     ]
 
@@ -90,16 +98,18 @@ def test_two_nodes_go_on_after_a_kill_even_if_they_come_back_in_the_other_order(
         folder.mkdir()
     nodes, log = start_nodes(folders, moves), Path("here/run/metrics.jsonl")
     while not log.exists() or log.read_text().count("\n") < 3:
-        assert nodes[0].poll() is None, nodes[0].stdout.read()
+        assert nodes[0].is_alive(), Path("here.log").read_text()
         time.sleep(0.01)
     psutil.Process(nodes[1].pid).children()[0].kill()
     for node in nodes:
-        node.communicate(timeout=300)
+        node.join(300)
     before = load_metrics("here/run")
-    assert all(node.returncode for node in nodes) and len(before) < 16
+    assert all(node.exitcode for node in nodes) and len(before) < 16
 
-    said = [node.communicate(timeout=300)[0] for node in start_nodes(folders[::-1], moves)]
-    assert "Resuming at" in said[1] and "Trained on 4,096 moves" in said[1], said
+    for node in start_nodes(folders[::-1], moves):
+        node.join(300)
+    said = Path("here.log").read_text()
+    assert "Resuming at" in said and "Trained on 4,096 moves" in said, said
     after = load_metrics("here/run")
     assert [row["global_step"] for row in after] == list(range(256, moves + 1, 256))
     assert after[:2] == before[:2] and not list(Path("there").iterdir())

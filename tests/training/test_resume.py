@@ -20,11 +20,12 @@ from tests.helpers import (
     BACKENDS,
     FIXTURES,
     ROOT,
-    TINY,
+    SMALL_BOARD,
     assert_same_run,
     flags,
     opinionated,
     run_command,
+    small,
     start,
     tiny,
     untimed_metrics,
@@ -62,7 +63,7 @@ def lines_logged():
 
 @contextmanager
 def trainer_past(updates, settings):
-    words = flags(TINY | settings | {"run_dir": RUN, "resume": True})
+    words = flags(SMALL_BOARD | settings | {"run_dir": RUN, "resume": True})
     process = start(run_command, ["train", *words], "stderr")
     while lines_logged() < updates:
         assert process.is_alive(), Path("stderr").read_text()
@@ -74,7 +75,7 @@ def trainer_past(updates, settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        BUSY | {"overlap": True, "threads": 2},
+        BUSY | {"env_id": "c4", "overlap": True, "threads": 2},
         {"admission": "novelty", "novelty_threshold": 0.05, "mc_threshold": 0, "optimizer": "adam"},
         {"kle_rollback": True, "target_kl": 0.01, "weights_init": "xavier"},
         {"env_id": "c4-dominant", "matchmaking": "nash", "illegal_moves": "forfeit"},
@@ -88,9 +89,9 @@ def trainer_past(updates, settings):
     ],
 )
 def test_run_that_is_resumed_after_every_update_ends_with_the_same_bits(settings):
-    whole = train(tiny(**settings))
+    whole = train(small(**settings))
     for _ in load_metrics(whole):
-        abandon(tiny(**settings, run_dir=RUN, resume=True, checkpoint_seconds=0), 1)
+        abandon(small(**settings, run_dir=RUN, resume=True, checkpoint_seconds=0), 1)
     assert_same_run(whole, RUN)
 
 
@@ -99,9 +100,9 @@ def test_run_that_is_resumed_after_every_update_ends_with_the_same_bits(settings
 def test_run_that_is_killed_ends_with_the_same_bits(backend):
     settings, chance = BUSY | {"backend": backend}, random.Random(backend)
     with trainer_past(2, settings | {"checkpoint_seconds": 0}) as process:
-        time.sleep(chance.uniform(0, 0.3))
+        time.sleep(chance.uniform(0, 0.15))
         process.kill()
-    assert_same_run(train(tiny(**settings)), resume())
+    assert_same_run(train(small(**settings)), resume())
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows can't send these signals")
@@ -122,18 +123,18 @@ def test_signal_saves_the_update_in_hand_and_a_second_trainer_is_refused(number)
         assert run.state.clock.updates == logged
 
 
-def test_metrics_are_cut_back_to_the_checkpoint_and_a_moved_folder_goes_on():
-    abandon(tiny(run_dir="old", checkpoint_seconds=0), 1)
+def test_metrics_are_cut_back_to_the_checkpoint_and_a_moved_folder_goes_on(two_runs):
+    abandon(small(run_dir="old", checkpoint_seconds=0), 1)
     abandon(Config(run_dir="old", resume=True, checkpoint_seconds=1000), 2)
     with Path("old/metrics.jsonl").open("a") as file:
         file.write('{"half a li')
     assert len(load_metrics("old")) == 3
     shutil.move("old", RUN)
-    assert_same_run(train(tiny()), resume())
+    assert_same_run(two_runs[0], resume())
 
 
 def test_folder_is_complete_at_every_checkpoint():
-    with open_run(tiny(run_dir=RUN, checkpoint_seconds=0)) as run:
+    with open_run(small(run_dir=RUN, checkpoint_seconds=0)) as run:
         for row in training_loop(run):
             run.settle(final=False)  # as the loop does when it goes on
             assert Archive.load(RUN).rating.stats == run.state.league.archive.rating.stats
@@ -141,11 +142,11 @@ def test_folder_is_complete_at_every_checkpoint():
             assert load_metrics(RUN)[-1]["global_step"] == row["global_step"]
 
 
-def test_full_disk_leaves_the_previous_checkpoint_whole(monkeypatch):
+def test_full_disk_leaves_the_previous_checkpoint_whole(two_runs, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with open_run(tiny(run_dir=RUN, checkpoint_seconds=0)) as run, monkeypatch.context() as patch:
+    with open_run(small(run_dir=RUN, checkpoint_seconds=0)) as run, monkeypatch.context() as patch:
         updates = training_loop(run)
         next(updates)
         run.settle(final=False)
@@ -156,11 +157,11 @@ def test_full_disk_leaves_the_previous_checkpoint_whole(monkeypatch):
             list(updates)
     assert (RUN / "checkpoint.safetensors").read_bytes() == before
     assert not list(RUN.glob("*.partial"))
-    assert_same_run(train(tiny()), resume())
+    assert_same_run(two_runs[0], resume())
 
 
-def test_finished_run_stays_as_it_is_until_it_is_extended():
-    before = untimed_metrics(train(tiny(run_dir=RUN)))
+def test_finished_run_stays_as_it_is_until_it_is_extended(two_runs):
+    before = untimed_metrics(shutil.copytree(two_runs[0], RUN))
     assert untimed_metrics(resume(network="lines")) == before
     rows = load_metrics(resume(total_timesteps=1024))
     assert [row["global_step"] for row in rows] == list(range(128, 1025, 128))
@@ -170,8 +171,8 @@ def test_finished_run_stays_as_it_is_until_it_is_extended():
 @pytest.mark.parametrize(
     "change", [{"num_envs": 8}, {"seed": 7}, {"total_timesteps": 100}, {"max_seconds": 1e-3}]
 )
-def test_setting_that_can_not_change_is_refused_by_name(change):
-    train(tiny(run_dir=RUN))
+def test_setting_that_can_not_change_is_refused_by_name(two_runs, change):
+    shutil.copytree(two_runs[0], RUN)
     with pytest.raises(InputError, match=f"^{next(iter(change))} "):
         resume(**change)
 
@@ -180,21 +181,21 @@ def test_own_function_must_be_passed_again():
     def oldest(standings):
         return [name == "step-0" for name in standings.names]
 
-    abandon(tiny(run_dir=RUN, matchmaking=oldest, checkpoint_seconds=0), 2)
+    abandon(small(run_dir=RUN, matchmaking=oldest, checkpoint_seconds=0), 2)
     with pytest.raises(InputError, match="pass matchmaking again"):
         resume()
-    assert_same_run(train(tiny(matchmaking=oldest)), resume(matchmaking=oldest))
+    assert_same_run(train(small(matchmaking=oldest)), resume(matchmaking=oldest))
 
 
 def test_timed_run_is_extended_from_the_moves_that_it_made():
-    train(tiny(run_dir=RUN, max_seconds=1e-3, total_timesteps=Config().total_timesteps))
+    train(small(run_dir=RUN, max_seconds=1e-3, total_timesteps=Config().total_timesteps))
     with pytest.raises(InputError, match="has made 128 moves"):
         resume(total_timesteps=100)
     assert load_metrics(resume(total_timesteps=256))[-1]["global_step"] == 256
 
 
 def test_rollout_that_was_played_ahead_is_used_once_when_overlap_is_turned_off():
-    abandon(tiny(run_dir=RUN, overlap=True, checkpoint_seconds=0), 1)
+    abandon(small(run_dir=RUN, overlap=True, checkpoint_seconds=0), 1)
     assert len({row["policy/column_1"] for row in load_metrics(resume(overlap=False))}) == 4
 
 
@@ -204,7 +205,7 @@ def contents(folder):
 
 @pytest.fixture(scope="module")
 def two_runs(tmp_path_factory):
-    return [train(tiny(seed=seed, run_dir=tmp_path_factory.mktemp("run"))) for seed in (1, 2)]
+    return [train(small(seed=seed, run_dir=tmp_path_factory.mktemp("run"))) for seed in (1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -224,7 +225,7 @@ def test_file_of_another_run_is_refused_and_nothing_is_replaced(two_runs, names,
 
 
 def test_kill_between_a_checkpoint_and_its_copies_is_no_reason_to_refuse(two_runs):
-    abandon(tiny(run_dir=RUN, checkpoint_seconds=0), 1)
+    abandon(small(run_dir=RUN, checkpoint_seconds=0), 1)
     older = (RUN / "agent.safetensors").read_bytes()
     with open_run(Config(run_dir=RUN, resume=True)) as run:
         next(training_loop(run))
@@ -246,7 +247,7 @@ def test_users_own_animation_is_never_replaced(two_runs, is_a_run):
     shutil.copytree(two_runs[0], RUN) if is_a_run else RUN.mkdir()
     (RUN / "game.gif").write_text("mine")
     with pytest.raises(InputError, match=r"game\.gif"):
-        train(tiny(run_dir=RUN, resume=True, capture_video=True))
+        train(small(run_dir=RUN, resume=True, capture_video=True))
     assert (RUN / "game.gif").read_text() == "mine"
 
 
@@ -261,7 +262,7 @@ def test_file_that_a_reader_holds_open_on_windows_does_not_end_the_run(two_runs,
     monkeypatch.setattr(Path, "replace", unless_held)
     monkeypatch.setattr(files, "WAIT_FOR_READER_SECONDS", 0, raising=False)
     with pytest.warns(UserWarning, match="agent.safetensors can't be written"):
-        assert_same_run(two_runs[0], train(tiny(run_dir=RUN, checkpoint_seconds=0)))
+        assert_same_run(two_runs[0], train(small(run_dir=RUN, checkpoint_seconds=0)))
 
 
 @pytest.mark.slow
@@ -271,7 +272,8 @@ def test_a_killed_run_with_a_teacher_and_its_own_objective_ends_with_the_same_bi
     own = f"{ROOT}/tests/own.py"
     parts = {"network": f"{own}:WithOutputs", "extra_loss": f"{own}:WithReference"}
     parts |= {"matchmaking": f"{own}:only_the_first", "admission": f"{own}:has_an_agent"}
-    settings = parts | {"teacher": teacher, "total_timesteps": 1280, "checkpoint_seconds": 0}
+    settings = parts | {"env_id": "c4", "league_interval": 4}
+    settings |= {"teacher": teacher, "total_timesteps": 1280, "checkpoint_seconds": 0}
     whole = train(tiny(**settings))
     with trainer_past(3, settings) as process:
         process.kill()

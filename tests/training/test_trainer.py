@@ -6,7 +6,7 @@ import torch
 
 from c4ppo import Agent, Config, Trainer, evaluate, load_metrics, train
 from c4ppo.support.errors import InputError
-from tests.helpers import assert_same_run, tiny, weights
+from tests.helpers import assert_same_run, small, tiny, weights
 
 
 def steps(run):
@@ -14,7 +14,7 @@ def steps(run):
 
 
 def test_each_update_has_its_parts_at_hand_and_takes_own_metrics():
-    with Trainer(tiny()) as trainer:
+    with Trainer(small()) as trainer:
         assert trainer.data is None
         trainer.log({"mine/note": "start"})
         for number, metrics in enumerate(trainer, 1):
@@ -31,7 +31,7 @@ def test_each_update_has_its_parts_at_hand_and_takes_own_metrics():
 
 @pytest.mark.parametrize("metrics", [{"global_step": 1}, {"losses/loss": 1}, {"a": torch.ones(2)}])
 def test_metric_that_would_spoil_the_log_is_refused(metrics):
-    with Trainer(tiny()) as trainer, pytest.raises(InputError, match=next(iter(metrics))):
+    with Trainer(small()) as trainer, pytest.raises(InputError, match=next(iter(metrics))):
         next(trainer)
         trainer.log(metrics)
     assert steps(trainer.folder) == [128]
@@ -39,7 +39,7 @@ def test_metric_that_would_spoil_the_log_is_refused(metrics):
 
 @pytest.mark.parametrize("overlap", [False, True])
 def test_every_way_of_leaving_the_loop_saves_a_run_that_goes_on_exactly(overlap):
-    config = tiny(overlap=overlap, total_timesteps=640, run_dir="run", resume=True)
+    config = small(overlap=overlap, total_timesteps=640, run_dir="run", resume=True)
     with Trainer(config) as trainer:
         for _ in trainer:
             break
@@ -48,13 +48,13 @@ def test_every_way_of_leaving_the_loop_saves_a_run_that_goes_on_exactly(overlap)
         for _ in trainer:
             raise KeyError
     for _ in trainer:  # with no block, and after it was closed
-        evaluate(trainer.agent, ["4453"])
+        evaluate(trainer.agent, ["23"])
         break
     with pytest.raises(KeyboardInterrupt), Trainer(config) as trainer:
         for _ in trainer:
             signal.raise_signal(signal.SIGINT)
     assert steps("run") == [128, 256, 384, 512]
-    assert_same_run(train(config), train(tiny(overlap=overlap, total_timesteps=640)))
+    assert_same_run(train(config), train(small(overlap=overlap, total_timesteps=640)))
 
 
 def test_fine_tuning_finds_the_network_and_lowers_the_rate_unless_one_is_given():
@@ -65,7 +65,7 @@ def test_fine_tuning_finds_the_network_and_lowers_the_rate_unless_one_is_given()
 
 def test_loops_without_a_with_block_leave_nothing_open_in_any_order():
     before = signal.getsignal(signal.SIGINT), torch.get_num_threads()
-    first, second = (Trainer(tiny(run_dir=name, total_timesteps=128, threads=2)) for name in "ab")
+    first, second = (Trainer(small(run_dir=name, total_timesteps=128, threads=2)) for name in "ab")
     assert first.agent is not second.agent
     for trainer in (first, second):
         assert len(list(trainer)) == 1
@@ -74,7 +74,7 @@ def test_loops_without_a_with_block_leave_nothing_open_in_any_order():
 
 
 def test_our_metrics_cannot_be_overwritten_after_the_loop():
-    with Trainer(tiny(total_timesteps=128)) as trainer:
+    with Trainer(small(total_timesteps=128)) as trainer:
         list(trainer)
         with pytest.raises(InputError, match="a name of c4ppo's"):
             trainer.log({"league/rating": 5})

@@ -1,3 +1,4 @@
+import multiprocessing
 import shutil
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from c4ppo import Agent, load_metrics, make_env
-from c4ppo.apps.sweep import plot
+from c4ppo.apps.sweep import plot, workers
 from c4ppo.apps.sweep.differences import paired_differences
 from c4ppo.apps.sweep.experiment import Experiment, Trial, read_experiment
 from c4ppo.apps.sweep.measures import measures_of, reached_stop, summary
@@ -56,7 +57,8 @@ def test_sweep_ends_in_a_table_and_a_report_and_keeps_its_finished_runs(c4ppo):
 @pytest.mark.slow
 def test_no_worker_is_left_after_a_signal(number):
     Path("long.toml").write_text(
-        "[settings]\nnum_envs = 8\ncheckpoint_seconds = 0\nnetwork = 'mlp'\nwandb_group = 'unused'"
+        "[settings]\nenv_id = 'tic_tac_toe'\nnum_envs = 8\nn_eval_matches = 1\n"
+        "checkpoint_seconds = 0\nnetwork = 'mlp'\nwandb_group = 'unused'"
     )
     with subprocess.Popen(
         [*COMMAND, "sweep", "long.toml", "--jobs", "1"], stderr=subprocess.PIPE
@@ -65,11 +67,11 @@ def test_no_worker_is_left_after_a_signal(number):
         while not (metrics.exists() and metrics.stat().st_size):
             assert sweep.poll() is None
             time.sleep(0.1)
-        workers = psutil.Process(sweep.pid).children(recursive=True)
+        children = psutil.Process(sweep.pid).children(recursive=True)
         sweep.send_signal(number)
         errors = sweep.communicate(timeout=60)[1]  # it ends only once every process has let go
-    assert workers and b"Traceback" not in errors and not Path("runs/long/default-2").exists()
-    alive = psutil.wait_procs(workers, timeout=1)[1]
+    assert children and b"Traceback" not in errors and not Path("runs/long/default-2").exists()
+    alive = psutil.wait_procs(children, timeout=1)[1]
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
     assert number == signal.SIGKILL or (sweep.returncode == 143 and b"To go on" in errors)
     assert number == signal.SIGKILL or b"warning: wandb_group has no effect" in errors
@@ -316,10 +318,12 @@ def bonus(data):
 
 
 @pytest.mark.slow
-def test_poker_sweep_shows_warnings_exploitability_and_differences_that_agree(c4ppo):
+def test_poker_sweep_shows_warnings_exploitability_and_differences_that_agree(c4ppo, monkeypatch):
     Path("noisy.py").write_text(NOISY)
     Path("p.toml").write_text("seeds = 2" + POKER)
-    said = c4ppo("sweep", "p.toml", "--jobs", 1)
+    with monkeypatch.context() as patch:  # a warm worker would not share this test's stderr
+        patch.setattr(workers, "multiprocessing", multiprocessing)
+        said = c4ppo("sweep", "p.toml", "--jobs", 1)
     assert said.err.count("warning: odd: wandb_group has no effect") == 1
     assert said.err.count("A note on the way") == 1
     heading = said.out.splitlines()[0].split()

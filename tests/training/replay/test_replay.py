@@ -10,7 +10,7 @@ from c4ppo.support.errors import InputError
 from c4ppo.training.replay import imitation, sources
 from c4ppo.training.replay.memory import Memory
 from c4ppo.training.replay.replay import Replay
-from tests.helpers import Linear, assert_same_run, scripted_agent, tiny
+from tests.helpers import Linear, assert_same_run, scripted_agent, small
 
 
 def written(moves):
@@ -123,10 +123,10 @@ def test_imitation_teaches_the_winners_moves_until_the_value_expects_their_retur
 def test_run_with_replay_resumes_exactly(overlap):
     settings = {"td_replay": 0.3, "surprise_replay": 0.3, "hole_replay": 0.3, "overlap": overlap}
     settings["imitation_coef"] = 0.1
-    with Trainer(tiny(run_dir="parts", **settings)) as trainer:
+    with Trainer(small(run_dir="parts", **settings)) as trainer:
         next(trainer), next(trainer)
     resumed = train(Config(run_dir="parts", resume=True))
-    assert_same_run(resumed, train(tiny(run_dir="whole", **settings)))
+    assert_same_run(resumed, train(small(run_dir="whole", **settings)))
 
 
 def test_shares_that_cannot_be_met_are_refused():
