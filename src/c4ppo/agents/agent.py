@@ -43,7 +43,7 @@ from c4ppo.support.storage import StateDict, save_tree
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ROWS_AT_ONCE = 2048
 """On a CPU, far larger batches cost more a row: each layer's output is then fresh memory."""
-_NEAR_TIE = 3e-5
+_BATCH_ROUNDING = 3e-5
 """Two logits that are closer than this share of their size may swap places in another batch."""
 
 
@@ -90,7 +90,10 @@ class Agent(nn.Module):
     # From observations to a policy and a value.
 
     def predict(self, obs: Tensor, action_mask: Tensor | None = None) -> Prediction:
-        """All three stages. In Connect Four, a missing mask is read off the board."""
+        """Compute the features, run the network and mask the illegal moves.
+
+        In Connect Four, a missing mask is read off the board.
+        """
         action_mask = self.game.legal_moves_in(obs) if action_mask is None else action_mask
         return self(self.compute_features(obs), action_mask)
 
@@ -109,6 +112,7 @@ class Agent(nn.Module):
             return self.features(obs)
 
     def forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
+        """The policy and the value, from features. A CPU runs a large batch in parts."""
         is_small = devices.on_accelerator(features) or len(features) <= _ROWS_AT_ONCE
         if is_small or torch.is_grad_enabled():
             return self._forward(features, action_mask)
@@ -118,7 +122,7 @@ class Agent(nn.Module):
     def _forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
         # The network may be in float64, and planes are kept in small integers until now.
         if features.is_floating_point() or isinstance(self.features, Planes):
-            features = features.to(self._a_weight.dtype)
+            features = features.to(self._first_weight.dtype)
         with self._naming_users_errors():
             try:
                 outputs = self.run_network(features)
@@ -158,12 +162,11 @@ class Agent(nn.Module):
     def top_moves_of(self, prediction: Prediction, features: Tensor, action_mask: Tensor) -> Tensor:
         """The best legal moves of a prediction for these inputs. They are the same in any batch.
 
-        Rounding depends on the batch. So a position whose two best moves are nearly level is asked
-        about again, alone and on a CPU.
+        Rounding depends on the batch, so a near tie is computed again, alone and on a CPU.
         """
         logits = distribution.masked(prediction.raw_logits, action_mask.to(self.device))
         best, moves = logits.max(1)
-        is_close = logits > (best - _NEAR_TIE * (1 + best.abs()))[:, None]
+        is_close = logits > (best - _BATCH_ROUNDING * (1 + best.abs()))[:, None]
         if len(tied := (is_close.sum(1) > 1).nonzero()[:, 0].cpu()):
             on_cpu = self.frozen().cpu() if devices.on_accelerator(moves) else self
             alone = on_cpu._top_moves_one_by_one(features[tied].cpu(), action_mask[tied].cpu())
@@ -183,7 +186,7 @@ class Agent(nn.Module):
 
     @contextmanager
     def in_eval_mode(self) -> Iterator[None]:
-        """Afterwards, each layer has the mode that it had before."""
+        """Put the network in eval mode for the block, and then restore each layer's mode."""
         training = [module for module in self.network.modules() if module.training]
         for module in training:
             module.training = False
@@ -206,7 +209,7 @@ class Agent(nn.Module):
         action: Tensor | ArrayLike | None = None,
         action_mask: Tensor | ArrayLike | None = None,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-        """Draw a move, or judge `action`, for one observation or a batch.
+        """Sample a move, or evaluate the given `action`, for one observation or a batch.
 
         Returns:
             `(action, logprob, entropy, value, logits)`. The logits are masked and normalized.
@@ -287,7 +290,7 @@ class Agent(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self._a_weight.device
+        return self._first_weight.device
 
     @property
     def title(self) -> str:
@@ -299,8 +302,8 @@ class Agent(nn.Module):
             raise InputError(f"these weights are for {self.game.name}, not for {game.name}")
 
     @property
-    def _a_weight(self) -> Tensor:
-        """It tells the network's device and dtype. A network without weights has torch's own."""
+    def _first_weight(self) -> Tensor:
+        """To read the device and the dtype from. A network without weights has torch's own."""
         weight = next(self.network.parameters(), None)
         return torch.empty(0) if weight is None else weight
 
