@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
@@ -44,7 +45,8 @@ def as_svg(chart: Chart) -> str:
     """A chart for the page. It has no legend, and so no text of the user's."""
     with matplotlib.rc_context(_STYLE):
         nothing = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        _draw(chart).savefig(svg := io.StringIO(), format="svg", metadata=nothing, transparent=True)
+        figure = _laid_out(_draw(chart))
+        figure.savefig(svg := io.StringIO(), format="svg", metadata=nothing, transparent=True)
     # The axes take the page's ink, which may be light.
     return "<svg" + svg.getvalue().partition("<svg")[2].replace("#000000", "currentColor")
 
@@ -62,13 +64,20 @@ def as_pdf(chart: Chart) -> bytes:
             }
             place: Any = {"loc": "upper left", "bbox_to_anchor": (0, 0)}
             figure.legend(keys.values(), keys, fontsize="small", frameon=False, **place)
-        figure.savefig(
+        _laid_out(figure).savefig(
             pdf := io.BytesIO(),
             format="pdf",
             bbox_inches="tight",
             metadata={"Creator": FIGURE_MARK},
         )
     return pdf.getvalue()
+
+
+def _laid_out(figure: Figure) -> Figure:
+    """With its layout fixed. Otherwise saving would first draw all of it once more."""
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
+    return figure
 
 
 def _draw(chart: Chart) -> Figure:
