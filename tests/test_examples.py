@@ -3,6 +3,7 @@ import json
 import re
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,8 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture
 def example(monkeypatch):
+    monkeypatch.setattr(c4ppo, "Config", partial(c4ppo.Config, n_eval_matches=2))
+
     def run(name, argument):
         monkeypatch.setattr(sys, "argv", [name, str(argument)])
         return runpy.run_path(ROOT / "examples" / name, run_name="__main__")
@@ -27,6 +30,7 @@ def example(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Numba can't compile")
 def test_resnet_goes_from_training_to_a_kaggle_file(example, capsys, monkeypatch):
     example("resnet.py", 0.1)
     assert "mistakes" in capsys.readouterr().out

@@ -23,7 +23,9 @@ from tests.helpers import opinionated, tiny
 @pytest.mark.parametrize("game", ["kuhn_poker", "leduc_poker"])
 def test_exploitability_is_openspiels_own_for_the_sampled_policy(game):
     policy = as_openspiel_policy(agent := opinionated(game, "mlp"))
-    expected = openspiel.exploitability(rules := pyspiel.load_game(game), policy)
+    # A table asks once for each information state, where OpenSpiel asks for each history.
+    asked = policy.to_tabular() if game == "leduc_poker" else policy
+    expected = openspiel.exploitability(rules := pyspiel.load_game(game), asked)
     assert exploitability(agent).exploitability == pytest.approx(expected, abs=1e-5)
     state = rules.new_initial_state().child(0).child(1)
     assert 0 < min(policy.action_probabilities(state).values()) < 1

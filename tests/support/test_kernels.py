@@ -13,7 +13,7 @@ from c4ppo import load_metrics, train
 from c4ppo.agents.lines.features import layout
 from c4ppo.games.connect.rules import STANDARD
 from c4ppo.support import kernel_cache, kernels
-from tests.helpers import tiny
+from tests.helpers import small
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_compiling_is_not_on_a_runs_clock(monkeypatch):
             skipped.append(1)
         return 0 * data.rewards
 
-    rows = load_metrics(train(tiny(reward_bonus=bonus)))
+    rows = load_metrics(train(small(reward_bonus=bonus)))
     assert len(skipped) == 4 and rows[-1]["charts/seconds"] < 3600
 
 

@@ -173,7 +173,8 @@ def test_released_run_with_own_parts_replay_and_a_retired_snapshot_opens_and_goe
     assert [value.item(), *logits.tolist()] == pytest.approx(found["outputs"], abs=1e-4)
     assert Archive.load("own-run", network).rating.stats == found["ratings"]
     parts = {"network": network, "reward_bonus": "parts.py:Bonus", "opponents": "parts.py:leftmost"}
-    train(Config(run_dir="own-run", resume=True, total_timesteps=128, **parts))
+    with pytest.warns(UserWarning, match="the run has no probes yet"):
+        train(Config(run_dir="own-run", resume=True, total_timesteps=128, **parts))
     bonuses = [row["rewards/bonus_mean"] for row in load_metrics("own-run")]
     assert bonuses == pytest.approx([0.001, 0.002, 0.003, 0.004], abs=1e-6)
 

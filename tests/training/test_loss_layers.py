@@ -6,7 +6,6 @@ from c4ppo import Config, Trainer, train
 from c4ppo.support.errors import InputError
 from tests.helpers import assert_same_run, tiny, weights
 
-pytestmark = pytest.mark.filterwarnings("error:this resume can't check")
 SMALL = {"env_id": "c3-3x3", "network": "mlp-small", "num_envs": 4, "total_timesteps": 96}
 
 

@@ -19,7 +19,8 @@ from c4ppo.training.metrics_file import read_metrics
 from c4ppo.training.open_run import open_run
 from tests.helpers import tiny
 
-QUICK = {"env_id": "tic_tac_toe", "network": "mlp", "optimizer": "adam", "learning_rate": 1e-3}
+QUICK = {"env_id": "tic_tac_toe", "network": "mlp-small", "optimizer": "adam"}
+QUICK |= {"learning_rate": 1e-3}
 UNLIKE_SNAPSHOTS = {"learning_rate": 0.02, "total_timesteps": 1024}
 NOVELTY = {"admission": "novelty", "mc_threshold": 0, "novelty_threshold": 0}
 WALKS = {"env_id": "c4-4x5", "hole_replay": 0.5, "walk_positions": 500}
@@ -144,6 +145,7 @@ def test_runs_differ_only_when_a_setting_does(behaviour):
     assert behaviour(**QUICK) == behaviour(**QUICK, seed=1)
 
 
+@pytest.mark.filterwarnings("ignore:walk_positions has no effect")  # before hole_replay is set
 @pytest.mark.parametrize("name", [*CHANGES, *CHANGES_GIVEN])
 def test_setting_changes_the_run(behaviour, name):
     value, given = CHANGES_GIVEN.get(name) or (CHANGES[name], {})
@@ -162,6 +164,7 @@ def first_update(**settings):
         patch.object(machine, "warnings") as warned,
     ):
         Path("used/notes").mkdir(parents=True)
+        init.return_value.dir = "files"
         try:
             with open_run(tiny(**{"total_timesteps": 128} | settings)) as run:
                 seen = [next(training_loop(run))["losses/loss"], compiler.called]

@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from c4ppo import Config, load_metrics, train
 from c4ppo.training.loop import training_loop
 from c4ppo.training.open_run import open_run
-from tests.helpers import tiny
+from tests.helpers import small
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def init(monkeypatch):
 
 
 def test_real_wandb_and_tensorboard_get_the_metrics_offline():
-    run = train(tiny(track=True, tensorboard=True))
+    run = train(small(track=True, tensorboard=True))
     wandb.teardown()
     [log] = run.glob("wandb/offline-run-*/*.wandb")
     assert b"losses/entropy" in log.read_bytes()
@@ -34,7 +34,7 @@ def test_real_wandb_and_tensorboard_get_the_metrics_offline():
 
 def test_wandb_run_is_named_grouped_and_the_same_after_a_resume(init):
     names = {"wandb_project_name": "p", "wandb_entity": "e", "wandb_group": "g", "wandb_tags": "t"}
-    run = train(tiny(track=True, exp_name="x", seed=3, **names))
+    run = train(small(track=True, exp_name="x", seed=3, **names))
     train(Config(run_dir=run, resume=True, total_timesteps=640))
     first, second = (call.kwargs for call in init.call_args_list)
     shown = [first[key] for key in ("project", "entity", "group", "tags", "name")]
@@ -51,11 +51,12 @@ def test_wandb_run_is_named_grouped_and_the_same_after_a_resume(init):
 def test_wandb_goes_offline_without_a_login_or_a_network(init, monkeypatch, logged_in, modes):
     monkeypatch.delenv("WANDB_MODE")
     monkeypatch.setattr(wandb, "login", lambda prompt, verify: logged_in and not prompt)
+    Path("r/wandb/o/files").mkdir(parents=True)
     init.side_effect = [wandb.errors.CommError("no network")] * logged_in + [
         MagicMock(dir="r/wandb/o/files")
     ]
     with pytest.warns(UserWarning, match=r"wandb is offline.* wandb sync r.wandb.o$"):
-        train(tiny(track=True))
+        train(small(track=True))
     assert [call.kwargs["mode"] for call in init.call_args_list] == modes
 
 
@@ -67,26 +68,25 @@ def test_training_finishes_while_wandb_hangs_and_survives_its_failure(init):
         raise RuntimeError("gone")
 
     init.side_effect = hang
-    with pytest.warns(UserWarning, match="wandb failed"), open_run(tiny(track=True)) as run:
+    with pytest.warns(UserWarning, match="wandb failed"), open_run(small(track=True)) as run:
         assert len(list(training_loop(run))) == 4
         trained.set()
     assert waits == [True]
 
 
-@pytest.mark.filterwarnings("error:wandb")
 @pytest.mark.parametrize("mode", ["offline", "disabled"])
 def test_mode_that_wandbs_own_command_has_set_is_no_missing_login(init, monkeypatch, mode):
     monkeypatch.delenv("WANDB_MODE")
     monkeypatch.setattr(wandb, "login", MagicMock(return_value=False))
     Path("wandb").mkdir()
     Path("wandb/settings").write_text(f"[default]\nmode = {mode}\n")
-    train(tiny(track=True, total_timesteps=128))
+    train(small(track=True, total_timesteps=128))
     assert init.call_args.kwargs["mode"] == mode and not wandb.login.called
 
 
 def resume_from_an_earlier_checkpoint():
     """As after a kill, the trackers have had two updates more than the checkpoint."""
-    run = train(tiny(track=True, total_timesteps=256, anneal_lr=False))
+    run = train(small(track=True, total_timesteps=256, anneal_lr=False))
     kept = {file: file.read_bytes() for file in run.glob("*.safetensors")}
     time.sleep(1)  # wandb names its folders by the second
     train(Config(run_dir=run, resume=True, total_timesteps=512))

@@ -183,7 +183,8 @@ def test_nothing_stored_runs_a_bot(c4ppo):
         train(Config(run_dir=run, resume=True, total_timesteps=256))
     assert "--opponents" in c4ppo("train", "--config", run / "config.toml").refusal
     assert not Path("ran").exists()
-    train(Config(run_dir=run, resume=True, total_timesteps=256, opponents=[name]))
+    with pytest.warns(UserWarning, match="can't check that the player kaggle:bot"):
+        train(Config(run_dir=run, resume=True, total_timesteps=256, opponents=[name]))
     assert Path("ran").exists()
 
 

@@ -79,6 +79,7 @@ def test_server_tells_the_size_and_takes_the_last_column(run):
     assert client.get("/api/move?moves=818181&strength=strong").json() == {"column": 8}
 
 
+@pytest.mark.filterwarnings("ignore:Numba can't compile")
 def test_kaggle_file_plays_its_own_board_and_no_other(c4ppo, run, monkeypatch):
     assert c4ppo("export", run, "--format", "kaggle", "--seconds", 0.05).status == 0
     monkeypatch.setitem(sys.modules, "numba", None)  # or the file would compile its search

@@ -9,7 +9,7 @@ import pytest
 
 from c4ppo import Agent, Archive, load_metrics, make_env, train
 from c4ppo.games.connect import exact
-from tests.helpers import TINY, flags, tiny
+from tests.helpers import SMALL_BOARD, TINY, flags, tiny
 
 
 @pytest.mark.slow
@@ -86,7 +86,7 @@ def test_bad_input_gets_one_line_before_any_work(c4ppo, command, cause):
 
 
 def test_divergence_is_one_line_and_a_failure(c4ppo):
-    result = c4ppo("train", *flags(TINY), "--learning-rate", "1e30")
+    result = c4ppo("train", *flags(SMALL_BOARD), "--learning-rate", "1e30")
     assert result.status == 1 and result.err.splitlines()[-1].startswith("error: training diverged")
 
 
@@ -201,10 +201,10 @@ def test_run_with_a_built_in_players_name_is_not_passed_over_in_silence(c4ppo, n
 def test_run_whose_name_is_not_utf_8_works_in_every_command(c4ppo):
     run = os.fsdecode(b"caf\xe9")
     for command in [
-        ("train", *flags(TINY), "--run-dir", run),
+        ("train", *flags(SMALL_BOARD), "--run-dir", run),
         ("match", run, "random", "--games", 2, "--record", f"{run}.jsonl"),
         ("league", run, "--rounds", 0),
         ("report", run, "--figures", run),
-        ("train", *flags(TINY), "--opponents", run),
+        ("train", *flags(SMALL_BOARD), "--opponents", run),
     ]:
         assert c4ppo(*command).status == 0

@@ -44,6 +44,7 @@ def assert_top_moves(agent, obs, moves):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Numba can't compile")
 def test_kaggle_file_plays_the_agents_moves_and_searches_with_numpy_alone(c4ppo, obs, monkeypatch):
     assert c4ppo("export", "pretrained", "--format", "kaggle", "--seconds", 0).status == 0
     agent = Agent.load("pretrained")

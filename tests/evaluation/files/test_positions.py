@@ -26,6 +26,7 @@ def written(positions):
     return [write_moves(moves, 7) for moves in positions.moves.tolist()]
 
 
+@pytest.mark.filterwarnings("ignore:.* is skipped as a title")
 @given(
     st.integers(0, 999),
     st.sampled_from(["", " ", ",", ", "]),
@@ -39,6 +40,7 @@ def test_positions_read_the_same_however_they_are_saved(seed, gap, end, head, sc
     assert written(read(head + "".join(gap.join(game) + score + end for game in games))) == games
 
 
+@pytest.mark.filterwarnings("ignore:.* is skipped as a title")
 @given(st.text(alphabet='12345678 ,;\t\n"#x-.aé\0', max_size=40))
 def test_any_text_is_read_or_refused_with_its_file(text):
     try:
