@@ -59,6 +59,8 @@ def test_kaggle_file_plays_the_agents_moves_and_searches_with_numpy_alone(c4ppo,
     for position, best in [("121212", {0}), ("41414", {3}), ("3344", {1, 4}), *lost]:
         assert play(as_kaggle(turn_at(position).obs[0]), RULES) in best
     start = next(ticks)
+    assert play(as_kaggle(turn_at("").obs[0]), RULES) == 3 and next(ticks) - start <= 2  # proven
+    names["PROVEN_SEATS"], start = (), next(ticks)
     assert play(as_kaggle(turn_at("").obs[0]), RULES) == 3 and 12 <= next(ticks) - start <= 16
 
     engine, evaluator = names["_searcher"]()
