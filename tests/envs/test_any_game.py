@@ -29,11 +29,11 @@ from c4ppo.envs.backends.tables import TabulatedGame
 from c4ppo.support.errors import InputError
 from tests.helpers import assert_same_run, leftmost, opinionated, tiny
 
-PLAYABLE_IN_CPP = 53
+PLAYABLE_IN_CPP = 62
 PLAYABLE_IN_PYTHON = {"block_dominoes", "kuhn_poker", "liars_poker", "tic_tac_toe"}
 """docs/games.md gives these counts."""
 REASONS = (
-    "two players|zero-sum|simultaneous|to itself|no observation|too large|made from|OpenSpiel can't"
+    "two players|zero-sum|in turns|to itself|no observation|too large|made from|OpenSpiel can't"
 )
 
 

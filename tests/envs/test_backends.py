@@ -65,7 +65,7 @@ def test_full_board_is_a_draw(backend):
     [
         ("tic_tac_to", "did you mean tic_tac_toe"),
         ("kuhn_poker(players=3)", "not for two"),
-        ("matrix_rps", "simultaneous"),
+        ("matrix_pd", "not zero-sum"),
         ("tiny_hanabi", "not zero-sum"),
         ("connect_four(row=5)", "did you mean rows"),
         ("connect_four(rows=five)", "a value like 6"),

@@ -71,9 +71,11 @@ def _made_by(factory: Callable[[], Any]) -> Game:
 
 
 def _aec_game(env: "AECEnv") -> Game:
+    from c4ppo.envs.backends.parallel import in_turns
     from c4ppo.envs.backends.pettingzoo import describe
     from c4ppo.envs.backends.traits import with_traits
 
+    env = in_turns(env)
     game = describe(env)
     return with_traits(game, env) if game.own_rules else game
 
@@ -83,9 +85,10 @@ def game_for_weights(game: Game, *trained_on: Game) -> Game:
     narrower = [stored for stored in trained_on if not stored.shares_board(game)]
     if game.is_batched or not (narrower and game.factory and narrower[0].name == game.name):
         return game
+    from c4ppo.envs.backends.parallel import in_turns
     from c4ppo.envs.backends.pettingzoo import main_part_of
 
-    if not narrower[0].shares_board(part := main_part_of(game, game.factory())):
+    if not narrower[0].shares_board(part := main_part_of(game, in_turns(game.factory()))):
         return game
     warnings.warn(
         f"these weights know only part of {game.name}, and are kept to that: the key "
@@ -213,7 +216,7 @@ def make_env(
     Args:
         env_id: `c4`, another board such as `c4-7x8` or `c5-6x9`, `c4-dominant`, an OpenSpiel
             game such as `tic_tac_toe`, a `BatchedGame`, or a function that makes a
-            PettingZoo AEC environment.
+            PettingZoo AEC environment or `ParallelEnv`.
         num_envs: How many boards.
         backend: By default, the fastest that has the game.
         seed: Fixes the openings, and every move that is drawn in these games.

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from pettingzoo import AECEnv
 
+from c4ppo.envs.backends.parallel import in_turns
 from c4ppo.envs.backends.pettingzoo import AecBoard
 from c4ppo.envs.backends.serial import SerialGame
 from c4ppo.games.batched import State
@@ -27,7 +28,7 @@ class AecGame(SerialGame):
         super().__init__(game, device)
 
     def new_board(self) -> AecBoard:
-        env = self._new_env()
+        env = in_turns(self._new_env())
         if env.unwrapped is self._last_env:
             raise InputError("the function that makes your game must return a new one each time")
         self._last_env = env.unwrapped

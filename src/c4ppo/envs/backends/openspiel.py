@@ -93,7 +93,7 @@ def _check_suitable(rules: pyspiel.Game, env_id: str) -> None:
     needs = {
         "is not for two players": rules.num_players() == 2,
         "is not zero-sum": kind.utility == _KINDS.Utility.ZERO_SUM,
-        "has simultaneous moves": kind.dynamics == _KINDS.Dynamics.SEQUENTIAL,
+        "is not played in turns": kind.dynamics == _KINDS.Dynamics.SEQUENTIAL,
         "keeps its chance events to itself": kind.chance_mode
         != _KINDS.ChanceMode.SAMPLED_STOCHASTIC,
         "has no observation tensor": kind.provides_observation_tensor

@@ -29,8 +29,20 @@ _UNKNOWN = (
 
 @cache
 def load_rules(name: str | None) -> Any:
-    """OpenSpiel's game of this name."""
-    return pyspiel.load_game(_written(_parse(str(name))))
+    """OpenSpiel's game of this name.
+
+    A game with simultaneous moves comes in its turn-based form: the players choose one after the
+    other, and the second does not see the first's choice.
+    """
+    rules = pyspiel.load_game(written := _written(_parse(str(name))))
+    is_simultaneous = rules.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
+    return pyspiel.load_game_as_turn_based(written) if is_simultaneous else rules
+
+
+def name_of_rules(rules: Any) -> str:
+    """The reverse of `load_rules`: the turn-based form has the name of the game inside it."""
+    wrapped = re.fullmatch(r"turn_based_simultaneous_game\(game=(.*)\)", str(rules), re.DOTALL)
+    return wrapped[1] if wrapped else str(rules)
 
 
 def canonical_name(typed: str) -> str:
@@ -42,7 +54,7 @@ def is_written_in_python(rules: Any) -> bool:
     """Whether this game, or one that it is made from, is Python code."""
     inner = [value for value in rules.get_parameters().values() if isinstance(value, dict)]
     return not type(rules).__module__.startswith("pyspiel") or any(
-        is_written_in_python(load_rules(_written(game))) for game in inner
+        is_written_in_python(pyspiel.load_game(_written(game))) for game in inner
     )
 
 

@@ -54,15 +54,12 @@ def describe(env: AECEnv) -> Game:
         name, limit = f"{game.name} under your own rules", declared_by(env).max_moves
         return replace(game, name=name, own_rules=True, max_moves=limit or game.max_moves)
     name = getattr(env, "metadata", {}).get("name", type(env).__name__)
-    if isinstance(env, ParallelEnv):
-        raise InputError(
-            f"c4ppo can't play {name}, which has simultaneous moves: make them hidden ones, with "
-            "pettingzoo.utils.parallel_to_aec"
-        )
     if isinstance(env, AECEnv) and len(env.possible_agents) != 2:
         raise InputError(f"c4ppo can't play {name}, which is not for two players")
     if not isinstance(env, AECEnv):
-        raise InputError(f"{name} is not a PettingZoo AEC environment for two players")
+        raise InputError(
+            f"{name} is not a PettingZoo AEC environment or ParallelEnv for two players"
+        )
     _warn_of_unread_parts(env, name)
     shapes = {aec_spaces.observed_shape(observed_parts(env, a)) for a in env.possible_agents}
     shape = shapes.pop() if len(shapes) == 1 else (max(map(prod, shapes)),)
@@ -215,7 +212,7 @@ class AecBoard:
 
     def render(self) -> Any:
         """What the environment's `render` returns or prints, if it has one."""
-        if type(self._env.unwrapped).render is AECEnv.render:
+        if type(self._env.unwrapped).render in (AECEnv.render, ParallelEnv.render):
             return None
         with redirect_stdout(printed := io.StringIO()), warnings.catch_warnings(action="ignore"):
             drawn = self._env.render()

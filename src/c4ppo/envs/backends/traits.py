@@ -61,7 +61,7 @@ def _with_payoffs(game: Game, games: Sequence[Trial], declared: Declared, env: A
     finished = [steps for steps, trial in zip(paid, games, strict=True) if trial[-1].ends_game]
     names_winner = _names_winner(game.name, finished)
     largest = max(_largest_return(steps, names_winner) for steps in paid)
-    if not largest and type(env.unwrapped).last is not AECEnv.last:
+    if not largest and getattr(type(env.unwrapped), "last", AECEnv.last) is not AECEnv.last:
         raise InputError(f"{game.name} has its own last(): put its rewards in env.rewards too")
     if not (largest or declared.max_payoff):
         warnings.warn(
