@@ -3,8 +3,9 @@ import torch
 from scipy.optimize import linprog
 
 from c4ppo import novelty
+from c4ppo.games.nash import nash_mixture
 from c4ppo.league.matchmaking import MATCHMAKERS, Standings
-from c4ppo.league.metagame import nash_mixture, supported_cycles
+from c4ppo.league.metagame import supported_cycles
 
 ROCK_PAPER_SCISSORS = torch.tensor([[0.5, 0, 1], [1, 0.5, 0], [0, 1, 0.5]])
 

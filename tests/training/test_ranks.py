@@ -31,7 +31,10 @@ def free_port():
 
 
 def as_rank(rank, port):
-    """Train a whole run, another that is resumed after every update, and one by the command."""
+    """Train a whole run, another that is resumed after every update, and one by the command.
+
+    The first two are also trained with PSRO.
+    """
     group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "TORCHELASTIC_RUN_ID": "test"}
     os.environ |= group | {"RANK": str(rank), "WORLD_SIZE": "2"}
     settings = {"total_timesteps": 768, "checkpoint_seconds": 0}
@@ -50,6 +53,14 @@ def as_rank(rank, port):
     for _ in seen:
         with open_run(config(run_dir="resumed", resume=True)) as run:
             next(training_loop(run))
+    psro = {"psro": True, "env_id": "kuhn_poker", "payoff_games": 8, "total_timesteps": 360}
+    psro |= {"checkpoint_seconds": 0}
+    with open_run(small(**psro, run_dir="psro")) as run:
+        of_psro = [weights(run.state.agent) for _ in training_loop(run)]
+    torch.save(torch.stack(of_psro), f"psro-{rank}")
+    for _ in of_psro:
+        with open_run(small(**psro, run_dir="psro-resumed", resume=True)) as run:
+            next(training_loop(run))
     run_command(["train", *flags(SMALL_BOARD)], f"stderr-{rank}")
 
 
@@ -66,6 +77,8 @@ def test_ranks_play_their_own_games_keep_equal_weights_and_resume_exactly(c4ppo)
     assert torch.equal(weights(Agent.load("whole")), second[0][:-2])  # the loss has the last two
     assert [row["global_step"] for row in load_metrics("whole")] == [256, 512, 768]
     assert_same_run(Path("whole"), Path("resumed"))
+    assert torch.equal(torch.load("psro-0"), torch.load("psro-1"))
+    assert_same_run(Path("psro"), Path("psro-resumed"))
 
     (run,) = Path("runs").iterdir()
     more = c4ppo("train", "--run-dir", run, "--resume", "--total-timesteps", 640, "--json")

@@ -85,6 +85,8 @@ CHANGES_GIVEN = {
     "prove": (True, WALKS),
     "store_moves": (True, {"env_id": "c3-3x4", "prove": True}),
     "correct_draws": (True, {"env_id": "c3-3x4", "prove": True}),
+    "psro": (True, {"payoff_games": 2}),
+    "payoff_games": (4, {"psro": True, "payoff_games": 2}),
     "rating_method": ("fit", UNLIKE_SNAPSHOTS),
     "target_kl": (1e-9, {"update_epochs": 2}),
     "kle_rollback": (True, {"target_kl": 1e-9}),

@@ -11,6 +11,13 @@ WEIGHTS_FILE = "agent.safetensors"
 ARCHIVE_FILE = "archive.safetensors"
 PRETRAINED = "pretrained"
 _PRETRAINED_FILE = Path(__file__).with_name("pretrained.safetensors")
+RUN_IS_MIXTURE = "run_is_mixture"
+"""A key of the weights file. If it is true, the run's folder names its mixture, and not these."""
+
+
+def stands_for_mixture(path: str | PathLike[str], weights: StateDict) -> bool:
+    """Whether `path`, where these weights were found, is the folder of a PSRO run."""
+    return bool(weights.get(RUN_IS_MIXTURE)) and user_path(path).is_dir()
 
 
 def read_weights(path: str | PathLike[str]) -> StateDict:
@@ -18,7 +25,13 @@ def read_weights(path: str | PathLike[str]) -> StateDict:
         refuse_if_ambiguous(PRETRAINED)
         return pretrained_weights()
     if not (player := archived_player(path)):
-        return load_tree(locate(path, WEIGHTS_FILE), "weights")
+        weights = load_tree(locate(path, WEIGHTS_FILE), "weights")
+        if stands_for_mixture(path, weights):
+            raise InputError(
+                f"the result of the PSRO run {path} is a mixture, which load_player loads. For one "
+                f"of its networks, name {path}@NAME or {locate(path, WEIGHTS_FILE)}"
+            )
+        return weights
     if not player["agent"]:
         raise InputError(f"{path} is the player {player['player']}, which has no weights")
     return player["agent"]

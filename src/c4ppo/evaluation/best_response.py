@@ -3,9 +3,11 @@
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 
 from c4ppo.agents.players.grammar import PlayerLike, as_player, label_of
+from c4ppo.agents.players.mixture import members_of, weights_after
 from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.envs.make import GameLike, simulator_of
 from c4ppo.envs.samples import size_of
@@ -22,7 +24,7 @@ def as_openspiel_policy(agent: PlayerLike, env_id: "GameLike | None" = None) -> 
     """An `open_spiel.python.policy.Policy` that plays as the agent does in a match.
 
     Args:
-        agent: An agent, a name, or a function that returns probabilities.
+        agent: An agent, a name, a `Lineup`, or a function that returns probabilities.
         env_id: By default the network's game.
     """
     from open_spiel.python.policy import Policy
@@ -38,7 +40,9 @@ def as_openspiel_policy(agent: PlayerLike, env_id: "GameLike | None" = None) -> 
         def action_probabilities(
             self, state: Any, player_id: int | None = None
         ) -> dict[int, float]:
-            chances = _policy(player, turn_after(game, state.history(), seeded(0)))[0]
+            turn = turn_after(game, state.history(), seeded(0))
+            policies = torch.cat([_policy(member, turn) for member in members_of(player)[0]])
+            chances = weights_after(player, game, state.history()) @ policies
             return {action: float(chances[action]) for action in state.legal_actions()}
 
     return OwnPolicy(load_rules(game.openspiel_name), [0, 1])
@@ -46,9 +50,23 @@ def as_openspiel_policy(agent: PlayerLike, env_id: "GameLike | None" = None) -> 
 
 def half_nash_conv(player: Player, game: Game) -> float:
     """What a best response wins against the player, as the mean over the two seats."""
-    form = _quick_form_of(game) or _sequence_form_of(game)
-    policies = [_policy(player, turn) for turn in turns_at(game, form.histories, player)]
-    return form.exploitability(form.plan(torch.cat(policies).numpy()))
+    members, weights = members_of(player)
+    # A plan has each move's reach in it, so a mixture's plan is the mean of its members' plans.
+    return form_of(game).exploitability(np.array(weights) @ plans_of(members, game))
+
+
+def form_of(game: Game) -> SequenceForm:
+    return _quick_form_of(game) or _sequence_form_of(game)
+
+
+def plans_of(players: list[Player], game: Game) -> np.ndarray:
+    """Each player's policy in sequence form, (players, sequences). None of them is a mixture."""
+    form = form_of(game)
+    parts = [
+        torch.stack([_policy(player, turn) for player in players])
+        for turn in turns_at(game, form.histories, players[0])
+    ]
+    return np.stack([form.plan(policy) for policy in torch.cat(parts, 1).numpy()])
 
 
 def is_quick_to_exploit(game: Game) -> bool:

@@ -9,12 +9,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.agents import distribution
-from c4ppo.agents.players.grammar import PlayerLike, agent_of, as_player, label_of
+from c4ppo.agents.players.grammar import PlayerLike, agents_of, as_player, label_of
+from c4ppo.agents.players.mixture import draw_members, members_of
+from c4ppo.agents.players.openspiel_policy import OpenSpielPlayer
 from c4ppo.agents.players.player import Bot, Player, Turn, ask_each, uniform_over
 from c4ppo.collect.stepping import Table, play_games
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import GameLike, game_for_weights, game_of, make_env
 from c4ppo.envs.openings import random_openings
+from c4ppo.envs.views import views_of
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.support.checked_once import while_unchanged
@@ -112,6 +115,11 @@ class MatchResult(Readable):
     games: Games = field(repr=False)
     """Each game's `moves`, their `probabilities`, its `opening_lengths` and its `results`."""
 
+    @property
+    def lower_bound(self) -> float:
+        """B's exploitability is at least this, since a best response wins no less than A does."""
+        return max(0.0, self.mean_payoff - self.payoff_margin)
+
     def to_json(self) -> dict[str, Any]:
         totals: tuple[str, ...] = ("wins", "draws", "losses", "score", "interval", "distinct_games")
         totals += ("opening_moves",)
@@ -208,16 +216,18 @@ def check_games(games: int, most: int = MAX_GAMES) -> int:
 
 def game_between(players: Sequence[Player], env_id: "GameLike | None") -> Game:
     """`env_id`, or else the game of the players' networks, or else `c4`."""
-    trained_on = [agent.game for player in players if (agent := agent_of(player))]
+    trained_on = [agent.game for player in players for agent in agents_of(player)]
     return game_for_weights(game_of(env_id or game_of_players(players)), *trained_on)
 
 
 def game_of_players(players: Sequence[Player]) -> Game:
-    """The game that the players' networks are for, or else `c4`."""
-    games = [agent.game for player in players if (agent := agent_of(player))]
+    """The game that the players' networks or OpenSpiel policies are for, or else `c4`."""
+    games = [agent.game for player in players for agent in agents_of(player)]
+    members = [member for player in players for member in members_of(player)[0]]
+    games = games or [m.game for m in members if isinstance(m, OpenSpielPlayer) and m.game]
     factories = [game.factory for game in games if game.factory]
     if len(set(games)) > 1 or any(factory != factories[0] for factory in factories):
-        names = " and ".join(sorted(game.name for game in games))
+        names = " and ".join(sorted({game.name for game in games}))
         raise InputError(f"the players' weights are for different games: {names}")
     return max(games, key=lambda game: game.factory is not None, default=game_of("c4"))
 
@@ -246,20 +256,50 @@ def play_pairings(
 ) -> list[Games]:
     """Play several matches at once, each from the same `pairs` openings."""
     env = make_env(game, 2 * pairs * len(pairings), seed=seed)
-    length = match_opening_moves(env.game, opening_moves)
-    scratch = env.positions.simulator
-    openings = random_openings(scratch, torch.full((pairs,), length), length, env.generator)
-    openings = openings.repeat_interleave(2, 0).repeat(len(pairings), 1)
-
-    if game.has_chance:
-        env.reset(seeds=env.new_seeds()[:pairs].repeat_interleave(2).repeat(len(pairings)))
-
+    openings = _deal(env, pairs, opening_moves)
     players: list[Player] = []
     for player in (player for pairing in pairings for player in pairing):
         if player not in players:
             players.append(player)
     sides = torch.tensor([[players.index(player) for player in pairing] for pairing in pairings])
-    seated = torch.stack([sides, sides.flip(1)], 1).repeat_interleave(pairs, 0).flatten(0, 1)
+    played = _play_pairs(env, players, sides.repeat_interleave(pairs, 0), openings, progress)
+    return [Games(*part) for part in zip(*(c.split(2 * pairs) for c in played), strict=True)]
+
+
+def payoffs_of_pairs(game: Game, players: list[Player], sides: Tensor, seed: int) -> Tensor:
+    """Side A's mean payoff in pairs of games, of which each has its own opening or deal.
+
+    Args:
+        game: What they play.
+        players: All who take part.
+        sides: For each pair, its sides A and B as indices into `players`, (pairs, 2).
+        seed: Fixes the openings, the deals and the players' draws.
+    """
+    # The smaller a game is, the more of its time goes into starting each batch.
+    payoffs, at_once = [], _PAIRS_AT_ONCE * (4 if views_of(game) else 1)
+    for number, part in enumerate(sides.split(at_once)):
+        env = make_env(game, 2 * len(part), seed=derive_seed(seed, number))
+        played = _play_pairs(env, players, part, _deal(env, len(part), None), None)
+        payoffs.append(played.payoffs.view(-1, 2).mean(1))
+    return torch.cat(payoffs)
+
+
+def _deal(env: Env, pairs: int, opening_moves: int | None) -> Tensor:
+    """Draw the openings and the chance of so many pairs, and repeat them over all the boards."""
+    length, repeats = match_opening_moves(env.game, opening_moves), env.num_envs // (2 * pairs)
+    scratch = env.positions.simulator
+    openings = random_openings(scratch, torch.full((pairs,), length), length, env.generator)
+    if env.game.has_chance:
+        env.reset(seeds=env.new_seeds()[:pairs].repeat_interleave(2).repeat(repeats))
+    return openings.repeat_interleave(2, 0).repeat(repeats, 1)
+
+
+def _play_pairs(
+    env: Env, players: list[Player], sides: Tensor, openings: Tensor, progress: Progress | None
+) -> Games:
+    """Two games for each row of `sides`, which indexes `players`: one with either side first."""
+    seated = torch.stack([sides, sides.flip(1)], 1).flatten(0, 1)
+    players, seated = draw_members(players, seated, env.generator)
     if any(isinstance(player, Bot) for player in players):
         outcome = _play_out_in_parts(env, players, seated, openings, progress)
     else:
@@ -267,8 +307,7 @@ def play_pairings(
     moves, probabilities, payoffs = outcome
     payoffs[1::2] *= -1
     lengths = (openings != NO_MOVE).sum(1)
-    played = Games(moves, probabilities, lengths, payoffs.sign(), payoffs, env.seeds)
-    return [Games(*part) for part in zip(*(c.split(2 * pairs) for c in played), strict=True)]
+    return Games(moves, probabilities, lengths, payoffs.sign(), payoffs, env.seeds)
 
 
 def _play_out_in_parts(

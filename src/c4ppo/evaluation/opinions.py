@@ -9,7 +9,8 @@ from torch import Tensor
 
 from c4ppo.agents import distribution
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.players.grammar import agent_of, label_of
+from c4ppo.agents.players.grammar import agent_of, agents_of, label_of
+from c4ppo.agents.players.mixture import ask_as_new_games
 from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.agents.players.reference import MinimaxPlayer
 from c4ppo.agents.players.search import SearchPlayer
@@ -37,7 +38,7 @@ class Opinions(NamedTuple):
 def game_to_play(player: Player, env_id: "GameLike | None") -> Game:
     """`env_id`, or else the game of the player's network, or else `c4`."""
     game = game_between([player], env_id)
-    if agent := agent_of(player):
+    for agent in agents_of(player):
         agent.check_plays(game)
     return game
 
@@ -50,7 +51,7 @@ def consult(
     agent = agent_of(player)
     choices, policies, values = [], [], []
     for turn in turns_at(game, histories, player):
-        choices.append(ask(player, turn)[0])
+        choices.append(ask_as_new_games(player, turn))
         if agent:
             prediction = agent.infer(turn.features(agent), turn.action_mask)
             policies.append(prediction.log_probs.exp().cpu())

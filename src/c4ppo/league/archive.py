@@ -17,9 +17,10 @@ from c4ppo.agents.weights_files import ARCHIVE_FILE
 from c4ppo.envs.make import GameLike, game_for_weights, game_of
 from c4ppo.evaluation.matches import Games, Tally, check_games, match_opening_moves, play_pairings
 from c4ppo.games.game import Game
+from c4ppo.games.nash import nash_mixture
 from c4ppo.games.stored import stored_game
 from c4ppo.league.matchmaking import pfsp_weights
-from c4ppo.league.metagame import nash_mixture
+from c4ppo.league.metagame import MetaGame
 from c4ppo.league.payoffs import MAX_MATCH_GAMES, Match, Payoffs, weight_of_paired_games
 from c4ppo.league.rating import OpenSkillRating
 from c4ppo.support.errors import InputError, suggestion
@@ -51,6 +52,8 @@ class Archive:
         self.game = game_of(env)
         self.rating = rating or OpenSkillRating()
         self._policies: dict[str, Agent | Player] = {}
+        self.meta_game: MetaGame | None = None
+        """The snapshots' payoffs, where a run has measured them, until a snapshot comes or goes."""
 
     def __len__(self) -> int:
         return len(self._policies)
@@ -84,16 +87,19 @@ class Archive:
     def add(self, name: str, policy: PlayerLike, *, mu: float | None = None) -> None:
         """Add a frozen copy of an agent, or a fixed player. `mu` is a first guess at its rating."""
         entry = policy.frozen() if isinstance(policy, Agent) else as_player(policy)
-        if agent := grammar.agent_of(as_player(entry)):
+        for agent in grammar.agents_of(as_player(entry)):
             agent.check_plays(self.game)
         if not isinstance(self._policies.get(name), AbsentPlayer):  # an absent one has its rating
             self.rating.add_policy(name, mu)
         self._policies[name] = entry
+        if isinstance(entry, Agent):
+            self.meta_game = None
 
     def remove(self, name: str, *, keep_evidence: bool = True) -> None:
         """With `keep_evidence`, what its games said about the others stays in their ratings."""
         self.rating.remove_policy(name, keep_evidence=keep_evidence)
-        del self._policies[name]
+        if isinstance(self._policies.pop(name), Agent):
+            self.meta_game = None
 
     def sample(
         self,
@@ -143,6 +149,8 @@ class Archive:
         """Weights for `sample`: the mixture of the snapshots that, by the payoffs, none beats."""
         if not self.snapshots:
             raise InputError("the archive has no snapshot to weigh: add an agent first")
+        if self.meta_game:
+            return torch.tensor(self.meta_game.nash)
         return nash_mixture(self.rating.score_matrix(self.snapshots)[0]).float()
 
     def compare(
@@ -212,6 +220,7 @@ class Archive:
             "players": {name: grammar.player_to_tree(as_player(self[name])) for name in self},
             "snapshots": self.snapshots,
             "rating": self.rating.to_tree(),
+            "meta_game": self.meta_game._asdict() if self.meta_game else None,
         }
 
     @classmethod
@@ -225,10 +234,10 @@ class Archive:
         game = game or stored_game(tree["game"])
         archive = cls(game, OpenSkillRating.from_tree(tree["rating"]))
         given = {name: as_player(player) for name, player in (players or {}).items()}
-        lenders = {name: agent for name in given if (agent := grammar.agent_of(given[name]))}
+        lenders = {name: agents for name in given if (agents := grammar.agents_of(given[name]))}
         for name, stored in tree["players"].items():
             # An agent that is passed again lends only its network. The stored weights stay.
-            own = lenders[name].network if name in lenders else network
+            own = [agent.network for agent in lenders[name]] if name in lenders else network
             if name in tree["snapshots"]:
                 archive._policies[name] = Agent.from_tree(stored["agent"], own).frozen()
             else:
@@ -238,6 +247,8 @@ class Archive:
                 archive._policies[name] = player
             elif name not in lenders:
                 raise InputError(f"{name!r} is stored in the archive, so it can't be replaced")
+        if meta_game := tree.get("meta_game"):
+            archive.meta_game = MetaGame(**meta_game)
         return archive
 
     def save(self, path: str | PathLike[str]) -> None:

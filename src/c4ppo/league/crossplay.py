@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from c4ppo.agents.players.grammar import agent_of, as_player
+from c4ppo.agents.players.grammar import agents_of, as_player
 from c4ppo.agents.players.simple import AbsentPlayer
 from c4ppo.league.archive import Archive
 from c4ppo.league.rating import MAX_SIGMA, MU, OpenSkillRating
@@ -34,7 +34,7 @@ def merge(archives: Mapping[str, Archive]) -> tuple[Archive, dict[str, str]]:
         renamed = {}
         for name in archive:
             player = as_player(archive[name])
-            is_shared = not (agent_of(player) or isinstance(player, AbsentPlayer))
+            is_shared = not (agents_of(player) or isinstance(player, AbsentPlayer))
             renamed[name] = str(player) if is_shared else f"{run}@{name}"
             if renamed[name] not in merged:
                 merged.add(renamed[name], archive[name])

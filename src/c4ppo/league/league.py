@@ -9,7 +9,7 @@ whether it stays in the archive as a snapshot, and matchmaking draws its next op
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import torch
 
@@ -142,8 +142,11 @@ class League:
         is_power_of_two = update.bit_count() == 1
         return update % interval == 0 or (update < interval and is_power_of_two)
 
-    def review(self, agent: Agent, global_step: int) -> dict[str, Any]:
-        """Rate the learner, and keep a snapshot of it if it is admitted. Returns the metrics."""
+    def review(self, agent: Agent, global_step: int, *, is_last: bool = False) -> dict[str, Any]:
+        """Rate the learner, and keep a snapshot of it if it is admitted. Returns the metrics.
+
+        Only the league of PSRO, in `psro.py`, treats a run's last review differently.
+        """
         name = snapshot_name(global_step)
         results = self._add_and_play_matches(name, agent)
         candidate = self._as_candidate(name, agent)
@@ -252,7 +255,7 @@ class League:
         game: Game,
         network: Networks,
         own_players: Mapping[str, Player],
-    ) -> "League":
+    ) -> Self:
         archive = Archive.from_tree(tree["archive"], network, game, own_players)
         return cls(settings, seed, archive, **{key: tree[key] for key in _CHECKPOINTED_FIELDS})
 
@@ -262,14 +265,18 @@ class League:
         Its name is enough, unless it has left the archive since that game began.
         """
         for name in self.archive:
-            if player == grammar.as_player(self.archive[name], sample=True):
-                return {"name": name}
+            if player in (members := self._as_opponents(name)):
+                return {"name": name, "member": members.index(player)}
         return grammar.player_to_tree(player)
 
     def unpack_opponent(self, tree: StateDict, network: Networks) -> Player:
         if "name" in tree:
-            return grammar.as_player(self.archive[tree["name"]], sample=True)
+            return self._as_opponents(tree["name"])[tree.get("member", 0)]
         return grammar.player_from_tree(tree, network)
+
+    def _as_opponents(self, name: str) -> list[Player]:
+        """An archived policy as a rollout seats it: one player, or the members of a mixture."""
+        return Lineup([self.archive[name]]).players
 
 
 def _metrics(

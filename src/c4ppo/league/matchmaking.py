@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from c4ppo.league.metagame import nash_mixture
+from c4ppo.games.nash import nash_mixture
 
 
 class Standings(NamedTuple):

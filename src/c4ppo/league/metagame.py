@@ -1,41 +1,49 @@
 """What a payoff matrix says beyond a ranking: the Nash mixture, and cycles."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from c4ppo.evaluation.intervals import Z_95
+from c4ppo.games.nash import nash_mixture, without_traces
 
-_SLACK = 1e-5
+_LEAST_WIN = 0.01
+"""An exact payoff is hardly ever 0, so one that is smaller than this counts as a draw."""
 
 
-def nash_mixture(scores: Tensor) -> Tensor:
-    """The mixture of policies that none of them beats and that has the most entropy.
+class MetaGame(NamedTuple):
+    """The game in which each player picks one of an archive's snapshots to play for it."""
 
-    With `A = 2 * scores - 1`, it maximizes `H(p)` subject to `A p <= slack`. The slack keeps the
-    dual problem bounded: minimize `logsumexp(-Aᵀy) + slack * sum(y)` over `y >= 0`.
+    names: list[str]
+    payoffs: Tensor
+    """What each row wins a game from each column, in shares of the game's largest payoff."""
+    errors: Tensor
+    """Their standard errors, which are 0 where a payoff is exact."""
+    nash: list[float]
+    """The weights of the mixture that none of the snapshots beats."""
+    weights: list[float]
+    """Those of the run's own mixture. They differ from `nash` only in fictitious play."""
 
-    Args:
-        scores: Each row's score against each column, in 0..1, (policies, policies).
-    """
-    from scipy import optimize, special
+    @classmethod
+    def solved(cls, names: list[str], payoffs: Tensor, errors: Tensor) -> "MetaGame":
+        nash = without_traces(nash_mixture((payoffs + 1) / 2)).tolist()
+        return cls(names, payoffs, errors, nash, nash)
 
-    gains = 2 * scores.double().numpy() - 1
+    def among(self, names: list[str]) -> "MetaGame":
+        """Without the other snapshots, which must have no weight."""
+        kept = [self.names.index(name) for name in names]
+        payoffs, errors = (table[kept][:, kept] for table in (self.payoffs, self.errors))
+        nash, weights = ([shares[index] for index in kept] for shares in (self.nash, self.weights))
+        return MetaGame(names, payoffs, errors, nash, weights)
 
-    def dual(prices: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = -prices @ gains
-        value = special.logsumexp(logits)
-        return value + _SLACK * prices.sum(), _SLACK - gains @ np.exp(logits - value)
-
-    solution = optimize.minimize(
-        dual,
-        np.zeros(len(gains)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(0, np.inf),
-        options={"ftol": 0, "gtol": _SLACK / 10, "maxcor": 30},
-    )
-    return torch.from_numpy(special.softmax(-solution.x @ gains))
+    def cycles(self) -> list[list[str]]:
+        """Among the members with weight. A win counts if its 95% interval is clear of a draw."""
+        members = torch.tensor(self.weights).nonzero()[:, 0]
+        beats = self.payoffs - Z_95 * self.errors > _LEAST_WIN
+        rings = _shortest_cycles(beats[members][:, members].numpy())
+        return [[self.names[members[index]] for index in ring] for ring in rings]
 
 
 def supported_cycles(counts: Tensor) -> list[list[int]]:
@@ -46,10 +54,13 @@ def supported_cycles(counts: Tensor) -> list[list[int]]:
     Args:
         counts: Wins, draws and losses, (3, policies, policies).
     """
+    wins, _, losses = counts
+    return _shortest_cycles((wins - losses - 1 > Z_95 * (wins + losses).sqrt()).numpy())
+
+
+def _shortest_cycles(beats: np.ndarray) -> list[list[int]]:
     from scipy.sparse import csgraph
 
-    wins, _, losses = counts
-    beats = (wins - losses - 1 > Z_95 * (wins + losses).sqrt()).numpy()
     distances, previous = csgraph.shortest_path(beats, unweighted=True, return_predecessors=True)
     cycles = set()
     for winner, loser in np.argwhere(beats & np.isfinite(distances.T)).tolist():

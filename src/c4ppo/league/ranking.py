@@ -12,8 +12,9 @@ from c4ppo.agents.players.simple import NetworkPlayer, RandomPlayer
 from c4ppo.envs.make import GameLike
 from c4ppo.evaluation.intervals import Z_95
 from c4ppo.evaluation.matches import check_games, game_between
+from c4ppo.games.nash import nash_mixture
 from c4ppo.league.archive import Archive
-from c4ppo.league.metagame import nash_mixture, supported_cycles
+from c4ppo.league.metagame import supported_cycles
 from c4ppo.league.payoffs import MAX_MATCH_GAMES
 from c4ppo.league.rating import OpenSkillRating, RatingMethod
 from c4ppo.support.errors import InputError

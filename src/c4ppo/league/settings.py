@@ -24,6 +24,8 @@ _WITH_ARCHIVE_GAMES = UsedIf(
     ),
     "with no games against the archive",
 )
+_WITH_PSRO = UsedIf(lambda c: c.psro, "without psro")
+_WITHOUT_PSRO = UsedIf(lambda c: not c.psro, "with psro")
 _WITH_OPPONENTS = UsedIf(lambda c: c.opponents, "without opponents")
 _BY_WIN_RATE = UsedIf(lambda c: c.admission == "win-rate", "without win-rate admission")
 _BY_NOVELTY = UsedIf(lambda c: c.admission == "novelty", "without novelty admission")
@@ -35,13 +37,17 @@ _WITH_PROFILES = UsedIf(
 class LeagueSettings(Settings):
     """The league"""
 
+    psro: bool = False
+    """Train a new network against the archive's mixture in each round. Use --config psro."""
+    payoff_games: Annotated[Count, Field(ge=2, le=1_000_000), _WITH_PSRO] = 4000
+    """With psro, each snapshot's payoff against the mixture is as precise as so many games."""
     self_play_share: Share = 0.9
     """The share of games in which the learner has both seats."""
     matchmaking: Annotated[
         Literal["latest", "uniform", "pfsp", "nash"] | Code, OWN_CODE, _WITH_ARCHIVE_GAMES
     ] = "pfsp"
     """Or your own, as FILE.py:NAME. Which snapshots the learner meets in the other games."""
-    active_opponents: Annotated[Count, Field(le=64), _WITH_ARCHIVE_GAMES] = 1
+    active_opponents: Annotated[Count, Field(le=64), _WITH_ARCHIVE_GAMES, _WITHOUT_PSRO] = 1
     """How many snapshots are drawn at a time. More of them batch less well."""
     opponents: Players = ()
     """Fixed players to train against, such as greedy, RUN, sample:RUN or FILE.py:NAME."""
@@ -50,7 +56,7 @@ class LeagueSettings(Settings):
     reference_players: Players = ()
     """More fixed players to rate but not train against."""
     league_interval: Count = 48
-    """Updates from one rating of the learner to the next."""
+    """Updates from one rating of the learner to the next. With psro, the length of a round."""
     rating_opponents: Annotated[Count, Field(le=64)] = 4
     """How many matches the learner plays each time that it is rated."""
     n_eval_matches: Annotated[Count, Field(le=10_000)] = 64
@@ -66,7 +72,7 @@ class LeagueSettings(Settings):
     novelty_neighbours: Annotated[Count, _WITH_PROFILES] = 1
     """How many of the nearest profiles novelty averages over."""
     archive_size: Annotated[Count, Field(ge=2, le=1000)] = 32
-    """The most snapshots to keep."""
+    """The most snapshots to keep. With psro, all those with weight stay as well."""
     rating_method: RatingMethod = "openskill"
     """The rating that is acted on and shown: OpenSkill's update, or a fit of all the games."""
     anchor: Literal["random", "initial"] = "random"

@@ -95,6 +95,12 @@ class MuonAdam(torch.optim.Adam):
             else:
                 group["lr"] = group["lr_multiplier"] * rate
 
+    def forget(self) -> None:
+        """Start again as a new optimizer. The tensors stay, since a CUDA graph may hold them."""
+        for state in self.state.values():
+            for tensor in state.values():
+                tensor.zero_()
+
     def drop_tiny_moments(self) -> None:
         """Zero the moments that would soon be subnormal. Call it once after each update."""
         for state in self.state.values():

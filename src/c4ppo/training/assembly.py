@@ -5,12 +5,13 @@ from contextlib import contextmanager
 
 import torch
 
-from c4ppo.agents.agent import Agent
+from c4ppo.agents.agent import Agent, require_agent
 from c4ppo.agents.layer_roles import roles_in
 from c4ppo.agents.networks import initialize
 from c4ppo.agents.own_networks import OWN_NETWORK, MissingNetworkError, build_network
 from c4ppo.agents.players.grammar import (
     agent_of,
+    agents_of,
     built_in_player,
     is_built_in,
     load_network,
@@ -24,13 +25,14 @@ from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env, resumed_game
 from c4ppo.games.game import Game
-from c4ppo.league.league import League
+from c4ppo.league.league import League, snapshot_name
+from c4ppo.league.psro import PsroLeague
 from c4ppo.ppo.learner import Learner
 from c4ppo.ppo.network_checks import check_suits_ppo
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import reference_to
 from c4ppo.support.ranks import Ranks, local_rank
-from c4ppo.support.seeding import derive_seed
+from c4ppo.support.seeding import derive_seed, globally_seeded
 from c4ppo.support.storage import StateDict
 from c4ppo.training.config import Config
 from c4ppo.training.own_parts import OwnParts
@@ -75,6 +77,14 @@ def new_agent(config: Config, env: Env) -> Agent:
         check_suits_ppo(agent)
         Agent.from_tree(agent.to_tree(), own)
     return agent.to(env.device)
+
+
+def weights_for_a_round(config: Config, env: Env, league: League) -> StateDict:
+    """What a round of PSRO starts from: new weights, or the run's `initial_weights` again."""
+    if config.initial_weights:  # the archive has them, and their file may have changed
+        return require_agent(league.archive[snapshot_name(0)]).network.state_dict()
+    with globally_seeded(derive_seed(config.seed, "weights", league.reviews)):
+        return new_agent(config, env).network.state_dict()
 
 
 def as_learner(agent: Agent, parts: OwnParts) -> Learner:
@@ -125,8 +135,8 @@ def stored_teacher(checkpoint: StateDict, parts: OwnParts) -> Player | None:
 
 
 def needs_own_code(player: Player) -> bool:
-    agent = agent_of(player)
-    return not is_built_in(player) or (agent is not None and agent.network_name == OWN_NETWORK)
+    has_own_network = any(agent.network_name == OWN_NETWORK for agent in agents_of(player))
+    return has_own_network or not is_built_in(player)
 
 
 def players_with_code(checkpoint: StateDict, config: Config) -> dict[str, Player]:
@@ -145,11 +155,16 @@ def players_with_code(checkpoint: StateDict, config: Config) -> dict[str, Player
     return {name: player for name, player in passed.items() if needs_own_code(player)}
 
 
+def kind_of_league(config: Config) -> type[League]:
+    return PsroLeague if config.psro else League
+
+
 def load_league(tree: StateDict, env: Env, parts: OwnParts) -> League:
     config, network = parts.config, parts.config.own_network
     with _naming_opponents_networks():
         players = {name: player for name, player in parts.players.items() if name != TEACHER}
-        league = League.from_tree(tree, config, config.seed, env.game, network, players)
+        kind = kind_of_league(config)
+        league = kind.from_tree(tree, config, config.seed, env.game, network, players)
     league.rules = parts.rules
     return league
 

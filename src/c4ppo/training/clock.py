@@ -37,11 +37,17 @@ class Clock:
             return min(1.0, self.seconds / config.max_seconds)
         return min(1.0, self.global_step / config.total_timesteps)
 
+    def schedule_progress(self, config: Config) -> float:
+        """How far the learning rate and the entropy bonus have come: with PSRO, in this round."""
+        if config.psro:
+            return self.updates % config.league_interval / config.league_interval
+        return self.progress(config)
+
     def learning_rate(self, config: Config) -> float:
         """It warms up over the first 2% of the run, and decays linearly to 0."""
         if not config.anneal_lr:
             return config.learning_rate
-        progress = self.progress(config)
+        progress = self.schedule_progress(config)
         warmed_up = progress / _WARM_UP_SHARE
         if config.max_seconds is not None:  # starting up may take all of that time
             warmed_up = min(warmed_up, self.updates / _WARM_UP_UPDATES)
@@ -49,4 +55,4 @@ class Clock:
 
     def entropy_coef(self, config: Config) -> float:
         last = config.ent_coef if config.final_ent_coef is None else config.final_ent_coef
-        return config.ent_coef + (last - config.ent_coef) * self.progress(config)
+        return config.ent_coef + (last - config.ent_coef) * self.schedule_progress(config)

@@ -214,7 +214,7 @@ class Config(
         on_cpu = not (self.cuda and torch.cuda.is_available())
         can_overlap = on_cpu and (self.threads or torch.get_num_threads()) > 1
         # A rollout by older weights starts its update with some divergence already.
-        can_overlap = can_overlap and self.target_kl is None
+        can_overlap = can_overlap and self.target_kl is None and not self.psro
         chosen: dict[str, Any] = {
             "overlap": can_overlap if self.overlap is None else self.overlap,
             "backend": choose_backend(game, self.backend),
@@ -296,11 +296,28 @@ class Config(
             raise InputError("num_steps must be at least 3 in a game with hidden information")
         if self.num_steps < 3 and self.reward_bonus:
             raise InputError("num_steps must be at least 3 to learn from a reward_bonus")
+        if self.psro:
+            self._check_suits_psro()
         if self.opponents and not self.opponents_share * (1 - self.self_play_share):
             raise InputError(
                 "opponents get no games: lower self_play_share or raise opponents_share"
             )
         return self
+
+    def _check_suits_psro(self) -> None:
+        is_chosen = "matchmaking" in self.model_fields_set
+        conflicts = {
+            "matchmaking must be nash or uniform": is_chosen
+            and self.matchmaking not in ("nash", "uniform"),
+            "every network joins the archive: leave out admission": self.admission != "interval",
+            "a round's first games would be the last network's: leave out overlap": self.overlap,
+            "the result is a mixture, which can't be proven: leave out prove": self.prove,
+            "the learner needs games against the mixture: lower self_play_share": (
+                self.self_play_share == 1
+            ),
+        }
+        if found := [conflict for conflict, applies in conflicts.items() if applies]:
+            raise InputError(f"with psro, {found[0]}")
 
 
 def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:

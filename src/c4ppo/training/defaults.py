@@ -20,6 +20,7 @@ _MOVES_A_SECOND = {"torch": 30_000, "openspiel": 15_000, "pettingzoo": 7_000}
 """Roughly, on two cores. It only sizes the batch of a timed run."""
 _SMALL_OBSERVATION = 64
 """Up to so many values, the poker recipe's small network is enough."""
+_FEWEST_BOARDS_IN_PSRO, _FEWEST_ROUNDS, _SMALL_OBSERVATION_IN_PSRO = 128, 16, 256
 _NEEDS_OPPONENTS = {
     *("opponents", "opponents_share", "matchmaking", "active_opponents", "admission"),
     *("central_critic", "novelty_coef"),
@@ -35,13 +36,16 @@ def shipped_configs() -> dict[str, Path]:
 
 def chosen_for_game(config: "Config") -> dict[str, Any]:
     """The recipe and the batch that suit the game, among the settings that were not given."""
-    if config.game.has_columns:
+    if config.game.has_columns and not config.psro:
         return {}
     given = {name: getattr(config, name) for name in config.model_fields_set}
     if config.network is None:  # which asks for the default
         given.pop("network", None)
-    batch = {} if "num_envs" in given else _batch_for(config)
-    chosen = batch | _recipe_for(config.game, given)
+    if config.psro:
+        chosen = _psro_recipe_for(config, given)
+    else:
+        batch = {} if "num_envs" in given else _batch_for(config)
+        chosen = batch | _recipe_for(config.game, given)
     return {name: value for name, value in chosen.items() if name not in given}
 
 
@@ -56,17 +60,37 @@ def _recipe_for(game: Game, given: Mapping[str, Any]) -> dict[str, Any]:
         left_out.add("final_ent_coef")
     if any(given.get(name) for name in _NEEDS_OPPONENTS):
         left_out.add("self_play_share")
-    recipe = tomllib.loads(shipped_configs()["poker"].read_text())
-    return {name: value for name, value in recipe.items() if name not in left_out}
+    return {name: value for name, value in _shipped("poker").items() if name not in left_out}
+
+
+def _psro_recipe_for(config: "Config", given: Mapping[str, Any]) -> dict[str, Any]:
+    """That of `--config psro`, with few enough boards for the run to have many rounds."""
+    game, recipe = config.game, _shipped("psro")
+    del recipe["total_timesteps"]
+    is_small = game.observation_size <= _SMALL_OBSERVATION_IN_PSRO and not game.allows_openings
+    if is_small and not given.get("initial_weights"):
+        recipe["network"] = "mlp-small"
+    updates = _FEWEST_ROUNDS * given.get("league_interval", recipe["league_interval"])
+    boards, steps = config.num_envs, min(config.num_steps, game.max_moves)
+    while boards > _FEWEST_BOARDS_IN_PSRO and _moves_of(config) < updates * boards * steps:
+        boards //= 2
+    return recipe | {"num_envs": boards}
+
+
+def _shipped(name: str) -> dict[str, Any]:
+    return tomllib.loads(shipped_configs()[name].read_text())
+
+
+def _moves_of(config: "Config") -> int:
+    """The run's length. For a timed run, it is a rough estimate."""
+    if not config.max_seconds:
+        return config.total_timesteps
+    return int(config.max_seconds * _MOVES_A_SECOND[choose_backend(config.game, config.backend)])
 
 
 def _batch_for(config: "Config") -> dict[str, int]:
     """Fewer boards, where a run would otherwise end after a few large updates."""
-    moves = config.total_timesteps
-    if config.max_seconds:
-        speed = _MOVES_A_SECOND[choose_backend(config.game, config.backend)]
-        moves = int(config.max_seconds * speed)
-    boards, steps = config.num_envs, config.num_steps
+    moves, boards, steps = _moves_of(config), config.num_envs, config.num_steps
     while boards > _FEWEST_BOARDS and moves < _FEWEST_UPDATES * boards * steps:
         boards //= 2
     if boards == config.num_envs or boards * steps < config.num_minibatches:

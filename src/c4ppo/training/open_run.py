@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from c4ppo.agents.players.grammar import player_name
-from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.collect.data import RolloutData
-from c4ppo.evaluation.best_response import half_nash_conv, is_quick_to_exploit
+from c4ppo.evaluation.best_response import is_quick_to_exploit
 from c4ppo.evaluation.mistakes import MistakeMeter
 from c4ppo.ppo.stats import UpdateStats
 from c4ppo.support.compile_time import compile_time
@@ -25,6 +24,7 @@ from c4ppo.support.storage import load_tree, pack_tree, save_tree, unpack_tree
 from c4ppo.training.config import Config
 from c4ppo.training.config_file import write_config
 from c4ppo.training.defaults import chosen_for_game
+from c4ppo.training.exact_measures import ExploitabilityMeter
 from c4ppo.training.folder import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
@@ -73,6 +73,7 @@ class Run:
         self.held: Metrics | None = None
         """The last update's metrics while they wait to be logged, since a user may add to them."""
         self._health = Health(state.parts.titles)
+        self._exploitability = ExploitabilityMeter()
         before_solving = _now()
         # Solving the positions for `eval/mistake_rate` is not training, so the clock leaves it out.
         offered = state.agent.game.extras.scored_positions
@@ -111,7 +112,8 @@ class Run:
         state, metrics = self.state, {}
         if state.ranks.leads:
             start = self.own_seconds()
-            metrics = state.league.review(state.agent, state.clock.global_step)
+            moves, is_last = state.clock.global_step, state.is_finished
+            metrics = state.league.review(state.agent, moves, is_last=is_last)
             state.clock.league_seconds += self.own_seconds() - start
             metrics |= self.strength()
         state.share_league()
@@ -130,8 +132,8 @@ class Run:
 
     def strength(self) -> Metrics:
         """The exploitability or the mistake rate, if known. Nothing in training depends on it."""
-        if is_quick_to_exploit(game := self.state.agent.game):
-            return {"eval/exploitability": half_nash_conv(NetworkPlayer(self.state.agent), game)}
+        if is_quick_to_exploit(self.state.agent.game):
+            return self._exploitability.measure(self.state.agent, self.state.league.archive)
         return {"eval/mistake_rate": self._mistakes()} if self._mistakes else {}
 
     def _look_for_holes(self, *, last: bool) -> Metrics:

@@ -11,12 +11,13 @@ import torch
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import (
-    agent_of,
+    agents_of,
     as_player,
     player_to_tree,
 )
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import NetworkPlayer
+from c4ppo.agents.weights_files import RUN_IS_MIXTURE
 from c4ppo.collect.seating import seating_of
 from c4ppo.envs.env import Env
 from c4ppo.league.league import League
@@ -33,6 +34,7 @@ from c4ppo.training.assembly import (
     TEACHER,
     as_learner,
     fixed_player,
+    kind_of_league,
     load_league,
     needs_own_code,
     new_agent,
@@ -41,6 +43,7 @@ from c4ppo.training.assembly import (
     players_with_code,
     stored_teacher,
     teaches_itself,
+    weights_for_a_round,
 )
 from c4ppo.training.clock import Clock
 from c4ppo.training.config import Config
@@ -103,9 +106,13 @@ class TrainingState:
     def next_update(self) -> Iterator[None]:
         """Set the learning rate and the replayed starts, and seed torch's global generator.
 
-        A user's dropout, loss or bonus may draw from that.
+        A user's dropout, loss or bonus may draw from that. Where a round of PSRO begins, the
+        learner also gets new weights: the last round's policy is too certain to learn any more.
         """
         config, updates = self.config, self.clock.updates
+        if config.psro and updates and self.league.is_due(updates):
+            self.agent.network.load_state_dict(weights_for_a_round(config, self.env, self.league))
+            self.optimizer.forget()
         self.learning_rate = self.clock.learning_rate(config)
         self.optimizer.set_learning_rate(self.learning_rate)
         with globally_seeded(derive_seed(config.seed, self.ranks.rank, updates), self.env.device):
@@ -138,7 +145,7 @@ class TrainingState:
                 config, agent, {n: p for n, p in players.items() if needs_own_code(p)}
             )
             probes = take_probes(parts)
-            league = League.create(agent, config, config.seed, fixed)
+            league = kind_of_league(config).create(agent, config, config.seed, fixed)
         league.rules = parts.rules
         return cls(
             config, ranks, env, as_learner(agent, parts), league, parts, teacher, probes=probes
@@ -168,7 +175,7 @@ class TrainingState:
         critic = self.agent.central_critic
         return {
             "config": self.config.to_plain(),
-            "agent": self.agent.to_tree(),
+            "agent": self.agent.to_tree() | ({RUN_IS_MIXTURE: True} if self.config.psro else {}),
             "central_critic": critic.state_dict() if critic else None,
             "optimizer": list(self.optimizer.state_dict()["state"].items()),
             "league": self.league.to_tree(),
@@ -242,5 +249,5 @@ class TrainingState:
         """Move the opponents' networks, which are loaded onto the CPU, to the games' device."""
         archive, seated = self.league.archive, seating_of(self.env).opponents.values()
         for player in filter(None, [*(archive[name] for name in archive), *seated, self.teacher]):
-            if agent := agent_of(as_player(player)):
+            for agent in agents_of(as_player(player)):
                 agent.to(self.env.device)

@@ -13,6 +13,7 @@ from torch import Tensor
 from c4ppo.agents import distribution
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import agent_of, is_built_in, label_of
+from c4ppo.agents.players.mixture import Mixture
 from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.agents.players.reference import MctsPlayer
 from c4ppo.agents.players.search import SearchPlayer, own_evaluator
@@ -134,6 +135,8 @@ def is_certain(player: Player, game: Game) -> bool:
     """Whether it has one move for a position, judging by its kind or the form of its answer."""
     if isinstance(player, NetworkPlayer):
         return not player.sample
+    if isinstance(player, Mixture):
+        return False
     if is_built_in(player):
         return isinstance(player, SearchPlayer) and not player.seconds
     _, tells_probabilities = ask(player, Turn.of(make_env(game, seed=0)))
@@ -141,7 +144,9 @@ def is_certain(player: Player, game: Game) -> bool:
 
 
 def refuse_if_random(player: Player) -> None:
-    if isinstance(player, MctsPlayer) or (isinstance(player, SearchPlayer) and player.seconds):
+    if isinstance(player, MctsPlayer | Mixture) or (
+        isinstance(player, SearchPlayer) and player.seconds
+    ):
         raise _not_deterministic(player)
 
 

@@ -9,6 +9,8 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.own_networks import Networks
 from c4ppo.agents.players import search
 from c4ppo.agents.players.kaggle import load_bot, names_bot
+from c4ppo.agents.players.mixture import Mixture, members_of
+from c4ppo.agents.players.openspiel_policy import OpenSpielPlayer, is_openspiel_policy
 from c4ppo.agents.players.player import Bot, Player
 from c4ppo.agents.players.reference import (
     MAX_DEPTH,
@@ -19,29 +21,33 @@ from c4ppo.agents.players.reference import (
     PerfectPlayer,
 )
 from c4ppo.agents.players.simple import AbsentPlayer, NetworkPlayer, RandomPlayer
+from c4ppo.agents.players.stored_mixture import nash_weights_in, own_weights_in
 from c4ppo.agents.weights_files import (
+    ARCHIVE_FILE,
     PRETRAINED,
+    WEIGHTS_FILE,
     archived_player,
     pretrained_weights,
-    read_weights,
     refuse_if_ambiguous,
+    stands_for_mixture,
 )
 from c4ppo.support.errors import InputError, suggestion
-from c4ppo.support.files import user_path
+from c4ppo.support.files import locate, user_path
 from c4ppo.support.own_code import is_reference, load_code, name_of, running
 from c4ppo.support.settings import whole
-from c4ppo.support.storage import StateDict
+from c4ppo.support.storage import StateDict, load_tree
 
 GRAMMAR = (
     "random, greedy, minimax:DEPTH, mcts:SIMULATIONS, perfect, pretrained, a run folder, "
-    "RUN@NAME, a weights file, sample:PLAYER, search:SIMULATIONS:PLAYER, search:0.5s:PLAYER, "
-    "kaggle:FILE.py or FILE.py:NAME"
+    "RUN@NAME, mix:RUN, a weights file, sample:PLAYER, search:SIMULATIONS:PLAYER, "
+    "search:0.5s:PLAYER, kaggle:FILE.py or FILE.py:NAME"
 )
 PlayerLike = Player | Agent | str | PathLike[str]
 _NAMED: dict[str, Player] = {
     str(player): player for player in (RandomPlayer(), GreedyPlayer(), PerfectPlayer())
 }
 _RESERVED_WORDS = (*_NAMED, PRETRAINED, "minimax", "mcts", "sample", "search")
+_MIX = "mix:"
 _BUILT_IN = (
     *(type(player) for player in _NAMED.values()),
     *(MinimaxPlayer, MctsPlayer, NetworkPlayer, search.SearchPlayer),
@@ -129,6 +135,8 @@ def label_of(player: PlayerLike) -> str:
         return player_name(player)
     if isinstance(player, Agent):
         return "agent"
+    if isinstance(player, OpenSpielPlayer):
+        return name_of(player.policy)
     return str(player) if is_built_in(player) or isinstance(player, Bot) else name_of(player)
 
 
@@ -145,6 +153,10 @@ def as_player(player: PlayerLike, *, sample: bool = False) -> Player:
         return NetworkPlayer(player, sample)
     if isinstance(player, str | PathLike):
         return load_player(player)
+    if is_openspiel_policy(player):
+        return OpenSpielPlayer(player)
+    if isinstance(player, Mixture) and None in player.players:
+        raise InputError("a Lineup with None, which is self-play, is for rollout and is no player")
     if not callable(player) or isinstance(player, type):
         raise InputError(f"{player!r} is not a player: pass an Agent, a name or a function")
     return player
@@ -154,6 +166,11 @@ def agent_of(player: Player) -> Agent | None:
     return player.agent if isinstance(player, NetworkPlayer | search.SearchPlayer) else None
 
 
+def agents_of(player: Player) -> list[Agent]:
+    """All the networks that it plays with. A mixture has several."""
+    return [agent for member in members_of(player)[0] if (agent := agent_of(member))]
+
+
 def without_stored_moves(player: Player) -> Player:
     if isinstance(player, NetworkPlayer | search.SearchPlayer) and player.agent.proof:
         return replace(player, agent=player.agent.without_stored_moves())
@@ -161,6 +178,8 @@ def without_stored_moves(player: Player) -> Player:
 
 
 def is_built_in(player: object) -> bool:
+    if isinstance(player, Mixture):
+        return all(map(is_built_in, player.players))
     return isinstance(player, _BUILT_IN)
 
 
@@ -175,23 +194,30 @@ def player_to_tree(player: Player) -> StateDict:
         reference = player.reference if isinstance(player, AbsentPlayer) else label_of(player)
         return {"player": reference, "agent": None, "is_own_code": True}
     agent = agent_of(player)
-    return {
+    tree = {
         "player": str(player),
         "agent": agent.to_tree() if agent else None,
         "is_own_code": False,
     }
+    if isinstance(player, Mixture):
+        return tree | {"members": [*map(player_to_tree, player.players)], "weights": player.weights}
+    return tree
 
 
 def player_from_tree(tree: StateDict, network: Networks = None) -> Player:
     if tree["is_own_code"]:
         return AbsentPlayer(tree["player"])
+    if "members" in tree:
+        mixture = Mixture([player_from_tree(m, network) for m in tree["members"]], tree["weights"])
+        mixture.weights = tree["weights"]  # to the last bit, for an exact resume
+        return mixture
     return _parse(
         tree["player"], lambda _: NetworkPlayer(Agent.from_tree(tree["agent"], network).frozen())
     )
 
 
 def _is_reserved(text: str) -> bool:
-    return text.partition(":")[0].lower() in _RESERVED_WORDS
+    return text.partition(":")[0].lower() in _RESERVED_WORDS or text.lower().startswith(_MIX)
 
 
 def _check_names_one_thing(text: str) -> None:
@@ -236,6 +262,8 @@ def _number(text: str, form: str, lowest: int, highest: int) -> int:
 
 def _network(text: str, find: Callable[[str], Player], who: str, any_player: bool = False) -> Agent:
     player = _parse(text, find) if text else None
+    if isinstance(player, Mixture):
+        raise InputError(f"{who} needs one network, and {text} is a mixture: name RUN@NAME")
     agent = agent_of(player) if player else None
     if not agent or not (any_player or isinstance(player, NetworkPlayer)):
         raise InputError(f"{who} needs a network, such as a run folder, not {text!r}")
@@ -243,9 +271,25 @@ def _network(text: str, find: Callable[[str], Player], who: str, any_player: boo
 
 
 def _from_disk(text: str, network: Networks) -> Player:
+    if text.lower().startswith(_MIX):
+        return _archived_mixture(text[len(_MIX) :], nash_weights_in, network)
     if text and user_path(text).exists():
-        return NetworkPlayer(Agent.from_tree(read_weights(user_path(text)), network).frozen())
+        weights = load_tree(locate(text, WEIGHTS_FILE), "weights")
+        if stands_for_mixture(text, weights):
+            return _archived_mixture(text, own_weights_in, network)
+        return NetworkPlayer(Agent.from_tree(weights, network).frozen())
     if stored := archived_player(text):
         return player_from_tree(stored, network)
     hint = suggestion(text, [*_NAMED, PRETRAINED])
     raise InputError(f"no player or file {text!r}{hint}: use {GRAMMAR}")
+
+
+def _archived_mixture(
+    run: str, weigh: Callable[[StateDict], dict[str, float]], network: Networks
+) -> Mixture:
+    if not run:
+        raise InputError("mix: needs a run folder, as in mix:runs/first")
+    archive = load_tree(locate(run, ARCHIVE_FILE), "archive")
+    weights = weigh(archive)
+    members = [player_from_tree(archive["players"][name], network) for name in weights]
+    return Mixture(members, list(weights.values()))

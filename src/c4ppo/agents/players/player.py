@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,7 @@ from torch import Tensor
 from c4ppo.agents.agent import Agent
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import simulator_of
+from c4ppo.envs.views import Views
 from c4ppo.games.batched import CHANCE
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.games.positions import Positions, without_padding
@@ -110,6 +112,14 @@ class Bot:
     games_at_once: int
 
 
+class HasTable:
+    """A player whose probabilities in every view of a small game are known in advance."""
+
+    views: Views
+    table: Tensor
+    """(views, actions)."""
+
+
 def uniform_over(chosen: Tensor) -> Tensor:
     return chosen / chosen.sum(1, keepdim=True)
 
@@ -144,6 +154,8 @@ def ask(player: Player, turn: Turn) -> tuple[Tensor, bool]:
 
 def ask_each(players: Mapping[int, Player], who: Tensor, turn: Turn) -> tuple[Tensor, Tensor]:
     """`ask` each player about the games where `who` holds its key. Other rows are left at 0."""
+    if players and all(isinstance(player, HasTable) for player in players.values()):
+        return _look_up(players, who, turn)
     probabilities = turn.obs.new_zeros(turn.action_mask.shape)
     told = torch.zeros_like(who, dtype=torch.bool)
     keys, counts = who.unique(return_counts=True)
@@ -152,3 +164,11 @@ def ask_each(players: Mapping[int, Player], who: Tensor, turn: Turn) -> tuple[Te
         if key in players:
             probabilities[rows], told[rows] = ask(players[key], turn.select(rows))
     return probabilities, told
+
+
+def _look_up(players: Mapping[int, Any], who: Tensor, turn: Turn) -> tuple[Tensor, Tensor]:
+    """`ask_each` in one step, however many players there are."""
+    tables = torch.stack([player.table for player in players.values()])
+    told, owners = (who[:, None] == who.new_tensor(list(players))).max(1)
+    rows = next(iter(players.values())).views.rows_of(turn.obs, turn.action_mask)
+    return tables[owners, rows] * told[:, None], told

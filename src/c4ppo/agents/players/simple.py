@@ -1,13 +1,17 @@
 """Players that do not look ahead."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.players.player import Turn, uniform_over
+from c4ppo.agents.players.player import HasTable, Player, Turn, ask, uniform_over
+from c4ppo.envs.views import Views, views_of
+from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.support.errors import InputError
+from c4ppo.support.seeding import seeded
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,23 @@ class NetworkPlayer:
 
     def __str__(self) -> str:
         return "sample:network" if self.sample else "network"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TabulatedPlayer(NetworkPlayer, HasTable):
+    """A frozen network with all its answers. Many of these can be asked as quickly as one."""
+
+    views: Views = field(compare=False)
+    table: Tensor = field(compare=False)
+
+
+def tabulated(player: Player, game: Game) -> Player:
+    """A frozen network with its table, if the game is small enough. Else the player as it is."""
+    if type(player) is not NetworkPlayer or not (views := views_of(game)):
+        return player
+    no_moves = torch.full((len(views.obs), game.max_moves + 1), NO_MOVE)
+    table, _ = ask(player, Turn(game, views.obs, views.legal, no_moves, seeded(0)))
+    return TabulatedPlayer(player.agent, player.sample, views=views, table=table)
 
 
 @dataclass(frozen=True)

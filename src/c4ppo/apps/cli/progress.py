@@ -17,6 +17,7 @@ _SHOWN = {
     "league/rating": "rating {:.0f}",
     "eval/mistake_rate": "{:.1%} mistakes",
     "eval/exploitability": "exploitability {:.3f}",
+    "eval/mixture_exploitability": "the mixture's {:.3f}",
     "walk/lost_positions": "{:,} lost positions",
 }
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import torch
 
+from c4ppo.agents.players.mixture import draw_member
 from c4ppo.agents.players.player import Player, Turn
 from c4ppo.envs import notation
 from c4ppo.evaluation.opinions import adviser, choose_move
@@ -31,6 +32,7 @@ class TerminalGame:
         seeds = torch.randint(2**31, (1,), generator=self.generator)
         self._seed, self._luck = int(seeds), luck_from(seeds)
         self._position = notation.position_after(self.game, seed=self._seed)
+        self.opponent = draw_member(self.opponent, self.game, (), self.generator)
 
     @property
     def payoff(self) -> float | None:

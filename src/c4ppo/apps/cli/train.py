@@ -8,7 +8,8 @@ from c4ppo.agents.proof import network_and
 from c4ppo.apps.cli.output import command_line, print_json
 from c4ppo.apps.cli.parsing import Parser
 from c4ppo.apps.cli.progress import train_with_progress
-from c4ppo.apps.report.scales import rating_misleads
+from c4ppo.apps.report.mixtures import better_player, comparison
+from c4ppo.apps.report.scales import MIXTURE_EXPLOITABILITY, rating_misleads
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.evaluation.exploitability import describe
 from c4ppo.evaluation.intervals import Z_95
@@ -17,6 +18,7 @@ from c4ppo.support.settings import choices
 from c4ppo.training.config import GROUPS, Config, layered
 from c4ppo.training.config_file import read_config, shipped_configs
 from c4ppo.training.folder import REPORT_FILE
+from c4ppo.training.metrics import Metrics
 from c4ppo.training.metrics_file import read_metrics
 from c4ppo.training.state import TrainingState
 
@@ -55,24 +57,27 @@ def run(args: argparse.Namespace) -> None:
     last = [finished.state.clock.metrics(), *read_metrics(folder)][-1]
     write_report(folder, network=finished.state.config.own_network)
     proof = _proof_as_json(finished.state)
-    if args.json:
-        print_json({"run_dir": str(folder)} | last | proof)
-        return
     config, mistakes = finished.state.config, last.get("eval/mistake_rate")
+    name = player_name(folder)
+    better = better_player(last, name, is_psro=config.psro)
+    if args.json:
+        known = {"better_player": better} if MIXTURE_EXPLOITABILITY in last else {}
+        print_json({"run_dir": str(folder)} | last | proof | known)
+        return
+    result = "mixture" if config.psro else "agent"
     print(
         f"Trained on {last['global_step']:,} moves in {last['charts/seconds']:.0f} s "
-        f"({last['charts/SPS']:,} moves/s). The agent is in {folder}."
+        f"({last['charts/SPS']:,} moves/s). The {result} is in {folder}."
     )
     if "league/rating" in last and not rating_misleads(config.game, [last]):
         anchor = f"the {config.anchor} player is {config.anchor_mu:.0f}"
         margin = Z_95 * last.get("league/anchored_sigma", last["league/sigma"])
         print(f"Its rating is {last['league/rating']:.0f} +/- {margin:.0f}, where {anchor}.")
     if mistakes is not None:
-        print(f"It makes a mistake in {mistakes:.1%} of the positions of c4ppo eval.")
-    if "eval/exploitability" in last:
-        print(
-            f"Its exact exploitability is {last['eval/exploitability']:.4f}, where 0 is the best."
-        )
+        who = "Its last network" if config.psro else "It"
+        print(f"{who} makes a mistake in {mistakes:.1%} of the positions of c4ppo eval.")
+    if exploitability := _about_exploitability(last, name, config):
+        print(exploitability)
     if proof:
         print(_verdict(proof))
     print(f"Its report is {folder / REPORT_FILE}.\nNext:")
@@ -80,12 +85,29 @@ def run(args: argparse.Namespace) -> None:
     own += ["--env-id", config.env_id] if config.game.own_rules else []
     is_exact = bool(proof) or "eval/exploitability" in last
     for command, *words in _next_commands(config.game, is_exact=is_exact):
-        print(f"  {command_line(command, player_name(folder), *words, *own)}")
+        print(f"  {command_line(command, better, *words, *own)}")
+
+
+def _about_exploitability(last: Metrics, name: str, config: Config) -> str:
+    if verdict := comparison([last], name, is_psro=config.psro):
+        return verdict
+    if "eval/exploitability" in last:  # a finished run of an earlier release measured no mixture
+        return (
+            f"Its exact exploitability is {last['eval/exploitability']:.4f}, where 0 is the best."
+        )
+    if config.game.has_hidden_information:
+        return (
+            "A run can't work out the exploitability in this game. For a lower bound, train an "
+            f"exploiter against {name}, and another against its archive's mixture, mix:{name}."
+        )
+    return ""
 
 
 def _next_commands(game: Game, *, is_exact: bool) -> list[list[str]]:
     """Those that work for this game, without their player."""
     commands = [["exploit", "--method", "exact"]] if is_exact else []
+    if game.has_hidden_information and not is_exact:
+        commands += [["exploit"]]
     if game.extras.solve:
         commands += [["play", "--web"], ["eval"], ["analyze", *_sample_moves(game.num_actions)]]
     elif game.has_hidden_information or game.has_chance:

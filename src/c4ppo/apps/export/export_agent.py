@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from c4ppo.agents.players.grammar import PlayerLike, agent_of, as_player, label_of
+from c4ppo.agents.players.mixture import Mixture
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.apps.export import kaggle, onnx_model
 from c4ppo.envs.make import GameLike
@@ -42,6 +43,8 @@ def export_agent(
         raise InputError(f'the format of {path} must be "kaggle" or "onnx", not {format!r}')
     if not 0 <= seconds <= MAX_SECONDS:
         raise InputError(f"seconds must be from 0 to {MAX_SECONDS}, not {seconds}")
+    if isinstance(loaded, Mixture):
+        raise InputError("a mixture can't be exported: name one of its networks, as RUN@NAME")
     if not (agent := agent_of(loaded)):
         raise InputError(
             f"only a network can be exported, such as a run folder, not {label_of(player)!r}"

@@ -10,10 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from c4ppo.apps.report import mixtures
 from c4ppo.apps.report.proofs import COMPLETE, LOST, walks_in
 from c4ppo.apps.report.references import Reference, for_mistakes, for_ratings
 from c4ppo.apps.report.runs import Groups, RunData
-from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, RATING, name_among, scale_of
+from c4ppo.apps.report.scales import (
+    EXACT_EXPLOITABILITY,
+    LOWER_BOUND,
+    MISTAKES,
+    MIXTURE_EXPLOITABILITY,
+    RATING,
+    name_among,
+    scale_of,
+)
 from c4ppo.evaluation.intervals import Z_95
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.training.metrics import Metrics
@@ -24,7 +33,7 @@ SAME_LENGTH = 0.98
 _LOG_SCALE_FROM = 8
 """How many times longer one run must be than another for the moves to get a log scale."""
 _NEVER_NEGATIVE = re.compile(
-    r"(charts|walk)/.*|eval/exploitability|losses/(value_loss|tactics_loss|approx_kl)|rewards/.*_std"
+    r"(charts|walk)/.*|.*exploitability.*|losses/(value_loss|tactics_loss|approx_kl)|rewards/.*_std"
 )
 _SHARES = re.compile(
     r"policy/column_.*|(eval|env|league)/.*_rate|losses/clipfrac|league/(novelty|score)"
@@ -37,6 +46,11 @@ _CURVES = {
     ),
     MISTAKES: ("Mistake rate", "Top moves that worsen the outcome of a solved position."),
     EXACT_EXPLOITABILITY: ("Exploitability", "What a best response wins a game. 0 is the best."),
+    MIXTURE_EXPLOITABILITY: ("The mixture's exploitability", "The same for the archive's mixture."),
+    LOWER_BOUND: (
+        "A lower bound on the mixture's exploitability",
+        "What each round's network surely wins a game from the mixture that it trained against.",
+    ),
     RATING: ("Rating", "The learner's when it was rated, in Elo, with its 95% interval."),
     "env/dominant_rate": ("The planted win", "The share of its games as first player won by it."),
     "league/novelty": ("Novelty", "Each candidate's distance from the nearest archived profile."),
@@ -153,6 +167,18 @@ class OpeningMap(Chart):
             yield from ((step, move, share) for move, share in enumerate(policy, 1))
 
 
+@dataclass(frozen=True)
+class MixtureWeights(Chart):
+    run: RunData
+    members: list[tuple[int, float]]
+    """Each snapshot's moves of training, and its weight."""
+    cycles: list[str]
+
+    def table(self) -> Iterator[Sequence[object]]:
+        yield "snapshot", "weight"
+        yield from self.members
+
+
 def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
     """The curves of the `metrics` that were asked for, and then the usual charts."""
     _check_logged(groups, metrics)
@@ -227,6 +253,12 @@ def _archive_maps(groups: Groups) -> Iterator[Chart]:
         payoffs = "Each row's score against each column: played at the dots, else predicted."
         opening = "Each snapshot's probability for each first move."
         yield PayoffMap(f"payoffs-{number}", "Payoffs", payoffs + lag, run)
+        if meta_game := run.meta_game:
+            members, cycles = mixtures.members(meta_game), mixtures.cycles(meta_game)
+            weights = f"Each snapshot's share of the mixture's games. {cycles[0]}"
+            yield MixtureWeights(
+                f"mixture-{number}", "The mixture", weights + lag, run, members, cycles[1:]
+            )
         if run.first_moves is not None:
             policies = run.first_moves.numpy()
             yield OpeningMap(f"opening-{number}", "The opening move", opening + lag, run, policies)

@@ -15,7 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from c4ppo.apps.report.charts import Chart, Curves, OpeningMap, PayoffMap, Walks
+from c4ppo.apps.report.charts import Chart, Curves, MixtureWeights, OpeningMap, PayoffMap, Walks
 from c4ppo.apps.report.fonts import fonts_for
 from c4ppo.apps.report.proofs import COMPLETE, LOST, walks_in
 from c4ppo.apps.report.ticks import WholeLabels
@@ -94,6 +94,12 @@ def _draw(chart: Chart) -> Figure:
             axes.plot(*run.games.numpy().nonzero(), ".", color="#111", markersize=size)
             axes.set(xlabel="opponent, by its moves of training", ylabel="snapshot")
             _label_snapshots(axes.yaxis, run.steps)
+        case MixtureWeights(members=members):
+            steps, weights = zip(*members, strict=True)
+            axes.bar(range(len(steps)), weights, color=colour(0))
+            axes.set(xlabel="snapshot, by its moves of training", ylabel="weight")
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            _label_snapshots(axes.xaxis, steps)
         case OpeningMap(run=run, policies=policies):
             _draw_map(axes, policies.T, "Blues", run.steps)
             axes.set(xlabel="snapshot, by its moves of training", ylabel="first move")

@@ -3,12 +3,20 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from c4ppo.apps.report.mixtures import comparison
 from c4ppo.apps.report.proofs import STORED, lack_of_proof, lost_count, proof_of, walks_in
 from c4ppo.apps.report.runs import RunData
-from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, RATING, rating_misleads
+from c4ppo.apps.report.scales import (
+    EXACT_EXPLOITABILITY,
+    MISTAKES,
+    MIXTURE_EXPLOITABILITY,
+    RATING,
+    rating_misleads,
+)
 
 _FIGURES = {
     "Exploitability": (EXACT_EXPLOITABILITY, "{:.4f}"),
+    "Mixture's exploitability": (MIXTURE_EXPLOITABILITY, "{:.4f}"),
     "Mistakes": (MISTAKES, "{:.1%}"),
     "Rating": (RATING, "{:.0f}"),
     "Moves": ("global_step", "{:,}"),
@@ -56,6 +64,15 @@ def verdicts(runs: Sequence[RunData]) -> list[Verdict]:
         for run in runs
         if _has_verdict(run)
     ]
+
+
+def comparisons(runs: Sequence[RunData]) -> dict[str, str]:
+    """For each run, whether its network or its mixture is the better player, if that is known."""
+    found = {
+        run.name: comparison(run.metrics, run.name, is_psro=bool(run.settings.get("psro")))
+        for run in runs
+    }
+    return {name: text for name, text in found.items() if text}
 
 
 def _has_verdict(run: RunData) -> bool:

@@ -7,8 +7,16 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 
 from c4ppo.apps.report import drawing
-from c4ppo.apps.report.charts import SAME_LENGTH, Chart, Curves, OpeningMap, PayoffMap, Walks
-from c4ppo.apps.report.headlines import headings_for, headlines, verdicts
+from c4ppo.apps.report.charts import (
+    SAME_LENGTH,
+    Chart,
+    Curves,
+    MixtureWeights,
+    OpeningMap,
+    PayoffMap,
+    Walks,
+)
+from c4ppo.apps.report.headlines import comparisons, headings_for, headlines, verdicts
 from c4ppo.apps.report.runs import Groups, RunData, written
 from c4ppo.apps.report.scales import rating_misleads
 from c4ppo.apps.report.sweeps import PAIRING_NOTE, Results
@@ -26,7 +34,10 @@ def render(groups: Groups, charts: Sequence[Chart], sweeps: dict[Path, Results])
         runs=runs,
         curves=curves,
         maps=[
-            chart for kind in (PayoffMap, OpeningMap) for chart in charts if isinstance(chart, kind)
+            chart
+            for kind in (MixtureWeights, PayoffMap, OpeningMap)
+            for chart in charts
+            if isinstance(chart, kind)
         ],
         runs_in_detail=sum(isinstance(chart, PayoffMap) for chart in charts),
         differing={name: values for name, values in settings.items() if len(set(values)) > 1},
@@ -37,6 +48,7 @@ def render(groups: Groups, charts: Sequence[Chart], sweeps: dict[Path, Results])
         written_at=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
         headings=headings_for(runs),
         headlines=headlines,
+        comparisons=comparisons(runs),
         verdicts=verdicts(runs),
         omits_ratings=any(rating_misleads(run.game, run.metrics) for run in runs),
         colour=drawing.colour,

@@ -20,6 +20,7 @@ from c4ppo.envs.make import make_env
 from c4ppo.games.game import Game
 from c4ppo.games.stored import stored_game
 from c4ppo.league.league import snapshot_step
+from c4ppo.league.metagame import MetaGame
 from c4ppo.league.rating import OpenSkillRating
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.files import printable
@@ -54,6 +55,8 @@ class RunData:
     """Its moves in all, if it has trained on past the point at which its sweep measured it."""
     walked_seats: tuple[str, ...] = ()
     """With `prove`."""
+    meta_game: MetaGame | None = None
+    """The snapshots' payoffs and their mixture, if the run has measured them."""
 
     def latest(self, key: str) -> Any:
         values = (row.get(key) for row in reversed(self.metrics))
@@ -103,6 +106,7 @@ def load_run(folder: Path, network: Networks, *, as_in_sweep: bool = False) -> R
         reached(sweep.stops, metrics[-1]) if metrics else None,
         went_on_to,
         walked_seats(folder) if settings.get("prove") else (),
+        MetaGame(**archive["meta_game"]) if archive.get("meta_game") and not went_on_to else None,
     )
 
 

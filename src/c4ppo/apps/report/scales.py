@@ -8,6 +8,8 @@ from c4ppo.games.game import Game
 from c4ppo.training.metrics import Metrics
 
 MISTAKES, RATING, EXACT_EXPLOITABILITY = "eval/mistake_rate", "league/rating", "eval/exploitability"
+MIXTURE_EXPLOITABILITY = "eval/mixture_exploitability"
+LOWER_BOUND = "mixture/exploitability_lower_bound"
 
 
 def identity_of(game: Game) -> tuple[Game, str | None]:
@@ -19,16 +21,18 @@ def scale_of(key: str, game: Game, settings: Mapping[str, Any]) -> tuple[Any, ..
     """Two runs' values of a metric are on one scale only where this is the same."""
     if key == RATING:
         return *identity_of(game), settings["anchor"], settings["anchor_mu"]
-    return identity_of(game) if key in (MISTAKES, EXACT_EXPLOITABILITY, LOST) else ()
+    of_one_game = MISTAKES, EXACT_EXPLOITABILITY, MIXTURE_EXPLOITABILITY, LOWER_BOUND, LOST
+    return identity_of(game) if key in of_one_game else ()
 
 
 def rating_misleads(game: Game, rows: Sequence[Metrics]) -> bool:
     """Whether tables should give the run's exploitability in place of its rating.
 
     With hidden information, the policy that beats weak opponents by the most is often the easiest
-    to exploit.
+    to exploit. With PSRO, the rating is that of one round's network, and not of the result.
     """
-    return game.has_hidden_information and any(EXACT_EXPLOITABILITY in row for row in rows)
+    is_exact = any(EXACT_EXPLOITABILITY in row for row in rows)
+    return (game.has_hidden_information and is_exact) or any(LOWER_BOUND in row for row in rows)
 
 
 def name_among(game: Game, games: Sequence[Game]) -> str:

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from c4ppo.agents.networks import choose_network
-from c4ppo.agents.players.grammar import agent_of, load_player, names_code, names_own_search
+from c4ppo.agents.players.grammar import agents_of, load_player, names_code, names_own_search
 from c4ppo.agents.players.kaggle import names_bot
+from c4ppo.agents.players.player import Player
 from c4ppo.apps.report.sweeps import LEDGER_FILE, Results, read_ledger
 from c4ppo.apps.sweep.experiment import Trial
 from c4ppo.league.settings import PLAYER_SETTINGS
@@ -115,8 +116,13 @@ def _checksums(config: Config) -> Iterator[tuple[str, str]]:
                 yield f"the code of {name}", _of_code(name)
             elif names_own_search(name):
                 continue
-            elif agent := agent_of(load_player(name, config.own_network)):
-                yield f"the player {name}", checksum(agent.network.state_dict())
+            elif of_weights := checksum_of_weights(load_player(name, config.own_network)):
+                yield f"the player {name}", of_weights
+
+
+def checksum_of_weights(player: Player) -> str:
+    """Of its network, or of all those of a mixture. It is empty for a player without any."""
+    return "".join(checksum(agent.network.state_dict()) for agent in agents_of(player))
 
 
 def _of_code(reference: str) -> str:

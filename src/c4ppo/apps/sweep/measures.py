@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from c4ppo.apps.report.proofs import COMPLETE, LOST, STORED, ends_unbeaten
-from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, RATING
+from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, MIXTURE_EXPLOITABILITY, RATING
 from c4ppo.apps.report.sweeps import cut_at_stop, reached
 from c4ppo.apps.sweep.experiment import Experiment
 from c4ppo.training.metrics import Metrics
@@ -24,6 +24,7 @@ _DEFAULTS = (
     STORED,
     LOST,
     EXACT_EXPLOITABILITY,
+    MIXTURE_EXPLOITABILITY,
     MISTAKES,
     RATING,
     "global_step",

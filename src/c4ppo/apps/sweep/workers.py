@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from c4ppo.agents.players.grammar import agent_of, as_player
+from c4ppo.agents.players.grammar import as_player, load_player
 from c4ppo.apps.report.sweeps import EXPLOITER_SUFFIX
 from c4ppo.apps.sweep.experiment import Experiment, Trial
+from c4ppo.apps.sweep.ledger import checksum_of_weights
 from c4ppo.apps.sweep.measures import (
     DEFENCES,
     EXPLOITABILITY,
@@ -35,7 +36,6 @@ from c4ppo.games.game import SEATS
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.support.progress import progress_of
 from c4ppo.support.settings import ADJUSTABLE, normalize_keys
-from c4ppo.support.storage import checksum
 from c4ppo.training.config import Config, TrackingSettings
 from c4ppo.training.exploit import exploiter_config
 from c4ppo.training.folder import CONFIG_FILE
@@ -117,6 +117,8 @@ def _run_trial(experiment: Experiment, trial: Trial) -> Outcome:
 
 def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
     config = Config(**trial.settings, seed=trial.seed)
+    if config.psro and (searches := {DEFENCES, LOST_POSITIONS} & {*experiment.measures}):
+        raise InputError(f"{min(searches)} is for one network, and the result of psro is a mixture")
     agent = _train(config, trial.folder, experiment).agent
     rows, names = until_stop(experiment, read_metrics(trial.folder)), names_of_measures(experiment)
     if rows != read_metrics(trial.folder) and OF_THE_AGENT & {*names}:
@@ -135,14 +137,11 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
             str(trial.folder), None, str(config.env_id), config.own_network, **settings
         )
         exploiter = _train(against, Path(f"{trial.folder}{EXPLOITER_SUFFIX}"), Experiment())
-        victim = agent_of(
-            as_player(exploiter.archive[exploiter.run.state.config.opponent_names[0]])
-        )
-        if not victim or checksum(victim.network.state_dict()) != checksum(
-            agent.network.state_dict()
-        ):
+        victim = as_player(exploiter.archive[exploiter.run.state.config.opponent_names[0]])
+        result = load_player(trial.folder, config.own_network) if config.psro else as_player(agent)
+        if checksum_of_weights(victim) != checksum_of_weights(result):
             raise InputError(f"{exploiter.folder} was trained against earlier weights: delete it")
-        played = match(exploiter.agent, agent, _EXPLOITER_GAMES).games
+        played = match(exploiter.agent, result, _EXPLOITER_GAMES).games
         measures[EXPLOITABILITY] = Tally.of_shares(
             played.shares
         ).score  # by payoffs, as ratings are

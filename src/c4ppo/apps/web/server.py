@@ -18,6 +18,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field
 
 from c4ppo.agents.players.grammar import agent_of, with_search
+from c4ppo.agents.players.mixture import draw_member
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.reference import PerfectPlayer
 from c4ppo.agents.players.simple import NetworkPlayer
@@ -118,7 +119,9 @@ def make_app(
     def move(question: Annotated[Question, Query()]) -> dict[str, int]:
         position, player = read_unfinished(question)
         turn = turn_after(game, position.moves, generator)
-        return {"column": 1 + choose_move(at_strength(player, question.strength), turn)}
+        # The server keeps no game, so a mixture's member is drawn to fit the moves that it made.
+        member = draw_member(player, game, position.moves, generator)
+        return {"column": 1 + choose_move(at_strength(member, question.strength), turn)}
 
     @app.get("/api/hint")
     def advise(question: Annotated[Question, Query()]) -> dict[str, int]:

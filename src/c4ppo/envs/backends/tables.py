@@ -73,6 +73,10 @@ class TabulatedGame(Simulator):
     def init(self, count: int) -> State:
         return (torch.zeros(count, dtype=torch.long, device=self.device),)
 
+    def decision_states(self) -> State:
+        """All those in which a player is to move."""
+        return (((self._tables.seat != CHANCE) & ~self._tables.over).nonzero()[:, 0],)
+
     def seat(self, state: State) -> Tensor:
         return self._tables.seat[state[0]]
 

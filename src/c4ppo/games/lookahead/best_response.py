@@ -53,6 +53,11 @@ class SequenceForm(NamedTuple):
             np.add.at(values, self.parents[own], np.maximum.reduceat(values[1:], firsts)[own])
         return float(values[0])
 
+    def payoffs_between(self, plans: np.ndarray) -> np.ndarray:
+        """What each plan wins from each other, as the mean over both seats, (plans, plans)."""
+        as_first = (plans[:, self.endings[:, 0]] * self.payoffs) @ plans[:, self.endings[:, 1]].T
+        return (as_first - as_first.T) / 2
+
     def exploitability(self, plan: np.ndarray) -> float:
         """What a best response wins, as the mean over both seats: half of NashConv."""
         return sum(self.best_response_value(seat, plan) for seat in (0, 1)) / 2

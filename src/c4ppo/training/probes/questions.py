@@ -8,7 +8,8 @@ from torch import Tensor
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.lineup import Lineup
-from c4ppo.agents.players.player import Turn, ask
+from c4ppo.agents.players.mixture import ask_as_new_games
+from c4ppo.agents.players.player import Turn
 from c4ppo.agents.players.simple import RandomPlayer
 from c4ppo.collect.data import RolloutData
 from c4ppo.collect.rollout import rollout
@@ -53,7 +54,7 @@ def ask_player(player: Any, agent: Agent, data: RolloutData) -> Answers:
     assert data.moves is not None
     rows = torch.linspace(0, len(data) - 1, _POSITIONS).long()
     turn = Turn(agent.game, data.obs, data.action_masks, data.moves.long(), seeded(0))
-    return [ask(player, turn.select(rows))[0]]
+    return [ask_as_new_games(player, turn.select(rows))]
 
 
 def ask_matchmaking(rule: Any, _agent: Agent, _data: RolloutData) -> Answers:

@@ -1,0 +1,60 @@
+"""What a run's summary and its report say about its mixture, beside its last network."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from c4ppo.agents.weights_files import WEIGHTS_FILE
+from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, LOWER_BOUND, MIXTURE_EXPLOITABILITY
+from c4ppo.league.league import snapshot_step
+from c4ppo.league.metagame import MetaGame
+from c4ppo.training.metrics import Metrics
+
+_SHOWN_CYCLES = 5
+
+
+def is_mixture_better(metrics: Metrics) -> bool:
+    """Whether it is less exploitable than the network, to the digits that are shown."""
+    return round(metrics[MIXTURE_EXPLOITABILITY], 4) < round(metrics[EXACT_EXPLOITABILITY], 4)
+
+
+def better_player(metrics: Metrics, run: str, *, is_psro: bool) -> str:
+    """The `PLAYER` that names the better of the two. Where that is not known, the run itself."""
+    if MIXTURE_EXPLOITABILITY not in metrics or is_mixture_better(metrics) == is_psro:
+        return run
+    return str(Path(run, WEIGHTS_FILE)) if is_psro else f"mix:{run}"
+
+
+def comparison(rows: Sequence[Metrics], run: str, *, is_psro: bool) -> str:
+    """Which of the two is better, or what is known in place of that. Empty if nothing is."""
+    if exact := [row for row in rows if MIXTURE_EXPLOITABILITY in row]:
+        last = exact[-1]
+        better = "mixture" if is_mixture_better(last) else "network"
+        return (
+            f"The last network's exact exploitability is {last[EXACT_EXPLOITABILITY]:.4f}, and "
+            f"that of the archive's mixture is {last[MIXTURE_EXPLOITABILITY]:.4f}, where 0 is the "
+            f"best. The better player is the {better}: {better_player(last, run, is_psro=is_psro)}"
+        )
+    if bounds := [row[LOWER_BOUND] for row in rows if LOWER_BOUND in row]:
+        return (
+            "A run can't work out the exploitability in this game. The last round's network was "
+            "trained to exploit the mixture before it, and gives a lower bound of "
+            f"{bounds[-1]:.3f} on that mixture's. The true figure may be far higher."
+        )
+    return ""
+
+
+def members(meta_game: MetaGame) -> list[tuple[int, float]]:
+    """Each snapshot's moves of training, and its weight."""
+    steps = map(snapshot_step, meta_game.names)
+    return [(s, w) for s, w in zip(steps, meta_game.weights, strict=True) if s is not None]
+
+
+def cycles(meta_game: MetaGame) -> list[str]:
+    """A sentence that counts them, and then the shortest few."""
+    rings = meta_game.cycles()
+    if not rings:
+        return ["Its members form no cycle that the payoffs support."]
+    count = "one cycle" if len(rings) == 1 else f"{len(rings):,} cycles"
+    some = f" The {_SHOWN_CYCLES} shortest are listed." * (len(rings) > _SHOWN_CYCLES)
+    written = [" beats ".join([*ring, ring[0]]) for ring in rings[:_SHOWN_CYCLES]]
+    return [f"Its members form {count}, in which each beats the next.{some}", *written]

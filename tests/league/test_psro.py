@@ -1,0 +1,127 @@
+"""`--config psro`, and what a run says about its mixture."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+from c4ppo import Agent, Archive, Config, Trainer, exploitability, load_metrics, load_player, train
+from c4ppo.league.metagame import MetaGame
+from c4ppo.league.payoff_samples import PayoffSamples, missing_samples
+from c4ppo.support.errors import InputError
+from c4ppo.training.config_file import read_settings
+from tests.helpers import assert_same_run, flags, tiny, weights
+
+SHORT = {"num_envs": 64, "league_interval": 2, "payoff_games": 50, "total_timesteps": 1024}
+
+
+def psro(env_id="matrix_rps", **settings):
+    return Config(**read_settings("psro") | SHORT | settings, env_id=env_id)
+
+
+def meta_game_of(game, biases):
+    players = {}
+    for name, bias in biases.items():
+        agent = Agent(game, "mlp-small")
+        agent.network.actor_head.weight.data.zero_()
+        agent.network.actor_head.bias.data = 50 * torch.tensor(bias)
+        players[name] = load_player(agent)
+    return PayoffSamples().play_until_trusted(agent.game, players, 100, seed=0)
+
+
+def test_the_mixture_of_best_responses_is_far_less_exploitable_than_any_of_them(c4ppo):
+    settings = SHORT | {"league_interval": 8, "total_timesteps": 6144, "payoff_games": 200}
+    settings |= {"env_id": "matrix_brps", "run_dir": "run"}
+    summary = c4ppo("train", "--config", "psro", *flags(settings)).out
+    last = load_metrics("run")[-1]
+    each = [exploitability(f"run@{name}").exploitability for name in Archive.load("run").snapshots]
+    assert last["eval/mixture_exploitability"] < min(each) / 2
+    assert "The better player is the mixture: run\n" in summary
+    for player, key in {
+        "run": "mixture_",
+        "mix:run": "mixture_",
+        "run/agent.safetensors": "",
+    }.items():
+        assert exploitability(player).exploitability == pytest.approx(
+            last[f"eval/{key}exploitability"]
+        )
+    page = Path("run/report.html").read_text()
+    assert "The better player is the mixture" in page and "share of the mixture" in page
+    with pytest.raises(InputError, match="is a mixture"):
+        Agent.load("run")
+
+
+def test_each_round_starts_from_new_weights_and_meets_the_whole_mixture():
+    with Trainer(psro(learning_rate=1e-9, matchmaking="uniform")) as trainer:
+        seen = [(weights(trainer.agent), trainer.data.opponent_id.unique()) for _ in trainer]
+    changes = [not seen[n][0].allclose(seen[n + 1][0], atol=1e-5) for n in range(7)]
+    assert changes == [False, True] * 3 + [False]
+    assert [len(opponents) for _, opponents in seen] == [1, 1, 2, 2, 3, 3, 4, 4]
+    assert load_player(trainer.folder).weights == pytest.approx([0.2] * 5)
+
+
+def test_only_snapshots_without_weight_retire():
+    with Trainer(psro(archive_size=2, league_interval=1, learning_rate=0.1)) as trainer:
+        for _ in trainer:
+            names, meta_game = trainer.archive.snapshots, trainer.archive.meta_game
+            assert meta_game.names == names and sum(meta_game.weights) == pytest.approx(1)
+            assert all(meta_game.weights[1:-1])
+    assert 2 < len(names) < 9
+
+
+@pytest.mark.parametrize("game", ["kuhn_poker", "tic_tac_toe"])
+def test_resume_is_exact_inside_a_round_and_between_two(game):
+    settings = {"num_envs": 16, "num_steps": 3, "payoff_games": 4, "network": "mlp-small"}
+    settings |= {"total_timesteps": 180}
+    train(psro(game, **settings, run_dir="whole"))
+    for _ in load_metrics("whole"):
+        with Trainer(psro(game, **settings, run_dir="resumed", resume=True)) as trainer:
+            next(trainer)
+    assert_same_run(Path("whole"), Path("resumed"))
+
+
+def test_payoffs_are_sampled_where_the_mixture_depends_on_them():
+    biases = {"rock": [1.0, 0, 0], "paper": [0, 1.0, 0], "scissors": [0, 0, 1.0]}
+    meta_game = meta_game_of("matrix_rps", biases)
+    assert meta_game.payoffs.tolist() == [[0, -1, 1], [1, 0, -1], [-1, 1, 0]]
+    assert meta_game.nash == pytest.approx([1 / 3] * 3, abs=1e-4)
+    assert meta_game.cycles() == [["rock", "scissors", "paper"]]
+
+    payoffs = torch.tensor([[0, 0.01, 0.9], [-0.01, 0, 0.5], [-0.9, -0.5, 0]]).double()
+    close_second = MetaGame.solved(["a", "b", "c"], payoffs, 0.1 - 0.1 * torch.eye(3).double())
+    missing = missing_samples(close_second, torch.full((3, 3), 10.0).double(), wanted=100)
+    assert missing.tolist() == [[0, 140, 0], [140, 0, 0], [0, 0, 0]]
+
+
+def test_sampled_payoffs_are_in_proportion_to_the_games_own():
+    meta_game = meta_game_of("kuhn_poker", {"passes": [1.0, 0], "bets": [0, 1.0]})
+    assert meta_game.payoffs[1, 0] == 0.5 and meta_game.nash == [0, 1]  # 1 of at most 2
+
+
+def test_self_play_logs_its_archives_mixture_too_and_names_the_better(c4ppo):
+    settings = {"env_id": "matrix_rps", "total_timesteps": 512, "num_envs": 32, "run_dir": "run"}
+    last = c4ppo("train", *flags(settings), "--learning-rate", 0.1, "--json").json
+    found = {name: exploitability(name).exploitability for name in ("run", "mix:run")}
+    logged = [last["eval/exploitability"], last["eval/mixture_exploitability"]]
+    assert list(found.values()) == pytest.approx(logged)
+    assert found[last["better_player"]] == pytest.approx(min(logged), abs=1e-4)
+
+
+def test_where_nothing_is_exact_an_exploiter_gives_a_lower_bound(c4ppo, monkeypatch):
+    monkeypatch.setattr("c4ppo.training.open_run.is_quick_to_exploit", lambda game: False)
+    settings = SHORT | {"league_interval": 8, "env_id": "kuhn_poker", "payoff_games": 2000}
+    summary = c4ppo("train", "--config", "psro", *flags(settings), "--run-dir", "run").out
+    bound = load_metrics("run")[-1]["mixture/exploitability_lower_bound"]
+    assert f"a lower bound of {bound:.3f}" in summary
+    assert 0 < bound < exploitability("run@step-0").exploitability
+    found = c4ppo("exploit", "run", "--total-timesteps", 2000, "--json").json
+    assert found["exploitability_lower_bound"] <= exploitability("run").exploitability
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"matchmaking": "pfsp"}, {"admission": "novelty"}, {"overlap": True}, {"self_play_share": 1}],
+)
+def test_settings_that_would_undo_psro_are_refused(setting):
+    with pytest.raises(InputError, match=f"with psro, .*{next(iter(setting))}"):
+        tiny(psro=True, **setting)
