@@ -13,7 +13,7 @@ from c4ppo.agents.weights_files import ARCHIVE_FILE
 from c4ppo.league.archive import Archive
 from c4ppo.support.files import printable, user_path
 
-_GENTLE_TEMPERATURE = 4
+GENTLE_TEMPERATURE = 4
 
 
 class Strength(StrEnum):
@@ -44,7 +44,7 @@ def at_strength(player: Player, strength: Strength) -> Player:
     if agent is None or strength == Strength.NORMAL:
         return player
     if strength == Strength.GENTLE:
-        return lambda turn: (agent.predict(turn.obs).log_probs / _GENTLE_TEMPERATURE).softmax(1)
+        return lambda turn: (agent.predict(turn.obs).log_probs / GENTLE_TEMPERATURE).softmax(1)
     return (
         SearchPlayer(agent, _STRONG_SIMULATIONS) if strength == Strength.STRONG else _timed(agent)
     )

@@ -1,24 +1,27 @@
 // The whole game is in the page's address, so that it survives a reload and can be shared.
 
+import { visits } from "./visits.js";
+
 export const written = (moves, setup) => moves.join(setup.columns < 10 ? "" : " ");
 
 // A snapshot is named without its rating, which changes while its run trains.
 export const keyOf = (opponent) => opponent.name.split(", rated")[0];
 
 export function readAddress(setup) {
-  const given = new URLSearchParams(location.hash.slice(1));
+  const given = new URLSearchParams(visits.address());
   const words = given.get("moves")?.match(setup.columns < 10 ? /[^\s,]/g : /[^\s,]+/g) ?? [];
   const strengths = [...document.getElementById("strength").options].map((option) => option.value);
+  const isPasted = setup.has_search && given.has("pasted");
   return {
     moves: words.map((word) => Number(word) || word), // the server refuses what is no column
     seat: { first: 0, second: 1 }[given.get("seat")] ?? setup.seat,
     opponent: Math.max(0, setup.opponents.map(keyOf).indexOf(given.get("opponent"))),
     lostOpponent: setup.opponents.map(keyOf).includes(given.get("opponent")) ? null : given.get("opponent"),
     strength: strengths.includes(given.get("strength")) ? given.get("strength") : "normal",
-    isPasted: given.has("pasted"),
-    isForfeited: given.has("pasted") && given.has("forfeited"),
-    remark: history.state?.remark ?? "",
-    shownPly: /^\d+$/.test(given.get("ply")) ? Math.min(words.length, Number(given.get("ply"))) : null,
+    isPasted,
+    isForfeited: isPasted && given.has("forfeited"),
+    remark: visits.state()?.remark ?? "",
+    shownPly: setup.has_search && /^\d+$/.test(given.get("ply")) ? Math.min(words.length, Number(given.get("ply"))) : null,
   };
 }
 
@@ -30,6 +33,6 @@ export function writeAddress(game, setup, isNew) {
   if (game.isPasted) fields.set("pasted", 1);
   if (game.isForfeited) fields.set("forfeited", 1);
   if (game.shownPly !== null) fields.set("ply", game.shownPly);
-  if (isNew) history.pushState({ followsAGame: true, remark: game.remark }, "", `#${fields}`);
-  else history.replaceState({ ...history.state, remark: game.remark }, "", `#${fields}`);
+  if (isNew) visits.push(`${fields}`, { followsAGame: true, remark: game.remark });
+  else visits.replace(`${fields}`, { ...visits.state(), remark: game.remark });
 }

@@ -1,14 +1,17 @@
 // The game: its state, what each control does to it, and whose turn follows.
 
 import { keyOf, readAddress, writeAddress, written } from "./address.js";
+import { capitalized, pause, Refusal } from "./asking.js";
 import { makeBoard } from "./board.js";
 import { $, add, COLOURS } from "./dom.js";
 import { showNoReview, showReview } from "./review.js";
-import { ask, pause, Refusal } from "./server.js";
+import { ask } from "./server.js";
+import { visits } from "./visits.js";
 
 const LEAST_REPLY_MS = 350; // longer than a double tap, whose second half would be a move
 const LONGEST_WAIT_MS = 1000; // for which a move is kept that was made before the server's answer
-const setup = await ask("setup");
+const setup = await ask("setup", {}, say);
+if (!setup.has_search) for (const option of document.querySelectorAll("option.needs-search")) option.remove();
 const board = makeBoard(setup, drop);
 
 let game = readAddress(setup);
@@ -21,7 +24,7 @@ let requests = new AbortController();
 
 const isYours = (moves) => moves.length % 2 === game.seat;
 const canMove = () => position !== null && !position.over && !game.isPasted && isYours(game.moves);
-const isReviewing = () => game.isPasted || game.shownPly !== null || Boolean(position?.over);
+const isReviewing = () => setup.has_search && (game.isPasted || game.shownPly !== null || Boolean(position?.over));
 const shownPly = () => game.shownPly ?? game.moves.length;
 const hasNetwork = () => setup.opponents[game.opponent].has_network;
 const isLookingBack = () => game.isPasted || shownPly() < game.moves.length;
@@ -29,9 +32,8 @@ const canUndo = () => (isLookingBack() ? shownPly() > 0 : game.moves.length > ga
 const canBranch = () => position !== null && isLookingBack() && !(position.over && shownPly() === game.moves.length);
 const shownMoves = () => game.moves.slice(0, shownPly());
 const hasRoom = (column) => shownMoves().filter((move) => move === column).length < setup.rows;
-const canReturn = () => Boolean(history.state?.followsAGame);
+const canReturn = () => Boolean(visits.state()?.followsAGame);
 const hasReview = () => lastReview?.game === written(game.moves, setup) && lastReview.forfeited === (game.isForfeited && !position?.over);
-const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 
 function say(text, seat = null) {
   $("status").textContent = text;
@@ -42,7 +44,7 @@ function askAbout(route, moves, { signal } = requests) {
   const query = new URLSearchParams({ moves: written(moves, setup), strength: game.strength });
   if (game.isForfeited) query.set("forfeited", 1);
   if (game.opponent) query.set("snapshot", keyOf(setup.opponents[game.opponent]));
-  return ask(`${route}?${query}`, { signal }, () => say("The server does not answer. Trying again…"));
+  return ask(`${route}?${query}`, { signal }, say);
 }
 
 function showFailure(error) {
@@ -68,6 +70,7 @@ async function takeTurn(turn) {
   const { moves } = game;
   const agentMoved = moves.length > 0 && isYours(moves) && hasNetwork();
   const [now, before] = await Promise.all([askAbout("position", moves), agentMoved && askAbout("position", moves.slice(0, -1))]);
+  turn.signal.throwIfAborted();
   position = now;
   if (!now.over && !game.isPasted) game.shownPly = null;
   show();
@@ -77,7 +80,7 @@ async function takeTurn(turn) {
   } else if (isYours(moves)) {
     board.showPolicy(before?.policy, before ? "The agent's policy for its last move" : "");
     if (performance.now() - earlyMove?.time < LONGEST_WAIT_MS) drop(earlyMove.column);
-  } else {
+  } else if (!now.over) {
     board.showPolicy(now.policy, now.policy ? "The agent's policy for its next move" : "");
     const [{ column }] = await Promise.all([askAbout("move", moves), pause(LEAST_REPLY_MS)]);
     turn.signal.throwIfAborted();
@@ -144,7 +147,7 @@ function undo() {
 }
 
 async function hint() {
-  if (!canMove()) return;
+  if (!canMove() || !setup.has_search) return;
   board.showPolicy(null, "Looking for a hint…");
   const { column } = await askAbout("hint", game.moves);
   advice = { moves: written(game.moves, setup), column };
@@ -177,9 +180,7 @@ function playOn(...played) {
 async function reviewPasted(event) {
   event.preventDefault();
   try {
-    const { moves, remark, forfeited } = await ask("game", { method: "POST", body: $("pasted").value }, () => {
-      throw new Refusal("The server does not answer.");
-    });
+    const { moves, remark, forfeited } = await ask("game", { method: "POST", body: $("pasted").value });
     $("pasted").value = "";
     document.activeElement.blur(); // so that the arrow keys step through the game
     begin({ moves, isPasted: true, isForfeited: forfeited, remark });
@@ -195,7 +196,7 @@ const ACTIONS = {
   undo,
   hint: () => hint().catch(showFailure),
   new: () => begin(),
-  return: () => history.back(),
+  return: () => visits.back(),
   first: () => stepTo(0),
   back: () => step(-1),
   forward: () => step(1),
@@ -221,12 +222,15 @@ $("paste").onsubmit = reviewPasted;
 $("pasted").onkeydown = (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("paste").requestSubmit(); // Enter alone starts a line
 };
-window.onpopstate = () => {
+visits.onReturn(() => {
   $("paste-fault").textContent = "";
   change(readAddress(setup));
-};
+});
 
-$("title").textContent = `Connect ${["Three", "Four", "Five", "Six"][setup.connect - 3]}`;
+$("title").textContent = `Connect ${["Three", "Four", "Five", "Six"][setup.connect - 3] ?? setup.connect}`;
+document.title = `${$("title").textContent} · ${setup.opponents[0].name}`;
+document.body.classList.toggle("without-search", !setup.has_search);
+$("about").textContent = setup.about ?? "";
 $("digits").textContent = `1–${Math.min(9, setup.columns)}`;
 setup.opponents.forEach(({ name }, value) => add($("opponent"), "option", { textContent: name, value }));
 change({});

@@ -1,13 +1,12 @@
-// Asking the server. While it is away, a question is asked again until it is back.
+// Asking the server. While it is away, a question about the game is asked again until it is back.
+
+import { pause, Refusal } from "./asking.js";
 
 const RETRY_MS = 1000;
 
 let knownSetup = null;
 
-export class Refusal extends Error {}
-
-export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-
+// `whileAway` is given a text that tells the person what they are waiting for.
 export async function ask(route, options = {}, whileAway = () => {}) {
   for (;;) {
     let response, answer;
@@ -16,7 +15,8 @@ export async function ask(route, options = {}, whileAway = () => {}) {
       answer = response.status < 500 ? await response.json() : { detail: "the server has failed" };
     } catch {
       options.signal?.throwIfAborted();
-      whileAway();
+      if (options.method === "POST") throw new Refusal("The server does not answer.");
+      whileAway("The server does not answer. Trying again…");
       await pause(RETRY_MS);
       continue;
     }
