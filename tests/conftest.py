@@ -105,7 +105,13 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def played_hosts():
+    """The starts of addresses elsewhere that a test answers itself, and may fail on purpose."""
+    return []
+
+
+@pytest.fixture
+def page(browser, played_hosts):
     """A tab of headless Chromium. It must log no error, and ask only this machine for anything."""
     with browser.new_context() as profile:
         tab = profile.new_page()
@@ -116,5 +122,7 @@ def page(browser):
         tab.on("request", lambda request: urls.append(request.url))
         yield tab
     # A question to the server may be refused or go unanswered, which the page then tells.
-    assert not [f for f in faults if "/api/" not in getattr(f, "location", {}).get("url", "")]
-    assert all(url.startswith(("http://127.0.0.1:", "file:", "data:")) for url in urls)
+    faults = [f"{fault} {getattr(fault, 'location', '')}" for fault in faults]
+    assert not [f for f in faults if not any(part in f for part in ("/api/", *played_hosts))]
+    local = "http://127.0.0.1:", "file:", "data:", "blob:"
+    assert all(url.startswith((*local, *played_hosts)) for url in urls)

@@ -67,7 +67,7 @@ def test_export_takes_its_format_from_the_suffix_and_names_what_it_cannot_trace(
     assert b"ConnectX" in export_agent(Agent("c4", own.Other), "bot.py").read_bytes()
     with pytest.raises(InputError, match=r"Branching can't be exported .* must not branch"):
         export_agent(Agent("c4", Branching), "other.py")
-    with pytest.raises(InputError, match='"kaggle" or "onnx"'):
+    with pytest.raises(InputError, match='"kaggle", "onnx" or "html"'):
         export_agent(Agent("c4", own.Other), "bot.txt")
 
 

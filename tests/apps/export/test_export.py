@@ -105,10 +105,9 @@ def test_kaggle_file_of_each_other_network(c4ppo, obs, network):
 
 
 @pytest.mark.slow
-def test_onnx_model_equals_the_agent_at_any_batch_size(c4ppo, obs):
-    assert c4ppo("export", "pretrained", "--format", "onnx").err.count("\n") == 1
-    assert b"site-packages" not in Path("agent.onnx").read_bytes()
-    session, agent = onnxruntime.InferenceSession("agent.onnx"), Agent.load("pretrained")
+def test_onnx_model_equals_the_agent_at_any_batch_size(pretrained_onnx, obs):
+    assert b"site-packages" not in pretrained_onnx.read_bytes()
+    session, agent = onnxruntime.InferenceSession(pretrained_onnx), Agent.load("pretrained")
     for batch in (obs[:1], obs):
         logits, values = map(
             torch.from_numpy, session.run(["logits", "value"], {"obs": batch.numpy()})
@@ -122,7 +121,8 @@ def test_onnx_model_of_another_game_takes_a_mask_and_replaces_only_its_own_kind(
     env = make_env("tic_tac_toe", 3)
     Agent(env).save("weights")
     for _ in range(2):
-        assert c4ppo("export", "weights", "--format", "onnx").status == 0
+        outcome = c4ppo("export", "weights", "--format", "onnx")
+        assert (outcome.status, outcome.err.count("\n")) == (0, 1)
     inputs = {"obs": env.observe().numpy(), "action_mask": np.eye(9, dtype=bool)[:3]}
     assert onnxruntime.InferenceSession("agent.onnx").run(None, inputs)[0].argmax(1).tolist() == [
         0,

@@ -1,4 +1,4 @@
-"""Write an agent as one file for Kaggle's ConnectX, or as an ONNX model."""
+"""Write an agent as one file: a page to play it on, a bot for Kaggle, or an ONNX model."""
 
 import argparse
 from pathlib import Path
@@ -6,17 +6,17 @@ from pathlib import Path
 from c4ppo.agents.players.grammar import load_player
 from c4ppo.apps.cli.output import print_written
 from c4ppo.apps.cli.parsing import Parser, at_most, given_game
-from c4ppo.apps.export.export_agent import MAX_SECONDS, export_agent
+from c4ppo.apps.export.export_agent import DEFAULT_FILES, MAX_SECONDS, export_agent
+from c4ppo.apps.export.html_page import short_name
 from c4ppo.support.settings import NonNegative
 
 
 def add_arguments(parser: Parser) -> None:
     parser.add_player()
     parser.add_game()
-    parser.add_argument("--format", type=str.lower, choices=("kaggle", "onnx"), required=True)
-    parser.add_argument(
-        "--out", type=Path, metavar="FILE", help="default: submission.py or agent.onnx"
-    )
+    parser.add_argument("--format", type=str.lower, choices=DEFAULT_FILES, required=True)
+    defaults = ", ".join(DEFAULT_FILES.values())
+    parser.add_argument("--out", type=Path, metavar="FILE", help=f"default, by format: {defaults}")
     parser.add_option(
         "--seconds",
         at_most(MAX_SECONDS, NonNegative),
@@ -27,7 +27,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    out = args.out or Path("submission.py" if args.format == "kaggle" else "agent.onnx")
-    player = load_player(args.player, args.network)
-    export_agent(player, out, args.format, seconds=args.seconds, env_id=given_game(args))
+    out = args.out or Path(DEFAULT_FILES[args.format])
+    player, name = load_player(args.player, args.network), short_name(args.player)
+    export_agent(player, out, args.format, seconds=args.seconds, env_id=given_game(args), name=name)
     print_written([out], as_json=args.json)

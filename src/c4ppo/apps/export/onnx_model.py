@@ -19,9 +19,9 @@ _PRODUCER = "c4ppo"
 MARK = b"\x12\x05" + _PRODUCER.encode()  # that field, as protobuf writes it
 
 
-def require_onnx() -> None:
+def _require_onnx() -> None:
     if not (find_spec("onnxscript") and find_spec("onnxruntime")):
-        raise InputError('the ONNX export needs its extra: pip install ".[onnx]"')
+        raise InputError('this export needs the ONNX extra: pip install ".[onnx]"')
 
 
 def _shifts() -> dict[Any, Any]:
@@ -47,6 +47,8 @@ def _shifts() -> dict[Any, Any]:
 
 def onnx_model(agent: Agent) -> bytes:
     """The model's bytes. Off the standard board, the legal moves are a second input."""
+    _require_onnx()
+    logging.getLogger("c4ppo").info("Converting the network, which can take a minute...")
     takes_mask = not agent.game.shares_board(game_of("c4"))
     inputs = ["obs", "action_mask"][: 1 + takes_mask]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists packages that we don't use
