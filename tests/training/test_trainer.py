@@ -78,3 +78,12 @@ def test_our_metrics_cannot_be_overwritten_after_the_loop():
         list(trainer)
         with pytest.raises(InputError, match="a name of c4ppo's"):
             trainer.log({"league/rating": 5})
+
+
+def test_train_shows_a_progress_bar_only_when_asked(capsys):
+    settings = {"network": "mlp-small", "total_timesteps": 128}
+    train(tiny(**settings))
+    assert capsys.readouterr() == ("", "")
+    train(tiny(**settings), progress=True)
+    out, err = capsys.readouterr()
+    assert not out and "100%" in err and "moves/s" in err

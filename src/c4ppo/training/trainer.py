@@ -19,15 +19,24 @@ from c4ppo.training.config import Config
 from c4ppo.training.loop import training_loop
 from c4ppo.training.metrics import Metrics
 from c4ppo.training.open_run import Run, open_run
+from c4ppo.training.progress import follow_with_bar
 
 _RESERVED_NAMES = {"global_step", "format_version", "run_id", "run", *Config.model_fields}
 
 
-def train(config: Config) -> Path:
-    """Train a whole run, and return its folder."""
+def train(config: Config, *, progress: bool = False) -> Path:
+    """Train a whole run, and return its folder.
+
+    Args:
+        config: The run's settings.
+        progress: Whether to show a progress bar, with the run's latest measures.
+    """
     with Trainer(config) as trainer:
-        for _ in trainer:
-            pass
+        if progress:
+            follow_with_bar(trainer.run, trainer)
+        else:
+            for _ in trainer:
+                pass
     return trainer.folder
 
 

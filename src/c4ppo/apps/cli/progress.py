@@ -1,52 +1,23 @@
 """A training run behind a progress bar."""
 
-import sys
-
-from tqdm import tqdm
-
 from c4ppo.apps.cli.output import command_line, note
 from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.support.own_code import is_reference
 from c4ppo.support.settings import OWN_CODE, as_flags
 from c4ppo.training.config import Config
+from c4ppo.training.progress import follow_with_bar
 from c4ppo.training.trainer import Trainer
-
-_BAR = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-_SHOWN = {
-    "charts/SPS": "{:,} moves/s",
-    "league/rating": "rating {:.0f}",
-    "eval/mistake_rate": "{:.1%} mistakes",
-    "eval/exploitability": "exploitability {:.3f}",
-    "eval/mixture_exploitability": "the mixture's {:.3f}",
-    "walk/lost_positions": "{:,} lost positions",
-}
 
 
 def train_with_progress(config: Config) -> Trainer:
     with Trainer(config) as trainer:
         run = trainer.run
-        clock, config = run.state.clock, run.state.config
-        latest: dict[str, float] = {}
+        clock = run.state.clock
         resuming = f"Resuming at {clock.global_step:,} moves" if clock.updates else "Training"
         if leads := run.state.ranks.leads:
             note(f"{resuming} in {run.folder}")
-        bar = tqdm(
-            disable=not leads,
-            total=1,
-            initial=clock.progress(config),
-            bar_format=_BAR,
-            smoothing=0,
-            miniters=0,
-            mininterval=0.2 if sys.stderr.isatty() else 10,
-            dynamic_ncols=True,
-        )
         try:
-            with bar:
-                for metrics in trainer:
-                    latest |= {key: metrics[key] for key in _SHOWN if key in metrics}
-                    shown = ", ".join(_SHOWN[key].format(value) for key, value in latest.items())
-                    bar.set_postfix_str(shown, refresh=False)
-                    bar.update(clock.progress(config) - bar.n)
+            follow_with_bar(run, trainer)
         except KeyboardInterrupt:
             if leads:
                 again = command_line(
