@@ -6,6 +6,8 @@ from c4ppo.agents.players.grammar import load_player, with_search
 from c4ppo.agents.players.kaggle import kaggle_player
 from c4ppo.agents.players.lineup import Lineup
 from c4ppo.apps.export.export_agent import export_agent
+from c4ppo.apps.notebook.play import play
+from c4ppo.apps.notebook.review import review
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.collect.data import RolloutData
 from c4ppo.collect.rollout import rollout
@@ -50,7 +52,9 @@ __all__ = [
     "make_env",
     "match",
     "novelty",
+    "play",
     "prove",
+    "review",
     "rollout",
     "tournament",
     "train",

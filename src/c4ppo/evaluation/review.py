@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.search import SearchPlayer
-from c4ppo.evaluation.opinions import turns_at
+from c4ppo.evaluation.opinions import best_network, turns_at
 from c4ppo.games.answers import ILLEGAL, OUTCOMES
-from c4ppo.games.connect.exact import has_solver, solve
+from c4ppo.games.connect.exact import has_solver, require_solver, solve
 from c4ppo.games.connect.game import game_for
 from c4ppo.games.connect.notation import pad_moves
 from c4ppo.games.connect.position import Position
@@ -118,6 +118,18 @@ class Review(Readable):
         if self.judge == "search":
             judge = "Search has judged the moves. A number is its estimate for X, and may be wrong."
         return "\n".join([*lines, "", summary, judge])
+
+
+def review_by(
+    judge: str | None, game: Position, agent: Agent | None, *, is_forfeited: bool
+) -> Review:
+    """`review` as a user asks for it: by a judge that they may name, and with their network."""
+    if judge == "solver":
+        require_solver("the judge solver", game.rules)
+    if agent:
+        agent.check_plays(game_for(game.rules))
+    network = agent or best_network(game_for(game.rules))
+    return review(game, network, use_solver=judge != "search", is_forfeited=is_forfeited)
 
 
 def review(

@@ -1,8 +1,6 @@
 """The game that a command line names, by its moves or in a file."""
 
 import argparse
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +8,7 @@ from c4ppo.apps.cli.output import note
 from c4ppo.apps.cli.parsing import Parser
 from c4ppo.envs.make import GameLike, game_of
 from c4ppo.envs.notation import read_history
-from c4ppo.evaluation.files.games import GivenGame, chosen_game, read_game
+from c4ppo.evaluation.files.games import GivenGame, chosen_game, file_named, read_given_game
 from c4ppo.evaluation.files.records import RecordedGame, is_record, read_record
 from c4ppo.games.connect.game import ConnectGame, game_for
 from c4ppo.games.connect.rules import Rules
@@ -32,10 +30,7 @@ def add_source(parser: Parser) -> None:
 
 def given_moves(args: argparse.Namespace, rules: Rules) -> GivenGame:
     """`rules` are for moves. A record or an episode has its own."""
-    if path := _file_named(args):
-        game = read_game(rules, read_text(path), path, args.game, is_file=True)
-    else:
-        game = read_game(rules, " ".join(args.source), "the game", args.game)
+    game = read_given_game(rules, " ".join(args.source), args.game)
     for remark in game.remarks:
         note(remark)
     return game
@@ -45,7 +40,7 @@ def game_to_replay(
     args: argparse.Namespace, env_id: "GameLike | None"
 ) -> tuple[Game, Sequence[int], int | None]:
     """The game, its moves and, if those leave out its chance events, their seed."""
-    path = _file_named(args)
+    path = file_named(" ".join(args.source))
     text = read_text(path) if path else " ".join(args.source)
     game, recorded, remarks = game_of(env_id or "c4"), None, list[str]()
     if path and is_record(text):
@@ -73,10 +68,3 @@ def _game_named_in(recorded: RecordedGame, path: Path) -> Game:
             f"{path} has games of {recorded.game}, which c4ppo does not know. If that game is "
             "your own, add --env-id FILE.py:NAME"
         ) from None
-
-
-def _file_named(args: argparse.Namespace) -> Path | None:
-    source = " ".join(args.source)
-    looks_like_file = "=" not in source and re.search(r"[/\\]|\.[a-z]{2,}$", source, re.IGNORECASE)
-    # Unlike pathlib, this takes a name that is too long for one that does not exist.
-    return Path(source) if os.path.exists(source) or looks_like_file else None  # noqa: PTH110

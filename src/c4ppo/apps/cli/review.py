@@ -7,10 +7,8 @@ from c4ppo.apps.cli.given_games import add_source, given_moves
 from c4ppo.apps.cli.output import print_result
 from c4ppo.apps.cli.parsing import Parser, given_game
 from c4ppo.envs.make import game_of
-from c4ppo.evaluation.opinions import best_network
-from c4ppo.evaluation.review import review
-from c4ppo.games.connect.exact import require_solver
-from c4ppo.games.connect.game import game_for, require_rules
+from c4ppo.evaluation.review import review_by
+from c4ppo.games.connect.game import require_rules
 
 
 def add_arguments(parser: Parser) -> None:
@@ -29,10 +27,5 @@ def run(args: argparse.Namespace) -> None:
     agent = load_network(args.player, args.network, "--player") if args.player else None
     typed = game_of(given_game(args) or (agent.game if agent else "c4"))
     game, is_forfeited, _ = given_moves(args, require_rules(typed, "review"))
-    if args.judge == "solver":
-        require_solver("--judge solver", game.rules)
-    if agent:
-        agent.check_plays(game_for(game.rules))
-    options = {"use_solver": args.judge != "search", "is_forfeited": is_forfeited}
-    result = review(game, agent or best_network(game_for(game.rules)), **options)
+    result = review_by(args.judge, game, agent, is_forfeited=is_forfeited)
     print_result(result, as_json=args.json)

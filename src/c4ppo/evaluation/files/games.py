@@ -1,7 +1,10 @@
 """Whole games, finished or not: as moves, a game record or a Kaggle episode."""
 
+import os
+import re
 import warnings
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from c4ppo.evaluation.files import json_files
@@ -12,6 +15,7 @@ from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import Rules
 from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
+from c4ppo.support.files import read_text, user_path
 
 T = TypeVar("T")
 
@@ -54,6 +58,25 @@ def read_game(
     if may_be_list and not is_one_game:
         raise InputError(f"{source} may be one game or several. {advice}; if not, join the lines")
     return GivenGame(game, False, titles)
+
+
+def read_given_game(rules: Rules, source: str | os.PathLike[str], number: int | None) -> GivenGame:
+    """The game in the file that `source` names, or else in `source` itself."""
+    if isinstance(source, os.PathLike):
+        path: Path | None = user_path(source)
+    elif isinstance(source, str):
+        path = file_named(source)
+    else:
+        raise InputError(f'give the game as text, such as "4453", or a file, not {source!r:.60}')
+    if path:
+        return read_game(rules, read_text(path), path, number, is_file=True)
+    return read_game(rules, str(source), "the game", number)
+
+
+def file_named(source: str) -> Path | None:
+    looks_like_file = "=" not in source and re.search(r"[/\\]|\.[a-z]{2,}$", source, re.IGNORECASE)
+    # Unlike pathlib, this takes a name that is too long for one that does not exist.
+    return user_path(source) if os.path.exists(source) or looks_like_file else None  # noqa: PTH110
 
 
 def read_game_on(rules: Rules, text: str, source: object) -> GivenGame:

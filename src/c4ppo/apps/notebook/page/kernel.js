@@ -1,0 +1,26 @@
+// A notebook's stand-in for the server: it asks Python, by way of the widget around this frame.
+
+import { Refusal } from "../../web/page/asking.js";
+
+const PATIENCE_MS = 3000;
+const waiting = new Map(); // by a question's id, what to do with its reply
+
+export const tellWidget = (message) => parent.postMessage(message, "*");
+
+export async function ask(path, { signal } = {}, whileAway = () => {}) {
+  const id = Math.random(); // all the views of a widget get all its replies
+  const timer = setTimeout(() => signal?.aborted || whileAway("Waiting for Python…"), PATIENCE_MS);
+  const reply = await new Promise((resolve) => {
+    waiting.set(id, resolve);
+    tellWidget({ id, path });
+  });
+  clearTimeout(timer);
+  waiting.delete(id);
+  signal?.throwIfAborted();
+  if (reply.refusal) throw new Refusal(reply.refusal);
+  return reply.answer;
+}
+
+addEventListener("message", ({ source, data }) => source === parent && waiting.get(data.id)?.(data));
+document.body.classList.add("in-notebook");
+new ResizeObserver(() => tellWidget({ height: Math.ceil(document.body.getBoundingClientRect().height) })).observe(document.body);
