@@ -122,7 +122,8 @@ def python_sources():
         yield from re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.S)
     for path in ROOT.glob("notebooks/*.ipynb"):
         cells = json.loads(path.read_text("utf-8"))["cells"]
-        yield from ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+        codes = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+        yield from (code.replace("%pip", "pass  # pip") for code in codes)
 
 
 def test_nothing_that_users_copy_imports_a_private_name():

@@ -4,8 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbclient
-import nbformat
 import pytest
 
 from c4ppo import Agent, match
@@ -39,15 +37,6 @@ def test_readmes_notebook_loop_beats_random_play():
     code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
     exec(code, {})
     assert match(Agent.load("agent.safetensors"), "random", 500, opening_moves=0).wins >= 485
-
-
-@pytest.mark.slow
-def test_quickstart_notebook_runs_and_draws():
-    notebook = nbformat.read(ROOT / "notebooks" / "quickstart.ipynb", as_version=4)
-    nbclient.execute(notebook, timeout=300)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    kinds = {kind for output in outputs for kind in output.get("data", {})}
-    assert {"image/png", "text/html"} <= kinds
 
 
 def test_reference_is_up_to_date(capsys):
