@@ -167,6 +167,8 @@ def test_each_silent_failure_learns_less_than_the_correct_run_and_has_a_figure()
 
 
 @pytest.mark.slow
-def test_own_game_is_proven():
-    first, _ = run("own_game", "proven.proof.seats['first']")
+def test_own_game_is_proven_and_the_mixture_is_hard_to_beat():
+    results = "[proven.proof.seats['first'], exploitability(mixture).exploitability]"
+    (first, mixtures), figures = run("own_game", results)
     assert first["proven"] and first["worst_result"] == 1
+    assert figures == 2 and mixtures < 0.25  # a single hand has 1

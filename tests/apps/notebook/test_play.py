@@ -8,7 +8,7 @@ import pytest
 import torch
 from IPython.core.formatters import DisplayFormatter
 
-from c4ppo import Agent, play, review
+from c4ppo import Agent, Lineup, play, review
 from c4ppo.support.own_code import load_code
 from tests.helpers import ROOT, episode, leftmost, opinionated
 
@@ -66,6 +66,17 @@ def test_other_game_has_its_own_drawing_and_moves_and_ignores_a_click_on_an_old_
     assert "not a legal move" in ask(board, "move?action=4&step=2")
     assert ask(board, "undo") == start
     assert ask(board, "new?seat=1")["text"] == "x..\n...\n..."
+
+
+def test_mixture_draws_a_member_for_each_new_game():
+    def rightmost(turn):
+        return 8 - turn.action_mask.flip(1).long().argmax(1)
+
+    board, games = play(Lineup([leftmost, rightmost]), env_id="tic_tac_toe", seed=0), set()
+    for _ in range(24):
+        ask(board, "new?seat=1")
+        games.add(ask(board, "move?action=4&step=1")["text"])
+    assert games == {"xx.\n.o.\n...", "...\n.o.\n.xx"}
 
 
 def test_card_game_shows_nothing_that_the_person_may_not_know():
