@@ -148,6 +148,7 @@ def test_runs_differ_only_when_a_setting_does(behaviour):
 
 
 @pytest.mark.filterwarnings("ignore:walk_positions has no effect")  # before hole_replay is set
+@pytest.mark.filterwarnings("ignore:payoff_games has no effect")  # before psro is set
 @pytest.mark.parametrize("name", [*CHANGES, *CHANGES_GIVEN])
 def test_setting_changes_the_run(behaviour, name):
     value, given = CHANGES_GIVEN.get(name) or (CHANGES[name], {})

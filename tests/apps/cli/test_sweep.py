@@ -327,7 +327,8 @@ def test_poker_sweep_shows_warnings_exploitability_and_differences_that_agree(c4
     assert said.err.count("warning: odd: wandb_group has no effect") == 1
     assert said.err.count("A note on the way") == 1
     heading = said.out.splitlines()[0].split()
-    assert heading == ["seeds", "eval/exploitability", "global_step", "charts/seconds"]
+    exact_measures = ["eval/exploitability", "eval/mixture_exploitability"]
+    assert heading == ["seeds", *exact_measures, "global_step", "charts/seconds"]
     assert "odd minus plain" in said.out
 
     Path("p.toml").write_text("seeds = 2\nstop_at = { moves = 1 }" + POKER)
