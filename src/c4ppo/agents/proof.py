@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from c4ppo.envs.illegal_moves import is_legal
 from c4ppo.games.game import NO_MOVE
 from c4ppo.support.checked_once import checked_once
 from c4ppo.support.storage import StateDict, checksum
@@ -51,7 +52,7 @@ class Proof:
 
     def moves_in(self, obs: Tensor) -> Tensor:
         """The stored move for each observation, or `NO_MOVE`."""
-        names = _names(_as_rows(obs, is_binary=self.is_binary))
+        names = names_of(obs, is_binary=self.is_binary)
         if self._table.keys().isdisjoint(names):
             return torch.full((len(obs),), NO_MOVE)
         moves = torch.from_numpy(np.array([self._table.get(name, NO_MOVE) for name in names]))
@@ -63,8 +64,7 @@ class Proof:
     def overrule(self, top_moves: Tensor, obs: Tensor, action_mask: Tensor) -> Tensor:
         """The network's top moves, but for the stored ones. Other rules may forbid one of those."""
         stored = self.moves_in(obs).to(top_moves.device)
-        is_legal = action_mask.to(stored.device).gather(1, stored.clamp(min=0)[:, None])[:, 0]
-        return stored.where((stored != NO_MOVE) & is_legal, top_moves)
+        return stored.where(is_legal(stored, action_mask.to(stored.device)), top_moves)
 
     def to_tree(self) -> StateDict:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -87,6 +87,11 @@ def weights_checksum(network: nn.Module) -> str:
     """The same on any device, and in float64."""
     state = {name: w for name, w in network.state_dict().items() if isinstance(w, Tensor)}
     return checksum({name: weight.float() for name, weight in state.items()})
+
+
+def names_of(obs: Tensor, *, is_binary: bool = False) -> list[bytes]:
+    """Each observation as the key of a table of stored moves."""
+    return _names(_as_rows(obs, is_binary=is_binary))
 
 
 def _is_binary(obs: Tensor) -> Tensor:

@@ -172,3 +172,8 @@ class Game:
 def write_moves(moves: Iterable[int], num_actions: int) -> str:
     """Counted from 1, and with spaces only in games where a move can have two digits."""
     return ("" if num_actions < 10 else " ").join(str(m + 1) for m in moves if m != NO_MOVE)
+
+
+def check_seat(seat: object) -> None:
+    if seat not in SEATS:
+        raise InputError(f"seat must be first or second, not {seat!r}")

@@ -13,7 +13,7 @@ from c4ppo.apps.web.one_file import BOARD_PAGE, as_one_file
 from c4ppo.apps.web.opponents import offered
 from c4ppo.envs.make import GameLike
 from c4ppo.evaluation.opinions import game_to_play
-from c4ppo.games.game import SEATS
+from c4ppo.games.game import SEATS, check_seat
 from c4ppo.support.errors import InputError
 from c4ppo.support.seeding import seeded
 from c4ppo.support.settings import whole
@@ -44,8 +44,7 @@ def play(
         env_id: By default the network's game, or else `c4`.
         seed: For chance, and for an opponent that draws its moves.
     """
-    if seat not in SEATS:
-        raise InputError(f"seat must be first or second, not {seat!r}")
+    check_seat(seat)
     if not has_widgets():
         raise InputError(NEEDS_EXTRA)
     from c4ppo.apps.notebook.widget import PageWidget

@@ -22,7 +22,7 @@ from c4ppo.evaluation.opinions import game_to_play
 from c4ppo.evaluation.proving.strategy import StoringNetwork
 from c4ppo.evaluation.proving.unfinished import Work, restore_work, save_work
 from c4ppo.evaluation.solving import first_seats_outcome, new_graph
-from c4ppo.games.game import SEATS, Game
+from c4ppo.games.game import SEATS, Game, check_seat
 from c4ppo.games.lookahead.prover import Prover
 from c4ppo.games.lookahead.walk import Walk
 from c4ppo.support.errors import InputError
@@ -114,8 +114,8 @@ def find_proof(
 
 def _targets(agent: Agent, game: Game, seat: str | None) -> dict[str, int]:
     """The outcome that each seat is to secure. What can't be proven is refused here, at once."""
-    if seat not in (None, *SEATS):
-        raise InputError(f"seat must be first or second, not {seat!r}")
+    if seat is not None:
+        check_seat(seat)
     game.require_foresight("a proof")
     if not answers_by_position(NetworkPlayer(agent)):
         raise InputError(f"{agent.title} does not always answer a position alike: nothing to prove")

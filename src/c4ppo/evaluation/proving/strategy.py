@@ -8,7 +8,7 @@ from torch import Tensor
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.choosers import NetworkOnWalk, in_parts
-from c4ppo.agents.proof import NEAR_TIE
+from c4ppo.agents.proof import NEAR_TIE, names_of
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.games.lookahead.graph import Graph, Level
 from c4ppo.support.errors import InputError
@@ -51,7 +51,7 @@ class StoringNetwork:
         is_close = logits >= logits.max(1, keepdims=True) - NEAR_TIE
         stored = np.full(len(keys), NO_MOVE)
         if self.table:
-            stored[:] = [self.table.get(name, NO_MOVE) for name in _names(positions.observe())]
+            stored[:] = [self.table.get(name, NO_MOVE) for name in names_of(positions.observe())]
         is_stored = stored != NO_MOVE
         if not positions.legal().numpy()[is_stored, stored[is_stored]].all():
             raise _look_alikes()
@@ -64,16 +64,12 @@ class StoringNetwork:
     def _enter(self, obs: Tensor, moves: np.ndarray) -> None:
         """Where positions of one batch look the same, the first one's move is stored."""
         new: dict[bytes, int] = {}
-        for name, move in zip(_names(obs), moves.tolist(), strict=True):
+        for name, move in zip(names_of(obs), moves.tolist(), strict=True):
             if move != NO_MOVE and self.table.get(name, move) != move:
                 raise _look_alikes()
             if move != NO_MOVE:
                 new.setdefault(name, move)
         self.table |= new
-
-
-def _names(obs: Tensor) -> list[bytes]:
-    return [row.tobytes() for row in obs.float().numpy() + 0.0]
 
 
 def _look_alikes() -> InputError:
