@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A setting, file or position can't be used. The message names the cause."""
 
 
+class TooLittleMemoryError(InputError):
+    """The work would not fit into the memory that is free now. It may later."""
+
+
 class DivergedError(ArithmeticError):
     """Training no longer produces finite numbers."""
 

@@ -1,3 +1,4 @@
+import errno
 import json
 import signal
 from functools import cache
@@ -260,6 +261,22 @@ def test_proof_goes_on_after_a_stop(c4ppo, monkeypatch, env_id, method):
         sum(asked) < all_the_work
         and exploitability("parts", game_named(env_id)).exploitability == 0
     )
+
+
+def test_work_outlasts_a_lack_of_memory_and_a_failed_write(c4ppo, monkeypatch):
+    def fill_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device", "out")
+
+    untrained(TIC_TAC_TOE).save("net.safetensors")
+    command = "prove", "net.safetensors", "--out", "out", "--env-id", TIC_TAC_TOE
+    with monkeypatch.context() as patch:
+        patch.setattr("c4ppo.games.lookahead.graph._BYTES_FOR_A_POSITION", 2**50)
+        assert "GB more memory" in c4ppo(*command).err
+    with monkeypatch.context() as patch:
+        patch.setattr(Agent, "save", fill_disk)
+        assert "No space left" in c4ppo(*command).err
+    assert "Going on from out.unfinished" in c4ppo(*command).err
+    assert Agent.load("out").proof and not Path("out.unfinished").exists()
 
 
 class Noisy(nn.Module):

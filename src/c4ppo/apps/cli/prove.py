@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from c4ppo.agents.players.grammar import load_player, player_name
-from c4ppo.agents.proof import network_and
+from c4ppo.agents.proof import Proof, network_and
 from c4ppo.agents.weights_files import WEIGHTS_FILE
 from c4ppo.apps.cli.output import command_line, print_json
 from c4ppo.apps.cli.parsing import Parser, given_game
@@ -40,8 +40,11 @@ def run(args: argparse.Namespace) -> None:
             if signals:
                 raise Interrupted(signals[0])
 
-        agent.proof = proof = find_proof(agent, game, args.seat, unfinished, check_in)
-        agent.save(out)
+        def save(proof: Proof) -> None:
+            agent.proof = proof
+            agent.save(out)
+
+        proof = find_proof(agent, game, args.seat, unfinished, check_in, save)
     if args.json:
         print_json(proof.seats | {"stored_moves": proof.stored_moves})
         return

@@ -25,7 +25,7 @@ from c4ppo.evaluation.solving import first_seats_outcome, new_graph
 from c4ppo.games.game import SEATS, Game, check_seat
 from c4ppo.games.lookahead.prover import Prover
 from c4ppo.games.lookahead.walk import Walk
-from c4ppo.support.errors import InputError
+from c4ppo.support.errors import InputError, TooLittleMemoryError
 from c4ppo.support.files import user_path
 from c4ppo.support.memory import free_bytes
 from c4ppo.support.progress import progress_of
@@ -76,8 +76,13 @@ def find_proof(
     seat: str | None = None,
     unfinished: Path | None = None,
     check_in: Callable[[], None] = lambda: None,
+    save: Callable[[Proof], None] = lambda proof: None,
 ) -> Proof:
-    """`check_in` is called often, and may stop the work by raising an exception."""
+    """The agent's proof, from the work in `unfinished` if that file exists.
+
+    `check_in` is called often, and may stop the work by raising an exception. `save` gets the proof
+    before `unfinished` is deleted, so that a failed write does not lose both.
+    """
     agent, targets = agent.frozen(), _targets(agent, game, seat)
     subject = {"weights": weights_checksum(agent.network), "game": game.name, "seats": targets}
     work: Work = {}
@@ -102,11 +107,12 @@ def find_proof(
             with progress_of(0, "positions", f"moving {name}") as show:
                 prover.run()
         proof = _proof_from(work, agent, game)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, TooLittleMemoryError):
         if unfinished:
             save_work(unfinished, subject, work)
             logging.getLogger("c4ppo").info(f"The work so far is in {unfinished}.")
         raise
+    save(proof)
     if unfinished:
         unfinished.unlink(missing_ok=True)
     return proof

@@ -14,7 +14,7 @@ from c4ppo.games.game import NO_MOVE
 from c4ppo.games.lookahead import minimax
 from c4ppo.games.positions import Positions, padded
 from c4ppo.games.simulator import Simulator
-from c4ppo.support.errors import InputError
+from c4ppo.support.errors import InputError, TooLittleMemoryError
 from c4ppo.support.memory import free_bytes
 from c4ppo.support.progress import Progress
 
@@ -85,7 +85,7 @@ def check_fits(graph: Graph, moves: int, what: str, way_out: str = "") -> None:
     """Refuse to follow so many of the player's moves, if memory would run out."""
     needed = graph.bytes_for_a_move * moves
     if needed > 2**27 and needed > (free := free_bytes()):
-        raise InputError(
+        raise TooLittleMemoryError(
             f"{what} needs {needed / 2**30:.1f} GB more memory, and {free / 2**30:.1f} GB are "
             f"free{way_out}"
         )
