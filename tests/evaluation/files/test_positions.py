@@ -73,6 +73,7 @@ def test_two_columns_are_moves_and_a_score_and_the_solver_adds_the_rest():
         ("1212121", "the game is over"),
         (DRAWN_GAME, "the game is over"),
         ("44 53", "'53' is not a score"),
+        ("4453 2,0", "2 may be a move, or part of a score with a decimal comma"),
         ("4453 1 2", "1 score or 7, not 2"),
         ("4453 x 1 1 1 1 1 1", "column 1 has room"),
         ("4444#3233", "'#' at move 5"),

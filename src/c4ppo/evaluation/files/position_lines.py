@@ -233,9 +233,21 @@ def _parse(rules: Rules, fields: Fields, layout: _Layout) -> Row:
     name, values = (fields[0], fields[1:]) if layout.named else (UNNAMED, fields)
     if layout.spaced:
         return Row(name, read_moves(rules, " ".join(values)), ())
+    _check_no_decimal_comma(rules, values)
     return Row(
         name, read_moves(rules, values[0]), tuple(read_score(rules, value) for value in values[1:])
     )
+
+
+def _check_no_decimal_comma(rules: Rules, values: Fields) -> None:
+    """In `4453 2,0`, the comma would divide the fields, and the 2 would be taken for a move."""
+    *moves, last = values[0].split()
+    follows_a_word = bool(moves) and len(moves[-1]) > len(str(rules.columns))
+    if follows_a_word and _is_score(rules, last) and re.fullmatch("0+", "/".join(values[1:])):
+        raise InputError(
+            f"{last} may be a move, or part of a score with a decimal comma: write the moves "
+            "without spaces, and the score as a whole number"
+        )
 
 
 def _is_score(rules: Rules, field: str) -> bool:
