@@ -102,6 +102,14 @@ def test_a_record_is_replayed_with_a_frame_for_each_move(c4ppo, game, run):
         assert animation.n_frames == len(recorded["probabilities"]) + 1
 
 
+def test_a_record_gives_an_estimate(c4ppo):
+    c4ppo("match", "random", "random", "--games", 40, "--record", "games", "--env-id", TIC_TAC_TOE)
+    command = "estimate", "random", "--games", "games"
+    assert "add --env-id" in c4ppo(*command).refusal
+    found = c4ppo(*command, "--env-id", TIC_TAC_TOE, "--json").json
+    assert found["estimates"]["is"]["value"] == pytest.approx(found["logged_value"], abs=1e-4)
+
+
 @pytest.mark.parametrize("game", [POPOUT])
 def test_onnx_file_says_what_it_takes_and_is_checked_on_real_positions(
     c4ppo, monkeypatch, game, run

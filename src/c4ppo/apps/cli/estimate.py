@@ -7,7 +7,8 @@ from pathlib import Path
 from c4ppo.agents.players.grammar import load_player
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.apps.cli.output import note, print_json
-from c4ppo.apps.cli.parsing import Parser
+from c4ppo.apps.cli.parsing import Parser, given_game
+from c4ppo.envs.make import game_of
 from c4ppo.evaluation.files.records import read_record
 from c4ppo.research.offpolicy.estimators import Estimates, Interval, check_enough, estimate
 from c4ppo.research.offpolicy.fitted_q import cross_fitted_q
@@ -29,6 +30,7 @@ def add_arguments(parser: Parser) -> None:
         "--games", type=Path, required=True, metavar="FILE", help="from `c4ppo match --record`"
     )
     parser.add_option("--n-steps", Count, 2, "moves in each target of fitted Q evaluation")
+    parser.add_argument("--env-id", metavar="FILE.py:NAME", help="the game, if it is your own")
     parser.add_seed()
 
 
@@ -36,7 +38,8 @@ def run(args: argparse.Namespace) -> None:
     player = load_player(args.player, args.network)
     if isinstance(player, NetworkPlayer):
         player = NetworkPlayer(player.agent, sample=True)
-    data = replay(read_record(args.games), player)
+    own = given_game(args)
+    data = replay(read_record(args.games), player, game_of(own) if own else None)
     check_enough(data)
     result = estimate(data, cross_fitted_q(data, args.n_steps, args.seed), args.seed)
     print_json(asdict(result)) if args.json else _show(result)

@@ -2,14 +2,13 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 
 from c4ppo.apps.cli.output import note
 from c4ppo.apps.cli.parsing import Parser
 from c4ppo.envs.make import GameLike, game_of
 from c4ppo.envs.notation import read_history
 from c4ppo.evaluation.files.games import GivenGame, chosen_game, file_named, read_given_game
-from c4ppo.evaluation.files.records import RecordedGame, is_record, read_record
+from c4ppo.evaluation.files.records import game_of_record, is_record, read_record
 from c4ppo.games.connect.game import ConnectGame, game_for
 from c4ppo.games.connect.rules import Rules
 from c4ppo.games.game import Game
@@ -45,7 +44,7 @@ def game_to_replay(
     game, recorded, remarks = game_of(env_id or "c4"), None, list[str]()
     if path and is_record(text):
         recorded, remarks = chosen_game(read_record(path), path, args.game or 1)
-        game = game if game.own_rules else _game_named_in(recorded, path)
+        game = game_of_record(recorded, game, path)
     if isinstance(game, ConnectGame):  # it has many more spellings, and Kaggle's episodes
         position = given_moves(args, game.rules).position
         return game_for(position.rules), position.moves, None
@@ -53,18 +52,6 @@ def game_to_replay(
         if args.game:
             raise InputError(f"in {game.name}, --game is for a file from `c4ppo match --record`")
         return game, read_history(game, text), None
-    if recorded.game != game.name:
-        raise InputError(f"{path} has games of {recorded.game}, not of {game.name}")
     for remark in remarks:
         note(remark)
-    return game, recorded.actions_in(game), recorded.chance_seed or 0
-
-
-def _game_named_in(recorded: RecordedGame, path: Path) -> Game:
-    try:
-        return recorded.played_game
-    except InputError:
-        raise InputError(
-            f"{path} has games of {recorded.game}, which c4ppo does not know. If that game is "
-            "your own, add --env-id FILE.py:NAME"
-        ) from None
+    return game, recorded.actions(game), recorded.chance_seed or 0

@@ -114,9 +114,10 @@ def game_in(entry: Entry) -> tuple[Position, bool]:
     if "format_version" not in entry.content:
         raise InputError("this is not a Kaggle episode, a Kaggle board or a game of c4ppo's record")
     check_version("games", entry.content["format_version"], "this line")
-    game = _checked(RecordedGame, entry)
-    position = Position.of(require_board(game.played_game, "reading a game"), game.actions)
-    return position, game.may_be_forfeited and not position.over
+    recorded = _checked(RecordedGame, entry)
+    game = recorded.played_game
+    position = Position.of(require_board(game, "reading a game"), recorded.actions(game))
+    return position, recorded.may_be_forfeited(game) and not position.over
 
 
 def board_in(rules: Rules, entry: Entry) -> tuple[list[int], list[int]]:

@@ -42,17 +42,12 @@ class RecordedGame(BaseModel):
     def played_game(self) -> Game:
         return _find_game(self.game, self.dominant_sequence)
 
-    @property
-    def may_be_forfeited(self) -> bool:
+    def may_be_forfeited(self, game: Game) -> bool:
         """Whether the player to move at its end is a bot, and has lost. Only bots forfeit."""
-        seat = len(self.actions) % 2
+        seat = len(self.actions(game)) % 2
         return names_bot(self.players[seat]) and self.result == 2 * seat - 1
 
-    @property
-    def actions(self) -> list[int]:
-        return self.actions_in(self.played_game)
-
-    def actions_in(self, game: Game) -> list[int]:
+    def actions(self, game: Game) -> list[int]:
         words = self.moves.split() if game.num_actions >= 10 else self.moves.replace(" ", "")
         return [int(word) - 1 for word in words]
 
@@ -60,6 +55,21 @@ class RecordedGame(BaseModel):
 @cache
 def _find_game(name: str, dominant_sequence: str) -> Game:
     return find_game(name, dominant_sequence or None)
+
+
+def game_of_record(recorded: RecordedGame, given: Game | None, source: object) -> Game:
+    """The game that was recorded. One of the user's own must be `given`, as files hold no code."""
+    if given and given.own_rules:
+        if recorded.game != given.name:
+            raise InputError(f"{source} has games of {recorded.game}, not of {given.name}")
+        return given
+    try:
+        return recorded.played_game
+    except InputError:
+        raise InputError(
+            f"{source} has games of {recorded.game}, which c4ppo does not know. If that game is "
+            "your own, add --env-id FILE.py:NAME"
+        ) from None
 
 
 def check_can_record(path: Path) -> None:

@@ -13,8 +13,8 @@ from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.collect.stepping import Table, play_games
 from c4ppo.envs.illegal_moves import is_legal
 from c4ppo.envs.make import make_env
-from c4ppo.evaluation.files.records import RecordedGame
-from c4ppo.games.game import NO_MOVE
+from c4ppo.evaluation.files.records import RecordedGame, game_of_record
+from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.support.errors import InputError
 
 MAX_GAMES = 100_000
@@ -46,28 +46,32 @@ class Decisions(NamedTuple):
         return Decisions(*(column[games] for column in self))
 
 
-def replay(games: Sequence[RecordedGame], target: Player) -> Decisions:
+def replay(games: Sequence[RecordedGame], target: Player, own: Game | None = None) -> Decisions:
+    """`own` has the rules, if the games are of the user's own."""
     if len(games) > MAX_GAMES:
         raise InputError(f"an estimate takes at most {MAX_GAMES:,} games, not {len(games):,}")
-    if len({game.played_game for game in games}) > 1:
+    if len({(game.game, game.dominant_sequence) for game in games}) > 1:
         raise InputError("the record has games with different rules")
-    if (game := games[0].played_game).has_chance or game.payoff_scale != 1:
+    game = game_of_record(games[0], own, "the record")
+    if game.has_chance or game.payoff_scale != 1:
         raise InputError(f"an estimate needs wins and losses with no chance, unlike {game.name}")
     starts = range(0, len(games), _GAMES_AT_ONCE)
-    parts = [_replay(games[start : start + _GAMES_AT_ONCE], target, start) for start in starts]
+    parts = [
+        _replay(game, games[start : start + _GAMES_AT_ONCE], target, start) for start in starts
+    ]
     return Decisions(*(torch.cat(columns) for columns in zip(*parts, strict=True)))
 
 
 @torch.no_grad()
-def _replay(games: Sequence[RecordedGame], target: Player, skipped: int) -> Decisions:
+def _replay(game: Game, games: Sequence[RecordedGame], target: Player, skipped: int) -> Decisions:
     def require(sound: Tensor, fault: str) -> None:
         if not sound.all():
             raise InputError(
                 f"game {skipped + int((~sound).nonzero()[0]) + 1} of the record {fault}"
             )
 
-    game, count = games[0].played_game, len(games)
-    moves = pad_sequence([torch.tensor([*g.actions, NO_MOVE]) for g in games], True, NO_MOVE)
+    count = len(games)
+    moves = pad_sequence([torch.tensor([*g.actions(game), NO_MOVE]) for g in games], True, NO_MOVE)
     chances = pad_sequence(
         [torch.tensor([p or 0.0 for p in [*g.probabilities, 0]]) for g in games], True
     )
@@ -75,7 +79,7 @@ def _replay(games: Sequence[RecordedGame], target: Player, skipped: int) -> Deci
     seats, openings, results, pairs, lengths = torch.tensor(facts).T
     require(lengths == (moves != NO_MOVE).sum(1), "does not have one probability for each move")
     env = make_env(game, count, seed=0)
-    may_be_forfeited = torch.tensor([recorded.may_be_forfeited for recorded in games])
+    may_be_forfeited = torch.tensor([recorded.may_be_forfeited(game) for recorded in games])
 
     def decide(turn: Turn) -> Table:
         actions, logged = pick(moves, env.length), pick(chances, env.length)
