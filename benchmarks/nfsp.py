@@ -1,12 +1,14 @@
 """OpenSpiel's NFSP on the games of scripts/experiments/population.toml, for as many moves.
 
-The settings are those of OpenSpiel's own example, `nfsp_kuhn_pytorch.py`. The figure is the
-exploitability of its average policy. It needs the benchmark extra.
+The settings are those of OpenSpiel's own examples: `nfsp_leduc_pytorch.py` for Leduc, and
+`nfsp_kuhn_pytorch.py` for the rest. The figure is the exploitability of its average policy. It
+needs the benchmark extra.
 
 Usage: python benchmarks/nfsp.py [--moves N] [--seeds N] [GAME...]
 """
 
 import argparse
+import time
 import tomllib
 from pathlib import Path
 
@@ -36,6 +38,7 @@ def exploitability_after(env_id: str, moves: int, seed: int) -> float:
         "epsilon_decay_duration": moves // env.game.max_game_length(),  # about the run's games
         "epsilon_start": 0.06,
         "epsilon_end": 0.001,
+        "update_target_network_every": 19_200 if env_id == "leduc_poker" else 1000,
     }
     agents = [nfsp.NFSP(seat, *sizes, seed=2 * seed + seat, **settings) for seat in (0, 1)]
     while moves > 0:
@@ -57,5 +60,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     for seed in range(1, args.seeds + 1):
         for game in args.games:
+            start = time.process_time()
             found = exploitability_after(SWEEP["panels"][game]["env_id"], args.moves, seed)
-            print(f"{game}, seed {seed}: {found:.3f}", flush=True)
+            seconds = time.process_time() - start
+            print(f"{game}, seed {seed}: {found:.4f} after {seconds:.0f} s of one core", flush=True)
