@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 _SLACK = 1e-5
@@ -24,17 +25,19 @@ def nash_mixture(scores: Tensor) -> Tensor:
 
     def dual(prices: np.ndarray) -> tuple[float, np.ndarray]:
         logits = -prices @ gains
-        value = special.logsumexp(logits)
+        value = np.logaddexp.reduce(logits)
         return value + _SLACK * prices.sum(), _SLACK - gains @ np.exp(logits - value)
 
-    solution = optimize.minimize(
-        dual,
-        np.zeros(len(gains)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(0, np.inf),
-        options={"ftol": 0, "gtol": _SLACK / 10, "maxcor": 30},
-    )
+    # On matrices this small, BLAS's threads mostly wait for each other, above all on busy cores.
+    with threadpool_limits(1, "blas"):
+        solution = optimize.minimize(
+            dual,
+            np.zeros(len(gains)),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=optimize.Bounds(0, np.inf),
+            options={"ftol": 0, "gtol": _SLACK / 10, "maxcor": 30},
+        )
     return torch.from_numpy(special.softmax(-solution.x @ gains))
 
 
