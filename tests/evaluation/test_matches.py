@@ -6,6 +6,7 @@ import torch
 from pettingzoo.utils import BaseWrapper
 
 from c4ppo import Agent, Archive, make_aec_env, match, tournament
+from c4ppo.envs.backends.openspiel import OpenSpielGame
 from c4ppo.evaluation import matches
 from c4ppo.evaluation.files.records import check_can_record, write_record
 from c4ppo.evaluation.intervals import mean_interval
@@ -170,3 +171,11 @@ def test_match_names_its_openings(c4ppo, game, moves):
     line = "match", "random", "random", "--games", 2, "--env-id", game
     assert c4ppo(*line, "--json").json["opening_moves"] == moves
     assert f"started with {moves or 'no'} random moves" in c4ppo(*line).out
+
+
+def test_finished_games_are_not_observed(monkeypatch):
+    views, view_of = [], OpenSpielGame.view_of
+    match("random", "random", 2, env_id="phantom_ttt")  # the first use of a game tries it out
+    monkeypatch.setattr(OpenSpielGame, "view_of", lambda *a: views.append(a) or view_of(*a))
+    result = match("random", "random", 20, env_id="phantom_ttt")
+    assert len(views) == (result.games.moves >= 0).sum()

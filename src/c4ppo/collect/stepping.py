@@ -40,12 +40,17 @@ def restart(env: Env) -> Turn:
 
 
 @torch.no_grad()
-def play_games(env: Env, decide: Decide, progress: Progress | None = None) -> Table:
+def play_games(
+    env: Env,
+    decide: Decide,
+    progress: Progress | None = None,
+    turn_of: Callable[[Env], Turn] = Turn.of,
+) -> Table:
     """Step until every game is over, and return the steps' tensors as (steps, boards, ...)."""
     steps = []
     with while_unchanged("layers", "weights"):
         while not env.over.all():
-            steps.append(step(env, decide, Turn.of(env)))
+            steps.append(step(env, decide, turn_of(env)))
             if progress:
                 progress(int(steps[-1]["ended"].sum()))
     return {name: torch.stack([each[name] for each in steps]) for name in steps[0]}

@@ -20,7 +20,6 @@ from c4ppo.envs.openings import random_openings
 from c4ppo.envs.views import views_of
 from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.games.game import NO_MOVE, Game
-from c4ppo.support.checked_once import while_unchanged
 from c4ppo.support.errors import InputError
 from c4ppo.support.progress import Progress
 from c4ppo.support.seeding import derive_seed
@@ -330,22 +329,22 @@ def _play_out(
 
     def decide(turn: Turn) -> Table:
         actions = distribution.pick(planned, env.length)
-        probabilities = uniform_over(turn.action_mask).amax(1).float()  # right for an opening
-        resigns = torch.zeros_like(env.over)
-        if len(rows := (~env.over & (actions == NO_MOVE)).nonzero()[:, 0]):
-            who = seated[rows, env.seat[rows]]
-            policy, told = ask_each(dict(enumerate(players)), who, turn.select(rows))
+        probabilities = uniform_over(env.legal()).amax(1).float()  # right for an opening
+        resigns, is_free = torch.zeros_like(env.over), actions == NO_MOVE
+        if len(rows := (~env.over & is_free).nonzero()[:, 0]):
+            if len(rows) < len(turn):  # the others are still in their openings
+                turn = turn.select(is_free[~env.over].nonzero()[:, 0])
+            policy, told = ask_each(dict(enumerate(players)), seated[rows, env.seat[rows]], turn)
             resigns[rows] = ~policy.any(1)
-            policy += resigns[rows, None] * turn.action_mask[rows]  # a move that is never made
+            policy += resigns[rows, None] * turn.action_mask  # a move that is never made
             actions[rows] = distribution.sample(policy, env.generator)
-            if len(illegal := rows[~distribution.pick(turn.action_mask[rows], actions[rows])]):
+            if len(illegal := rows[~distribution.pick(turn.action_mask, actions[rows])]):
                 culprit = label_of(players[seated[illegal[0], env.seat[illegal[0]]]])
                 raise InputError(f"{culprit} chose the illegal action {int(actions[illegal[0]])}")
             probabilities[rows] = distribution.pick(policy, actions[rows]).where(told, torch.nan)
         return {"actions": actions, "probabilities": probabilities, "resigns": resigns}
 
-    with while_unchanged("layers", "weights"):  # so each network is checked once, not at each move
-        record = play_games(env, decide, progress=progress)
+    record = play_games(env, decide, progress, Turn.of_running_games)
     unplayed = env.moves.shape[1] - len(record["actions"])
     probabilities = F.pad(record["probabilities"].T, (0, unplayed), value=torch.nan)
     return env.moves.short(), probabilities, env.totals

@@ -43,12 +43,19 @@ class Turn:
         return cls.at(env.game, env.positions, env.moves, env.generator)
 
     @classmethod
+    def of_running_games(cls, env: Env) -> "Turn":
+        """Only the games that are not over, which saves observing the others."""
+        rows = (~env.over).nonzero()[:, 0]
+        moves = _moves_in(env.game, env.moves, rows)
+        return cls.at(env.game, env.positions.select(rows), moves, env.generator)
+
+    @classmethod
     def at(
         cls, game: Game, positions: Positions, moves: Tensor, generator: torch.Generator
     ) -> "Turn":
         obs, legal = positions.observe(), positions.legal()
         if game.has_hidden_information:
-            return cls(game, obs, legal, torch.full_like(moves, NO_MOVE), generator)
+            return cls(game, obs, legal, _blank(*moves.shape, like=moves), generator)
         return cls(game, obs, legal, moves, generator, positions)
 
     @classmethod
@@ -72,7 +79,8 @@ class Turn:
 
     def select(self, rows: Tensor) -> "Turn":
         features = {key: table.index_select(0, rows) for key, table in self._features.items()}
-        obs, mask, moves = select_rows((self.obs, self.action_mask, self.moves), rows)
+        obs, mask = select_rows((self.obs, self.action_mask), rows)
+        moves = _moves_in(self.game, self.moves, rows)
         positions = None if self.positions is None else self.positions.select(rows)
         return Turn(self.game, obs, mask, moves, self.generator, positions, features)
 
@@ -97,6 +105,17 @@ class Turn:
             obs = self.obs.to(agent.device) if agent.network_source else self.obs
             self._features[agent.features] = agent.compute_features(obs, self.positions)
         return self._features[agent.features]
+
+
+def _moves_in(game: Game, moves: Tensor, rows: Tensor) -> Tensor:
+    if game.has_hidden_information:
+        return _blank(len(rows), moves.shape[1], like=moves)
+    return moves.index_select(0, rows)
+
+
+def _blank(*shape: int, like: Tensor) -> Tensor:
+    """Moves that are all hidden. They take no memory, though a game may allow thousands."""
+    return like.new_full((), NO_MOVE).expand(shape)
 
 
 Player = Callable[[Turn], Tensor]
