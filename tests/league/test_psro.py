@@ -1,11 +1,25 @@
 """`--config psro`, and what a run says about its mixture."""
 
+import csv
+import time
+from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 import torch
 
-from c4ppo import Agent, Archive, Config, Trainer, exploitability, load_metrics, load_player, train
+from c4ppo import (
+    Agent,
+    Archive,
+    Config,
+    Trainer,
+    exploitability,
+    load_metrics,
+    load_player,
+    match,
+    train,
+)
 from c4ppo.league.metagame import MetaGame
 from c4ppo.league.payoff_samples import PayoffSamples, missing_samples
 from c4ppo.support.errors import InputError
@@ -19,14 +33,14 @@ def psro(env_id="matrix_rps", **settings):
     return Config(**read_settings("psro") | SHORT | settings, env_id=env_id)
 
 
-def meta_game_of(game, biases):
+def meta_game_of(game, biases, samples=None, games=100):
     players = {}
     for name, bias in biases.items():
         agent = Agent(game, "mlp-small")
         agent.network.actor_head.weight.data.zero_()
         agent.network.actor_head.bias.data = 50 * torch.tensor(bias)
         players[name] = load_player(agent)
-    return PayoffSamples().play_until_trusted(agent.game, players, 100, seed=0)
+    return (samples or PayoffSamples()).play_until_trusted(agent.game, players, games, seed=0)
 
 
 def test_the_mixture_of_best_responses_is_far_less_exploitable_than_any_of_them(c4ppo):
@@ -47,17 +61,35 @@ def test_the_mixture_of_best_responses_is_far_less_exploitable_than_any_of_them(
         )
     page = Path("run/report.html").read_text()
     assert "The better player is the mixture" in page and "share of the mixture" in page
+    c4ppo("report", "run", "--figures", "figures")
+    drawn = list(csv.DictReader(Path("figures/payoffs-1.csv").read_text().splitlines()))
+    sampled = 50 * Archive.load("run").meta_game.measured_payoffs().flatten()  # its largest payoff
+    assert [float(row["payoff"] or "nan") for row in drawn] == pytest.approx(
+        sampled.tolist(), nan_ok=True
+    )
     with pytest.raises(InputError, match="is a mixture"):
         Agent.load("run")
 
 
-def test_each_round_starts_from_new_weights_and_meets_the_whole_mixture():
+def test_a_round_meets_the_whole_mixture_with_new_weights_unless_the_last_network_lost(monkeypatch):
+    payoffs = iter([0.1, -0.1, 0.0, 0.1])
+    monkeypatch.setattr(
+        "c4ppo.league.psro.match",
+        lambda *a, **k: replace(match(*a, **k), mean_payoff=next(payoffs)),
+    )
     with Trainer(psro(learning_rate=1e-9, matchmaking="uniform")) as trainer:
         seen = [(weights(trainer.agent), trainer.data.opponent_id.unique()) for _ in trainer]
     changes = [not seen[n][0].allclose(seen[n + 1][0], atol=1e-5) for n in range(7)]
-    assert changes == [False, True] * 3 + [False]
+    assert changes == [False, True, False, False, False, True, False]
     assert [len(opponents) for _, opponents in seen] == [1, 1, 2, 2, 3, 3, 4, 4]
     assert load_player(trainer.folder).weights == pytest.approx([0.2] * 5)
+
+
+def test_ratings_do_not_climb_while_the_policies_go_round_in_circles():
+    """Whatever a network plays, it scores 50% against `random`, which is rated 1000."""
+    with Trainer(psro(rating_opponents=1, learning_rate=0.2, total_timesteps=3072)) as trainer:
+        ratings = [metrics["league/rating"] for metrics in trainer if "league/rating" in metrics]
+    assert len(ratings) == 12 and abs(fmean(ratings) - 1000) < 150
 
 
 def test_only_snapshots_without_weight_retire():
@@ -93,6 +125,34 @@ def test_payoffs_are_sampled_where_the_mixture_depends_on_them():
     assert missing.tolist() == [[0, 140, 0], [140, 0, 0], [0, 0, 0]]
 
 
+def test_a_snapshot_that_clearly_loses_gets_few_games():
+    samples, biases = PayoffSamples(), {"rock": [1.0, 0, 0], "paper": [0, 1.0, 0]}
+    assert meta_game_of("matrix_rps", biases, samples, games=4000).nash == [0, 1]
+    assert samples.games < 100
+
+
+def test_where_games_are_slow_the_payoffs_get_games_in_proportion_to_a_rounds():
+    def payoff_games(env_id, moves, **given):
+        settings = read_settings("psro") | {"env_id": env_id, "total_timesteps": moves} | given
+        return Config(**settings).resolved().payoff_games
+
+    assert payoff_games("kuhn_poker", 100_000) == 4000 == payoff_games("phantom_ttt", 10**7)
+    assert 200 < payoff_games("phantom_ttt", 500_000) < 1000
+    assert payoff_games("phantom_ttt", 500_000, payoff_games=4000) == 4000
+
+
+def test_a_runs_time_includes_the_payoffs_after_its_last_round(monkeypatch):
+    now, play = [0.0], PayoffSamples.play_until_trusted
+
+    def slow(*arguments):
+        now[0] += 1000
+        return play(*arguments)
+
+    monkeypatch.setattr("c4ppo.training.open_run._now", lambda: now[0] + time.monotonic())
+    monkeypatch.setattr(PayoffSamples, "play_until_trusted", slow)
+    assert load_metrics(train(psro(total_timesteps=256)))[-1]["charts/seconds"] > 1000
+
+
 def test_sampled_payoffs_are_in_proportion_to_the_games_own():
     meta_game = meta_game_of("kuhn_poker", {"passes": [1.0, 0], "bets": [0, 1.0]})
     assert meta_game.payoffs[1, 0] == 0.5 and meta_game.nash == [0, 1]  # 1 of at most 2
@@ -116,6 +176,14 @@ def test_where_nothing_is_exact_an_exploiter_gives_a_lower_bound(c4ppo, monkeypa
     assert 0 < bound < exploitability("run@step-0").exploitability
     found = c4ppo("exploit", "run", "--total-timesteps", 2000, "--json").json
     assert found["exploitability_lower_bound"] <= exploitability("run").exploitability
+
+
+def test_in_a_large_game_an_exploiter_that_wins_nothing_gives_no_bound(c4ppo):
+    settings = SHORT | {"env_id": "phantom_ttt", "num_envs": 8, "learning_rate": 1e-9}
+    settings |= {"total_timesteps": 128, "run_dir": "run"}
+    summary = c4ppo("train", "--config", "psro", *flags(settings)).out
+    assert "did not clearly beat the mixture" in summary and "lower bound of" not in summary
+    assert "eval/exploitability" not in load_metrics("run")[-1] and "c4ppo exploit run\n" in summary
 
 
 @pytest.mark.parametrize(

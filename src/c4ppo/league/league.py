@@ -130,6 +130,10 @@ class League:
             return self._call_own_rule("matchmaking", standings)
         return MATCHMAKERS[str(rule)](standings)
 
+    def needs_new_learner(self, updates: int) -> bool:
+        """Whether the learner starts again from new weights after so many updates, as in PSRO."""
+        return False
+
     # Rating the learner.
 
     def is_due(self, update: int) -> bool:
@@ -162,25 +166,30 @@ class League:
         return _metrics(candidate, estimate._asdict(), results, outcome)
 
     def _add_and_play_matches(self, name: str, agent: Agent) -> dict[str, Tally]:
-        """Add the learner to the archive, play its rating matches, and return their results.
+        """Add the learner to the archive, play its rating matches, and return their results."""
+        archive, seed = self.archive, derive_seed(self.seed, "review", self.reviews)
+        generator = seeded(derive_seed(seed))
+        first_guess, opponents = self._first_guess_and_opponents(generator)
+        # One more match, between two older policies, keeps their ratings improving too.
+        older_pair = uncertain_pairing(archive.rating, archive.playable, generator)
+
+        archive.add(name, agent, mu=first_guess)
+        pairings = [*((name, opponent) for opponent in opponents), older_pair]
+        results = archive.play(pairings, 2 * self.settings.n_eval_matches, seed=seed)
+        return dict(zip(opponents, results[:-1], strict=True))
+
+    def _first_guess_and_opponents(self, generator: torch.Generator) -> tuple[float, list[str]]:
+        """The rating that the learner starts from, and the players against which it is rated.
 
         It is probably about as strong as the newest snapshot. So it starts from that one's rating,
         and plays that one and others that are rated near it.
         """
-        archive, seed = self.archive, derive_seed(self.seed, "review", self.reviews)
-        generator, newest = seeded(derive_seed(seed)), archive.snapshots[-1]
+        archive, newest = self.archive, self.archive.snapshots[-1]
         count = self.settings.rating_opponents - 1
         others = most_informative_opponents(
             archive.rating, newest, archive.playable, count, generator
         )
-        opponents = [newest, *others]
-        # One more match, between two older policies, keeps their ratings improving too.
-        older_pair = uncertain_pairing(archive.rating, archive.playable, generator)
-
-        archive.add(name, agent, mu=archive.rating.ratings[newest].mu)
-        pairings = [*((name, opponent) for opponent in opponents), older_pair]
-        results = archive.play(pairings, 2 * self.settings.n_eval_matches, seed=seed)
-        return dict(zip(opponents, results[:-1], strict=True))
+        return archive.rating.ratings[newest].mu, [newest, *others]
 
     def _as_candidate(self, name: str, agent: Agent) -> Candidate:
         """Gather the facts about the learner that a rule of admission decides by."""

@@ -38,6 +38,10 @@ class MetaGame(NamedTuple):
         nash, weights = ([shares[index] for index in kept] for shares in (self.nash, self.weights))
         return MetaGame(names, payoffs, errors, nash, weights)
 
+    def measured_payoffs(self) -> Tensor:
+        """With NaN where a payoff is unknown: its error is as large as any payoff can be."""
+        return self.payoffs.where(self.errors < 1, torch.nan)
+
     def cycles(self) -> list[list[str]]:
         """Among the members with weight. A win counts if its 95% interval is clear of a draw."""
         members = torch.tensor(self.weights).nonzero()[:, 0]

@@ -16,6 +16,8 @@ from c4ppo.support.seeding import derive_seed
 
 _SPARE = 1.5
 """This many times the games that are needed are played, so that new weights seldom need more."""
+_FIRST_SAMPLES, _GROWTH = 32, 4
+"""A pairing's samples grow in steps, so that a snapshot that is clearly losing drops out early."""
 
 
 @dataclass
@@ -46,6 +48,8 @@ class PayoffSamples:
             missing = missing_samples(meta_game, self.totals[0], games / 2)
             if not missing.any():
                 break
+            step = (_GROWTH - 1) * self.totals[0].long()
+            missing = missing.minimum(step.clamp(min=_FIRST_SAMPLES))
             self._play(game, list(players.values()), missing, derive_seed(seed, attempt))
         return meta_game
 

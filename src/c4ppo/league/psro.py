@@ -6,6 +6,7 @@ the snapshots, and it is also the run's result. With uniform weights, this is fi
 """
 
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any, Self
 
 import torch
@@ -32,10 +33,15 @@ class PsroLeague(League):
     """A league in which each review ends a round."""
 
     samples: PayoffSamples = field(default_factory=PayoffSamples)
+    learner_has_lost: bool = False
+    """To the mixture, at the last review. A best response never does, so this one trains on."""
     _players: dict[str, Player] = field(default_factory=dict, init=False)
 
     def is_due(self, update: int) -> bool:
         return update % self.settings.league_interval == 0
+
+    def needs_new_learner(self, updates: int) -> bool:
+        return updates > 0 and self.is_due(updates) and not self.learner_has_lost
 
     def rivals(self) -> Lineup:
         """The whole mixture, and not a few draws from it: the learner has to beat all of it."""
@@ -51,6 +57,7 @@ class PsroLeague(League):
         seed, games = derive_seed(self.seed, "round", self.reviews), self.settings.payoff_games
         game, even_games = self.archive.game, games + games % 2
         result = match(agent, self.rivals(), even_games, env_id=game, opening_moves=0, seed=seed)
+        self.learner_has_lost = result.mean_payoff < 0
         metrics = super().review(agent, global_step)
 
         games *= _FINAL_GAMES_FACTOR if is_last else 1
@@ -64,6 +71,19 @@ class PsroLeague(League):
             "mixture/exploiter_payoff": result.mean_payoff,
             "mixture/exploitability_lower_bound": result.lower_bound,
         }
+
+    def _first_guess_and_opponents(self, generator: torch.Generator) -> tuple[float, list[str]]:
+        """The snapshots' mean rating; and the anchor, with others that are drawn evenly.
+
+        Each network is trained to beat the last few. If it were rated against those, the ratings
+        would climb by hundreds in every round, while the policies only went round in circles.
+        """
+        rating, names = self.archive.rating, self.archive.snapshots
+        order = [names[index] for index in torch.randperm(len(names), generator=generator)]
+        opponents = list(dict.fromkeys([str(rating.anchor), *order]))
+        ratings = rating.ratings
+        first_guess = fmean(ratings[name].mu for name in names)
+        return first_guess, opponents[: self.settings.rating_opponents]
 
     def _with_own_weights(self, meta_game: MetaGame) -> MetaGame:
         if self.settings.matchmaking != "uniform":
@@ -105,10 +125,14 @@ class PsroLeague(League):
         return tabulated(player, self.archive.game) if has_retired else player
 
     def to_tree(self) -> StateDict:
-        return super().to_tree() | {"samples": vars(self.samples)}
+        return super().to_tree() | {
+            "samples": vars(self.samples),
+            "learner_has_lost": self.learner_has_lost,
+        }
 
     @classmethod
     def from_tree(cls, tree: StateDict, *more: Any, **named: Any) -> Self:
         league = super().from_tree(tree, *more, **named)
         league.samples = PayoffSamples(**tree["samples"])
+        league.learner_has_lost = tree["learner_has_lost"]
         return league

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from c4ppo.envs.make import choose_backend
+from c4ppo.envs.samples import size_of
+from c4ppo.envs.views import views_of
 from c4ppo.games.game import Game
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ _MOVES_A_SECOND = {"torch": 30_000, "openspiel": 15_000, "pettingzoo": 7_000}
 _SMALL_OBSERVATION = 64
 """Up to so many values, the poker recipe's small network is enough."""
 _FEWEST_BOARDS_IN_PSRO, _FEWEST_ROUNDS, _SMALL_OBSERVATION_IN_PSRO = 128, 16, 256
+_FEWEST_PAYOFF_GAMES, _PAYOFF_GAMES_SHARE = 200, 0.25
+"""As a share of a round's games. The payoffs take several times `payoff_games` in each round."""
 _NEEDS_OPPONENTS = {
     *("opponents", "opponents_share", "matchmaking", "active_opponents", "admission"),
     *("central_critic", "novelty_coef"),
@@ -70,11 +74,23 @@ def _psro_recipe_for(config: "Config", given: Mapping[str, Any]) -> dict[str, An
     is_small = game.observation_size <= _SMALL_OBSERVATION_IN_PSRO and not game.allows_openings
     if is_small and not given.get("initial_weights"):
         recipe["network"] = "mlp-small"
-    updates = _FEWEST_ROUNDS * given.get("league_interval", recipe["league_interval"])
+    updates = given.get("league_interval", recipe["league_interval"])
     boards, steps = config.num_envs, min(config.num_steps, game.max_moves)
-    while boards > _FEWEST_BOARDS_IN_PSRO and _moves_of(config) < updates * boards * steps:
+    largest_round = _moves_of(config) / _FEWEST_ROUNDS
+    while boards > _FEWEST_BOARDS_IN_PSRO and updates * boards * steps > largest_round:
         boards //= 2
+    if "payoff_games" not in given:
+        moves = updates * given.get("num_envs", boards) * steps
+        recipe |= _fewer_payoff_games(config, moves)
     return recipe | {"num_envs": boards}
+
+
+def _fewer_payoff_games(config: "Config", moves_in_a_round: int) -> dict[str, int]:
+    """Where games are slow, the payoffs should not take much longer than the rounds' training."""
+    if views_of(config.game):  # it runs on tables
+        return {}
+    games = int(moves_in_a_round / size_of(config.game).length * _PAYOFF_GAMES_SHARE)
+    return {"payoff_games": max(games, _FEWEST_PAYOFF_GAMES)} if games < config.payoff_games else {}
 
 
 def _shipped(name: str) -> dict[str, Any]:

@@ -114,7 +114,10 @@ class Run:
             start = self.own_seconds()
             moves, is_last = state.clock.global_step, state.is_finished
             metrics = state.league.review(state.agent, moves, is_last=is_last)
-            state.clock.league_seconds += self.own_seconds() - start
+            seconds = self.own_seconds() - start
+            state.clock.league_seconds += seconds
+            if is_last:  # no later update will count them
+                state.clock.seconds += seconds
             metrics |= self.strength()
         state.share_league()
         return metrics

@@ -107,10 +107,10 @@ class TrainingState:
         """Set the learning rate and the replayed starts, and seed torch's global generator.
 
         A user's dropout, loss or bonus may draw from that. Where a round of PSRO begins, the
-        learner also gets new weights: the last round's policy is too certain to learn any more.
+        learner may also get new weights: the last round's policy is too certain to learn any more.
         """
         config, updates = self.config, self.clock.updates
-        if config.psro and updates and self.league.is_due(updates):
+        if self.league.needs_new_learner(updates):
             self.agent.network.load_state_dict(weights_for_a_round(config, self.env, self.league))
             self.optimizer.forget()
         self.learning_rate = self.clock.learning_rate(config)

@@ -157,6 +157,19 @@ class PayoffMap(Chart):
 
 
 @dataclass(frozen=True)
+class SampledPayoffMap(PayoffMap):
+    """PSRO's own payoffs. Those that ratings predict would hide the cycles that it is there for."""
+
+    payoffs: np.ndarray
+    """In the game's own units, and NaN for a pair that has hardly played."""
+
+    def table(self) -> Iterator[Sequence[object]]:
+        yield "snapshot", "opponent", "payoff"
+        for (a, b), payoff in np.ndenumerate(self.payoffs):
+            yield self.run.steps[a], self.run.steps[b], "" if np.isnan(payoff) else float(payoff)
+
+
+@dataclass(frozen=True)
 class OpeningMap(Chart):
     run: RunData
     policies: np.ndarray
@@ -250,9 +263,8 @@ def _archive_maps(groups: Groups) -> Iterator[Chart]:
         lag = " Newer snapshots have not been saved yet." * (
             max(admitted, default=0) > run.steps[-1]
         )
-        payoffs = "Each row's score against each column: played at the dots, else predicted."
         opening = "Each snapshot's probability for each first move."
-        yield PayoffMap(f"payoffs-{number}", "Payoffs", payoffs + lag, run)
+        yield _payoff_map(f"payoffs-{number}", run, lag)
         if meta_game := run.meta_game:
             members, cycles = mixtures.members(meta_game), mixtures.cycles(meta_game)
             weights = f"Each snapshot's share of the mixture's games. {cycles[0]}"
@@ -262,6 +274,15 @@ def _archive_maps(groups: Groups) -> Iterator[Chart]:
         if run.first_moves is not None:
             policies = run.first_moves.numpy()
             yield OpeningMap(f"opening-{number}", "The opening move", opening + lag, run, policies)
+
+
+def _payoff_map(name: str, run: RunData, lag: str) -> PayoffMap:
+    if run.meta_game and run.settings.get("psro"):
+        payoffs = run.meta_game.measured_payoffs().numpy() * run.game.payoff_scale
+        caption = "What each row wins a game from each column. Grey pairs had no need to play."
+        return SampledPayoffMap(name, "Payoffs", caption + lag, run, payoffs)
+    caption = "Each row's score against each column: played at the dots, else predicted."
+    return PayoffMap(name, "Payoffs", caption + lag, run)
 
 
 def _differ_widely(runs: Sequence[RunData]) -> bool:

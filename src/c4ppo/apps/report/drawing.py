@@ -9,13 +9,21 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import to_hex
+from matplotlib.colors import Colormap, Normalize, to_hex
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from c4ppo.apps.report.charts import Chart, Curves, MixtureWeights, OpeningMap, PayoffMap, Walks
+from c4ppo.apps.report.charts import (
+    Chart,
+    Curves,
+    MixtureWeights,
+    OpeningMap,
+    PayoffMap,
+    SampledPayoffMap,
+    Walks,
+)
 from c4ppo.apps.report.fonts import fonts_for
 from c4ppo.apps.report.proofs import COMPLETE, LOST, walks_in
 from c4ppo.apps.report.ticks import WholeLabels
@@ -88,12 +96,16 @@ def _draw(chart: Chart) -> Figure:
             _draw_curves(axes, chart)
         case Walks():
             _draw_all_walks(axes, chart)
+        case SampledPayoffMap(run=run, payoffs=payoffs):
+            colours = matplotlib.colormaps["RdBu"].with_extremes(bad="#999")
+            largest = np.nanmax(abs(payoffs)) or 1
+            _draw_map(axes, payoffs, colours, run.steps, (-largest, largest))
+            _label_pairs(axes, run.steps)
         case PayoffMap(run=run):
             _draw_map(axes, run.scores.numpy(), "RdBu", run.steps)
             size = min(3, 60 / len(run.steps))
             axes.plot(*run.games.numpy().nonzero(), ".", color="#111", markersize=size)
-            axes.set(xlabel="opponent, by its moves of training", ylabel="snapshot")
-            _label_snapshots(axes.yaxis, run.steps)
+            _label_pairs(axes, run.steps)
         case MixtureWeights(members=members):
             steps, weights = zip(*members, strict=True)
             axes.bar(range(len(steps)), weights, color=colour(0))
@@ -184,12 +196,24 @@ def _label_levels(axes: Axes, levels: Sequence[tuple[str, float]]) -> None:
         axes.annotate(name, (1, height), (1.04, ceiling), "axes fraction", **style)
 
 
-def _draw_map(axes: Axes, shares: np.ndarray, colours: str, steps: Sequence[int]) -> None:
-    image = axes.imshow(
-        shares, colours, vmin=0, vmax=1, origin="lower", aspect="auto", interpolation="none"
-    )
-    axes.figure.colorbar(image, format=PercentFormatter(1), fraction=0.13, pad=0.03)
+def _draw_map(
+    axes: Axes,
+    values: np.ndarray,
+    colours: str | Colormap,
+    steps: Sequence[int],
+    limits: tuple[float, float] | None = None,
+) -> None:
+    """Without `limits`, the values are shares."""
+    scale = Normalize(*limits or (0, 1))
+    image = axes.imshow(values, colours, scale, origin="lower", aspect="auto", interpolation="none")
+    labels = None if limits else PercentFormatter(1)
+    axes.figure.colorbar(image, format=labels, fraction=0.13, pad=0.03)
     _label_snapshots(axes.xaxis, steps)
+
+
+def _label_pairs(axes: Axes, steps: Sequence[int]) -> None:
+    axes.set(xlabel="opponent, by its moves of training", ylabel="snapshot")
+    _label_snapshots(axes.yaxis, steps)
 
 
 def _label_snapshots(axis: Axis, steps: Sequence[int]) -> None:

@@ -35,10 +35,15 @@ def comparison(rows: Sequence[Metrics], run: str, *, is_psro: bool) -> str:
             f"best. The better player is the {better}: {better_player(last, run, is_psro=is_psro)}"
         )
     if bounds := [row[LOWER_BOUND] for row in rows if LOWER_BOUND in row]:
+        found = "did not clearly beat the mixture before it, which shows nothing."
+        if bounds[-1]:
+            found = (
+                "was trained to exploit the mixture before it, and gives a lower bound of "
+                f"{bounds[-1]:.3f} on that mixture's. The true figure may be far higher."
+            )
         return (
-            "A run can't work out the exploitability in this game. The last round's network was "
-            "trained to exploit the mixture before it, and gives a lower bound of "
-            f"{bounds[-1]:.3f} on that mixture's. The true figure may be far higher."
+            f"A run can't work out the exploitability in this game. The last round's network "
+            f"{found} To test the last mixture, train an exploiter against it with c4ppo exploit."
         )
     return ""
 
