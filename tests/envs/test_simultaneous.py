@@ -1,5 +1,8 @@
 """Games in which both players move at once."""
 
+import io
+import re
+
 import pyspiel
 import pytest
 import torch
@@ -8,6 +11,9 @@ from pettingzoo import ParallelEnv
 
 from c4ppo import Agent, exploitability, make_env, match, rollout, train
 from c4ppo.envs.backends.tables import TabulatedGame
+from c4ppo.envs.make import game_of
+from c4ppo.envs.notation import drawing_of, position_after
+from c4ppo.support.errors import InputError
 from tests.helpers import tiny
 
 
@@ -62,3 +68,38 @@ def test_a_parallel_env_trains_and_is_measured():
     assert exploitability("random", Pennies).exploitability == 0
     run = train(tiny(env_id=Pennies, total_timesteps=64))
     assert Agent.load(run).game.has_hidden_information
+
+
+def test_a_parallel_env_may_give_no_infos_and_keep_its_actions():
+    class Casual(Pennies):
+        def reset(self, seed=None, options=None):
+            self.last = {}
+            return super().reset()[0], {}
+
+        def step(self, actions):
+            self.last = actions
+            return super().step(actions)
+
+        def render(self):
+            return str(self.last)
+
+    game = game_of(Casual)
+    after_heads, after_tails = (position_after(game, [0, 0, coin]) for coin in (0, 1))
+    assert drawing_of(after_heads, None) == drawing_of(after_tails, None)
+
+
+def test_a_parallel_env_that_lacks_something_is_told_what():
+    class NoInfos(Pennies):
+        def reset(self, seed=None, options=None):
+            return super().reset()[0]
+
+    with pytest.raises(InputError, match="reset must return two dicts"):
+        make_env(NoInfos)
+    with pytest.raises(InputError, match="needs possible_agents"):
+        make_env(type("Nameless", (ParallelEnv,), {}))
+
+
+def test_a_person_sees_oshi_zumos_board_and_bids_what_they_type(c4ppo, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("5\n"))
+    shown = c4ppo("play", "random", "--env-id", "oshi_zumo", "--seat", "second").out
+    assert "Coins: 50 50, Field: #...W...#" in shown and re.search(r"Coins: \d+ 45,", shown)

@@ -3,6 +3,7 @@
 A *history* is a game's moves together with the outcomes of its chance events.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -37,13 +38,12 @@ def names_of_moves(position: Positions) -> dict[int, str]:
 def read_move(names: dict[int, str], typed: str) -> int:
     """By its name, in any letter case, or else by its number from 1."""
     word = " ".join(typed.split())
-    # Mancala's pits, for one, have numbers of their own. A bare number then means one of those.
-    has_numbers = any(name.isdecimal() and int(name) != a + 1 for a, name in names.items())
+    numbers = _own_numbers(names) or {action: str(action + 1) for action in names}
     spellings = (
         {action: " ".join(name.split()) for action, name in names.items()},
         {action: " ".join(name.lower().split()) for action, name in names.items()},
         {action: f"#{action + 1}" for action in names},
-        {action: str(action + 1) for action in names if not has_numbers},
+        numbers,
     )
     for spelled, form in zip(spellings, (word, word.lower(), word, word), strict=True):
         if len(found := [action for action in spelled if spelled[action] == form]) == 1:
@@ -51,6 +51,19 @@ def read_move(names: dict[int, str], typed: str) -> int:
     if not names:
         raise InputError(f"the game is over before {typed!a}")
     raise InputError(f"{typed!a} is not a legal move: choose from {listed(names)}")
+
+
+def _own_numbers(names: dict[int, str]) -> dict[int, str]:
+    """The numbers in names such as Mancala's `3` or Oshi-Zumo's `Bid: 3`, if they have any.
+
+    A person who types a bare number then means one of those, and not the move's place in the list.
+    """
+    if any(name.isdecimal() and int(name) != action + 1 for action, name in names.items()):
+        return {action: name for action, name in names.items() if name.isdecimal()}
+    parts = {action: re.fullmatch(r"(.*[ :])(\d+)", name) for action, name in names.items()}
+    found = {action: part for action, part in parts.items() if part}
+    is_one_series = len(found) == len(names) and len({part[1] for part in found.values()}) == 1
+    return {action: part[2] for action, part in found.items() if is_one_series}
 
 
 def read_history(game: Game, text: str) -> list[int]:

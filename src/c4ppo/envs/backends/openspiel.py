@@ -13,6 +13,7 @@ from torch import Tensor
 
 from c4ppo.envs.backends.openspiel_names import (
     MAX_SIZE,
+    TURN_BASED,
     canonical_name,
     is_written_in_python,
     load_rules,
@@ -164,7 +165,10 @@ class OpenSpielGame(SerialGame):
 
     def render_view(self, state: State, seat: int) -> str:
         board, player = state[0][0], seat ^ self._first_player
-        if self.rules.get_type().provides_information_state_string:
+        kind = self.rules.get_type()
+        # With simultaneous moves, the information state may be a bare list of the earlier moves.
+        prefers_board = kind.short_name == TURN_BASED and kind.provides_observation_string
+        if kind.provides_information_state_string and not prefers_board:
             return board.information_state_string(player)
         return board.observation_string(player)
 

@@ -18,6 +18,7 @@ from c4ppo.support.errors import InputError, suggestion
 Parameters = dict[str, Any]
 """As OpenSpiel parses them: the game's `name` is one of them, and a value may be another game."""
 
+TURN_BASED = "turn_based_simultaneous_game"
 MAX_SIZE = 100_000
 _MAX_DIMENSION = 100
 _NOT_A_DIMENSION = re.compile(r"^max_|(horizon|seed|bonus|score)$")
@@ -41,7 +42,7 @@ def load_rules(name: str | None) -> Any:
 
 def name_of_rules(rules: Any) -> str:
     """The reverse of `load_rules`: the turn-based form has the name of the game inside it."""
-    wrapped = re.fullmatch(r"turn_based_simultaneous_game\(game=(.*)\)", str(rules), re.DOTALL)
+    wrapped = re.fullmatch(rf"{TURN_BASED}\(game=(.*)\)", str(rules), re.DOTALL)
     return wrapped[1] if wrapped else str(rules)
 
 
