@@ -40,6 +40,11 @@ def as_openspiel_policy(agent: PlayerLike, env_id: "GameLike | None" = None) -> 
         def action_probabilities(
             self, state: Any, player_id: int | None = None
         ) -> dict[int, float]:
+            if state.is_simultaneous_node():
+                raise InputError(
+                    f"{game.name} is played in turns here: ask about a state of the game that "
+                    "pyspiel.load_game_as_turn_based gives"
+                )
             turn = turn_after(game, state.history(), seeded(0))
             policies = torch.cat([_policy(member, turn) for member in members_of(player)[0]])
             chances = weights_after(player, game, state.history()) @ policies

@@ -1,6 +1,7 @@
 """Mixtures and OpenSpiel's policies as players."""
 
 import io
+import re
 import sys
 from pathlib import Path
 
@@ -80,6 +81,18 @@ def test_the_terminal_and_the_page_keep_one_member_for_a_game(monkeypatch):
     app = server.make_app(game, {"sides": SIDES}, 0, "127.0.0.1", seeded(0))
     page = TestClient(app, base_url="http://localhost")
     assert {page.get("/api/move?moves=474").json()["column"] for _ in range(8)} == {7}
+
+
+def test_a_hint_does_not_give_away_the_mixtures_hidden_choice(monkeypatch):
+    mixture = Lineup([lambda turn, move=move: torch.full((len(turn),), move) for move in range(3)])
+    monkeypatch.setattr(sys, "stdout", shown := io.StringIO())
+    chosen = []
+    for seed in range(30):
+        monkeypatch.setattr(sys, "stdin", io.StringIO("h\n"))
+        (played := TerminalGame(game_of("matrix_rps"), mixture, 1, seeded(seed))).play()
+        chosen.append(["Rock", "Paper", "Scissors"][played.history[0]])
+    hints = re.findall(r"Hint: play (\w+)", shown.getvalue())
+    assert sum(hint == choice for hint, choice in zip(hints, chosen, strict=True)) < 20
 
 
 @pytest.mark.parametrize("game", ["kuhn_poker", GOOFSPIEL])
@@ -165,3 +178,12 @@ def test_what_has_no_meaning_for_a_mixture_is_refused():
         match(lambda turn: SIDES(turn), "random")
     with pytest.raises(InputError, match="same move"):
         exploitability(SIDES, "c4-4x4")
+
+
+def test_a_policy_and_a_game_that_do_not_fit_get_a_message():
+    with pytest.raises(InputError, match="load_game_as_turn_based"):
+        at_once = pyspiel.load_game("matrix_rps").new_initial_state()
+        as_openspiel_policy("random", "matrix_rps").action_probabilities(at_once, 0)
+    solver = pyspiel.CFRSolver(pyspiel.load_game("kuhn_poker"))
+    with pytest.raises(InputError, match="give that as env_id"):
+        match(solver.average_policy(), "random", 2)

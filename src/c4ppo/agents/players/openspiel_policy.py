@@ -53,10 +53,19 @@ class OpenSpielPlayer:
         return torch.tensor([answers[history] for history in histories])
 
     def _probabilities(self, rules: Any, history: tuple[int, ...], game: Game) -> list[float]:
+        from pyspiel import SpielError
+
         state, row = rules.new_initial_state(), [0.0] * game.num_actions
         for action in history:
             state.apply_action(action)
-        for action, probability in self.policy.action_probabilities(state).items():
+        try:
+            probabilities = self.policy.action_probabilities(state)
+        except SpielError as error:
+            raise InputError(
+                f"this policy has no answer in {game.name} ({error}): if it is for another game, "
+                "give that as env_id"
+            ) from None
+        for action, probability in probabilities.items():
             row[action] = float(probability)
         return row
 

@@ -3,6 +3,7 @@
 import os
 import sys
 
+from c4ppo.agents.players.mixture import draw_member
 from c4ppo.apps.sitting import Sitting
 from c4ppo.envs import notation
 from c4ppo.evaluation.opinions import adviser, choose_move
@@ -38,8 +39,7 @@ class TerminalGame(Sitting):
                 case "q" | "quit":
                     raise EOFError
                 case "h" | "hint":
-                    advice = choose_move(adviser(self.game, self.member), self.turn())
-                    print(f"Hint: play {names[advice]}.")
+                    print(f"Hint: play {names[self._hint()]}.")
                 case "u" | "undo" if self.can_undo:
                     return self.undo()
                 case "u" | "undo":
@@ -49,6 +49,11 @@ class TerminalGame(Sitting):
                         return self.make(notation.read_move(names, typed))
                     except InputError as error:
                         print(f"{error}.")
+
+    def _hint(self) -> int:
+        """A mixture's member is drawn anew: the one that plays would give its own choice away."""
+        member = draw_member(self.opponent, self.game, self.history, self.generator)
+        return choose_move(adviser(self.game, member), self.turn())
 
     def _show_board(self) -> None:
         in_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
