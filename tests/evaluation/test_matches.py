@@ -179,3 +179,15 @@ def test_finished_games_are_not_observed(monkeypatch):
     monkeypatch.setattr(OpenSpielGame, "view_of", lambda *a: views.append(a) or view_of(*a))
     result = match("random", "random", 20, env_id="phantom_ttt")
     assert len(views) == (result.games.moves >= 0).sum()
+
+
+def test_a_win_that_always_repeats_is_a_tight_lower_bound():
+    def blocks_once(turn):
+        return torch.where((turn.moves == 0).sum(1) == 2, 0, 6)
+
+    result = match(blocks_once, leftmost, 400, opening_moves=0)
+    assert result.distinct_games == 2 and result.lower_bound > 0.95
+
+
+def test_with_chance_no_count_of_distinct_games_is_claimed():
+    assert "distinct" not in str(match("random", "random", 200, env_id="kuhn_poker"))

@@ -69,6 +69,8 @@ def test_the_mixture_of_best_responses_is_far_less_exploitable_than_any_of_them(
     )
     with pytest.raises(InputError, match="is a mixture"):
         Agent.load("run")
+    for command in ("prove run --out proven", "train --env-id matrix_brps --teacher run"):
+        assert "needs one network" in c4ppo(*command.split()).refusal
 
 
 def test_a_round_meets_the_whole_mixture_with_new_weights_unless_the_last_network_lost(monkeypatch):
@@ -123,6 +125,17 @@ def test_payoffs_are_sampled_where_the_mixture_depends_on_them():
     close_second = MetaGame.solved(["a", "b", "c"], payoffs, 0.1 - 0.1 * torch.eye(3).double())
     missing = missing_samples(close_second, torch.full((3, 3), 10.0).double(), wanted=100)
     assert missing.tolist() == [[0, 140, 0], [140, 0, 0], [0, 0, 0]]
+
+
+def test_without_luck_the_payoffs_are_those_of_the_games_from_the_start():
+    with Trainer(psro("tic_tac_toe", network="mlp-small", total_timesteps=4000)) as trainer:
+        for _ in trainer:
+            assert not trainer.run.state.env.opening_length.any()
+    meta_game = trainer.archive.meta_game
+    members = [trainer.archive[name] for name in meta_game.names]
+    played = [[match(a, b, 2, opening_moves=0).mean_payoff for b in members] for a in members]
+    assert meta_game.payoffs.tolist() == played and meta_game.payoffs.any()
+    assert not meta_game.errors.any()
 
 
 def test_a_snapshot_that_clearly_loses_gets_few_games():
@@ -188,7 +201,13 @@ def test_in_a_large_game_an_exploiter_that_wins_nothing_gives_no_bound(c4ppo):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"matchmaking": "pfsp"}, {"admission": "novelty"}, {"overlap": True}, {"self_play_share": 1}],
+    [
+        {"matchmaking": "pfsp"},
+        {"admission": "novelty"},
+        {"overlap": True},
+        {"self_play_share": 1},
+        {"opening_moves": 2},
+    ],
 )
 def test_settings_that_would_undo_psro_are_refused(setting):
     with pytest.raises(InputError, match=f"with psro, .*{next(iter(setting))}"):

@@ -88,6 +88,13 @@ class Games(NamedTuple):
         a_move_was_drawn = (self.probabilities[self.moves != NO_MOVE] < 1).any()
         return 1.0 if pairs_differ or a_move_was_drawn else 1 / len(pairs)
 
+    def payoff_margin(self, game: Game, independent: float) -> float:
+        """Half of the mean payoff's 95% interval, if that share of the pairs count as samples."""
+        by_pair = self.payoffs.view(-1, 2).mean(1)
+        largest = float(by_pair.abs().max()) or game.payoff_scale
+        low, high = mean_interval((by_pair / largest + 1) / 2, distinct=independent)
+        return (high - low) * largest
+
 
 @dataclass(frozen=True)
 class MatchResult(Readable):
@@ -101,6 +108,7 @@ class MatchResult(Readable):
     interval: tuple[float, float]
     """95%, with each pair of games as one sample. Replays of one fixed pair do not narrow it."""
     distinct_games: int
+    """Two games with different seeds for their chance events count as distinct."""
     opening_moves: int
     """How many random moves started each pair. An opening stops short of ending the game."""
     mean_payoff: float
@@ -117,7 +125,8 @@ class MatchResult(Readable):
     @property
     def lower_bound(self) -> float:
         """B's exploitability is at least this, since a best response wins no less than A does."""
-        return max(0.0, self.mean_payoff - self.payoff_margin)
+        # Every pair is a fair sample of A's payoff from the start, even if all are the same.
+        return max(0.0, self.mean_payoff - self.games.payoff_margin(self.game, independent=1))
 
     def to_json(self) -> dict[str, Any]:
         totals: tuple[str, ...] = ("wins", "draws", "losses", "score", "interval", "distinct_games")
@@ -135,15 +144,17 @@ class MatchResult(Readable):
             payoff * (self.game.payoff_scale != 1)
             + f"{a} scores {percent(self.score)} against {b} (95%: {span(self.interval)})\n\n"
             + table([("", "won", "drawn", "lost", "score"), *rows])
-            + f"\n\n{self.distinct_games:,} of the {both.games:,} games are distinct. "
-            + self._describe_openings()
+            + f"\n\n{self._describe_variety()}"
         )
 
-    def _describe_openings(self) -> str:
+    def _describe_variety(self) -> str:
+        variety = f"{self.distinct_games:,} of the {len(self.games.moves):,} games are distinct."
+        if self.game.has_chance:  # its outcomes are not recorded, so equal games can't be counted
+            variety = "Each pair of games had chance events of its own."
         if not self.opening_moves:
-            return "They started with no random moves."
+            return f"{variety} They started with no random moves."
         moves = "move" if self.opening_moves == 1 else "moves"
-        return f"Each pair started with {self.opening_moves} random {moves}."
+        return f"{variety} Each pair started with {self.opening_moves} random {moves}."
 
     def __str__(self) -> str:
         return self.describe("A", "B")
@@ -186,9 +197,6 @@ def match(
     each = zip(played.moves.numpy(), played.seeds.tolist(), strict=True)
     distinct = len({(moves.tobytes(), seed) for moves, seed in each})
     independent = played.independent_share
-    by_pair = played.payoffs.view(-1, 2).mean(1)
-    largest = float(by_pair.abs().max()) or game.payoff_scale
-    low, high = mean_interval((by_pair / largest + 1) / 2, distinct=independent)
     return MatchResult(
         *tally,
         score=tally.score,
@@ -196,7 +204,7 @@ def match(
         distinct_games=distinct,
         opening_moves=opening_moves,
         mean_payoff=float(played.payoffs.double().mean()),
-        payoff_margin=(high - low) * largest,
+        payoff_margin=played.payoff_margin(game, independent),
         as_first=Tally.of(played.results[0::2]),
         as_second=Tally.of(played.results[1::2]),
         game=game.covering(float(played.payoffs.abs().max())),
@@ -266,19 +274,19 @@ def play_pairings(
 
 
 def payoffs_of_pairs(game: Game, players: list[Player], sides: Tensor, seed: int) -> Tensor:
-    """Side A's mean payoff in pairs of games, of which each has its own opening or deal.
+    """Side A's mean payoff in pairs of games from the start, of which each has its own deal.
 
     Args:
         game: What they play.
         players: All who take part.
         sides: For each pair, its sides A and B as indices into `players`, (pairs, 2).
-        seed: Fixes the openings, the deals and the players' draws.
+        seed: Fixes the deals and the players' draws.
     """
     # The smaller a game is, the more of its time goes into starting each batch.
     payoffs, at_once = [], _PAIRS_AT_ONCE * (4 if views_of(game) else 1)
     for number, part in enumerate(sides.split(at_once)):
         env = make_env(game, 2 * len(part), seed=derive_seed(seed, number))
-        played = _play_pairs(env, players, part, _deal(env, len(part), None), None)
+        played = _play_pairs(env, players, part, _deal(env, len(part), 0), None)
         payoffs.append(played.payoffs.view(-1, 2).mean(1))
     return torch.cat(payoffs)
 

@@ -43,6 +43,8 @@ class PayoffSamples:
         `games` against it would make it. A contender is a snapshot that is not clearly losing.
         """
         self._keep_only(list(players))
+        if not (game.has_chance or game.has_hidden_information):
+            return self._exact_meta_game(game, list(players.values()), seed)
         for attempt in count():
             meta_game = self._meta_game(game.payoff_scale)
             missing = missing_samples(meta_game, self.totals[0], games / 2)
@@ -52,6 +54,12 @@ class PayoffSamples:
             missing = missing.minimum(step.clamp(min=_FIRST_SAMPLES))
             self._play(game, list(players.values()), missing, derive_seed(seed, attempt))
         return meta_game
+
+    def _exact_meta_game(self, game: Game, players: list[Player], seed: int) -> MetaGame:
+        """Here snapshots play their top moves, so one pair of games tells a payoff exactly."""
+        self._play(game, players, (self.totals[0] == 0).long().fill_diagonal_(0), seed)
+        payoffs = self.totals[1] / game.payoff_scale
+        return MetaGame.solved(self.names, payoffs, torch.zeros_like(payoffs))
 
     def _keep_only(self, names: list[str]) -> None:
         """Drop the snapshots that have left, and add empty rows for the new ones at the end."""

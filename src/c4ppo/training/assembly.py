@@ -21,6 +21,7 @@ from c4ppo.agents.players.grammar import (
     own_search,
     player_from_tree,
 )
+from c4ppo.agents.players.mixture import refuse_mixture
 from c4ppo.agents.players.player import Player, Turn, ask
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env, resumed_game
@@ -118,6 +119,7 @@ def new_teacher(config: Config, agent: Agent) -> Player | None:
     teacher = (
         own_search(str(config.teacher), agent) if is_own else fixed_player(config, config.teacher)
     )
+    refuse_mixture(teacher, "teacher")
     # A first question shows at once if it can't play this game.
     ask(teacher, Turn.of(make_env(agent.game, seed=0, opening_moves=agent.game.max_moves // 2)))
     return teacher

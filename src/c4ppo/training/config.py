@@ -210,6 +210,7 @@ class Config(
         if opening_moves is None:
             # Nothing tells how long a game of the user's own lasts.
             has_openings = game.allows_openings and not game.own_rules
+            has_openings = has_openings and not self.psro
             opening_moves = min(20, max(0, game.max_moves // 2 - 1)) if has_openings else 0
         on_cpu = not (self.cuda and torch.cuda.is_available())
         can_overlap = on_cpu and (self.threads or torch.get_num_threads()) > 1
@@ -312,6 +313,7 @@ class Config(
             "every network joins the archive: leave out admission": self.admission != "interval",
             "a round's first games would be the last network's: leave out overlap": self.overlap,
             "the result is a mixture, which can't be proven: leave out prove": self.prove,
+            "the mixture is for games from the start: leave out opening_moves": self.opening_moves,
             "the learner needs games against the mixture: lower self_play_share": (
                 self.self_play_share == 1
             ),

@@ -9,7 +9,7 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.own_networks import Networks
 from c4ppo.agents.players import search
 from c4ppo.agents.players.kaggle import load_bot, names_bot
-from c4ppo.agents.players.mixture import Mixture, members_of
+from c4ppo.agents.players.mixture import Mixture, members_of, refuse_mixture
 from c4ppo.agents.players.openspiel_policy import OpenSpielPlayer, is_openspiel_policy
 from c4ppo.agents.players.player import Bot, Player
 from c4ppo.agents.players.reference import (
@@ -262,8 +262,7 @@ def _number(text: str, form: str, lowest: int, highest: int) -> int:
 
 def _network(text: str, find: Callable[[str], Player], who: str, any_player: bool = False) -> Agent:
     player = _parse(text, find) if text else None
-    if isinstance(player, Mixture):
-        raise InputError(f"{who} needs one network, and {text} is a mixture: name RUN@NAME")
+    refuse_mixture(player, who)
     agent = agent_of(player) if player else None
     if not agent or not (any_player or isinstance(player, NetworkPlayer)):
         raise InputError(f"{who} needs a network, such as a run folder, not {text!r}")

@@ -42,6 +42,11 @@ class Mixture:
         return "mixture"
 
 
+def refuse_mixture(player: Player | None, who: str) -> None:
+    if isinstance(player, Mixture):
+        raise InputError(f"{who} needs one network, not a mixture: name a member, as RUN@NAME")
+
+
 def members_of(player: Player) -> tuple[list[Player], list[float]]:
     """A mixture's members and their weights. Any other player is its own only member."""
     return (player.players, player.weights) if isinstance(player, Mixture) else ([player], [1.0])

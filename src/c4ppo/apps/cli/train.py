@@ -13,7 +13,7 @@ from c4ppo.apps.report.scales import MIXTURE_EXPLOITABILITY, rating_misleads
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.evaluation.exploitability import describe
 from c4ppo.evaluation.intervals import Z_95
-from c4ppo.games.game import SEATS, Game, write_moves
+from c4ppo.games.game import SEATS, write_moves
 from c4ppo.support.settings import choices
 from c4ppo.training.config import GROUPS, Config, layered
 from c4ppo.training.config_file import read_config, shipped_configs
@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> None:
     own = ["--network", config.own_network] if config.own_network else []
     own += ["--env-id", config.env_id] if config.game.own_rules else []
     is_exact = bool(proof) or "eval/exploitability" in last
-    for command, *words in _next_commands(config.game, is_exact=is_exact):
+    for command, *words in _next_commands(config, is_exact=is_exact):
         print(f"  {command_line(command, better, *words, *own)}")
 
 
@@ -103,11 +103,12 @@ def _about_exploitability(last: Metrics, name: str, config: Config) -> str:
     return ""
 
 
-def _next_commands(game: Game, *, is_exact: bool) -> list[list[str]]:
-    """Those that work for this game, without their player."""
+def _next_commands(config: Config, *, is_exact: bool) -> list[list[str]]:
+    """Those that work for this run, without their player."""
+    game = config.game
     commands = [["exploit", "--method", "exact"]] if is_exact else []
-    if game.has_hidden_information and not is_exact:
-        commands += [["exploit"]]
+    if (game.has_hidden_information or config.psro) and not is_exact:
+        commands += [["exploit", "--opening-moves", "0"] if game.allows_openings else ["exploit"]]
     if game.extras.solve:
         commands += [["play", "--web"], ["eval"], ["analyze", *_sample_moves(game.num_actions)]]
     elif game.has_hidden_information or game.has_chance:

@@ -36,7 +36,7 @@ def comparison(rows: Sequence[Metrics], run: str, *, is_psro: bool) -> str:
         )
     if bounds := [row[LOWER_BOUND] for row in rows if LOWER_BOUND in row]:
         found = "did not clearly beat the mixture before it, which shows nothing."
-        if bounds[-1]:
+        if round(bounds[-1], 3):
             found = (
                 "was trained to exploit the mixture before it, and gives a lower bound of "
                 f"{bounds[-1]:.3f} on that mixture's. The true figure may be far higher."

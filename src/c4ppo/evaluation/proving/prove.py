@@ -13,6 +13,7 @@ from torch import Tensor
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.choosers import answers_by_position
 from c4ppo.agents.players.grammar import PlayerLike, agent_of, as_player, label_of
+from c4ppo.agents.players.mixture import refuse_mixture
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.agents.proof import Proof, weights_checksum
@@ -59,6 +60,7 @@ def prove(
 
 def agent_to_prove(player: Player, env_id: "GameLike | None") -> tuple[Agent, Game]:
     """A copy of the player's agent, which is for that game, and the game with its rules."""
+    refuse_mixture(player, "a proof")
     if not (agent := agent_of(player)) or player != NetworkPlayer(agent):
         raise InputError(
             f"only a network's top moves can be proven, such as a run folder's, not "
