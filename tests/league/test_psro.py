@@ -61,6 +61,7 @@ def test_the_mixture_of_best_responses_is_far_less_exploitable_than_any_of_them(
         )
     page = Path("run/report.html").read_text()
     assert "The better player is the mixture" in page and "share of the mixture" in page
+    assert '<td data-heading="Better player">mixture</td>' in page
     c4ppo("report", "run", "--figures", "figures")
     drawn = list(csv.DictReader(Path("figures/payoffs-1.csv").read_text().splitlines()))
     sampled = 50 * Archive.load("run").meta_game.measured_payoffs().flatten()  # its largest payoff

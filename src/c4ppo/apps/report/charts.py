@@ -46,7 +46,10 @@ _CURVES = {
     ),
     MISTAKES: ("Mistake rate", "Top moves that worsen the outcome of a solved position."),
     EXACT_EXPLOITABILITY: ("Exploitability", "What a best response wins a game. 0 is the best."),
-    MIXTURE_EXPLOITABILITY: ("The mixture's exploitability", "The same for the archive's mixture."),
+    MIXTURE_EXPLOITABILITY: (
+        "The mixture's exploitability",
+        "What a best response wins a game from the archive's mixture.",
+    ),
     LOWER_BOUND: (
         "A lower bound on the mixture's exploitability",
         "What each round's network surely wins a game from the mixture that it trained against.",

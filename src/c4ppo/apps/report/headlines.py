@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from c4ppo.apps.report.mixtures import comparison
+from c4ppo.apps.report.mixtures import better_kind, comparison
 from c4ppo.apps.report.proofs import STORED, lack_of_proof, lost_count, proof_of, walks_in
 from c4ppo.apps.report.runs import RunData
 from c4ppo.apps.report.scales import (
@@ -24,6 +24,7 @@ _FIGURES = {
     "Moves/s": ("charts/SPS", "{:,}"),
 }
 _PROVEN, _STORED, _LOST = "Proven", "Stored moves", "Lost in its last walk"
+_BETTER, _MOST_COMPARISONS = "Better player", 6
 
 
 class Verdict(NamedTuple):
@@ -35,7 +36,9 @@ class Verdict(NamedTuple):
 def headings_for(runs: Sequence[RunData]) -> list[str]:
     """The columns in which some run has a value."""
     filled = {heading for run in runs for heading in headlines(run)}
-    return [heading for heading in (_PROVEN, _STORED, _LOST, *_FIGURES) if heading in filled]
+    return [
+        heading for heading in (_PROVEN, _STORED, _LOST, _BETTER, *_FIGURES) if heading in filled
+    ]
 
 
 def headlines(run: RunData) -> dict[str, str]:
@@ -47,6 +50,8 @@ def headlines(run: RunData) -> dict[str, str]:
     }
     if rating_misleads(run.game, run.metrics):
         cells.pop("Rating", None)
+    if exact := [row for row in run.metrics if MIXTURE_EXPLOITABILITY in row]:
+        cells[_BETTER] = better_kind(exact[-1])
     if _has_verdict(run):
         cells[_PROVEN] = "yes" if run.is_proven else "no"
     if run.metrics and STORED in run.metrics[-1]:  # any later update has dropped them
@@ -67,7 +72,12 @@ def verdicts(runs: Sequence[RunData]) -> list[Verdict]:
 
 
 def comparisons(runs: Sequence[RunData]) -> dict[str, str]:
-    """For each run, whether its network or its mixture is the better player, if that is known."""
+    """For each run, whether its network or its mixture is the better player, if that is known.
+
+    With many runs, the table's column says it alone.
+    """
+    if len(runs) > _MOST_COMPARISONS:
+        return {}
     found = {
         run.name: comparison(run.metrics, run.name, is_psro=bool(run.settings.get("psro")))
         for run in runs

@@ -17,6 +17,10 @@ def is_mixture_better(metrics: Metrics) -> bool:
     return round(metrics[MIXTURE_EXPLOITABILITY], 4) < round(metrics[EXACT_EXPLOITABILITY], 4)
 
 
+def better_kind(metrics: Metrics) -> str:
+    return "mixture" if is_mixture_better(metrics) else "network"
+
+
 def better_player(metrics: Metrics, run: str, *, is_psro: bool) -> str:
     """The `PLAYER` that names the better of the two. Where that is not known, the run itself."""
     if MIXTURE_EXPLOITABILITY not in metrics or is_mixture_better(metrics) == is_psro:
@@ -27,8 +31,7 @@ def better_player(metrics: Metrics, run: str, *, is_psro: bool) -> str:
 def comparison(rows: Sequence[Metrics], run: str, *, is_psro: bool) -> str:
     """Which of the two is better, or what is known in place of that. Empty if nothing is."""
     if exact := [row for row in rows if MIXTURE_EXPLOITABILITY in row]:
-        last = exact[-1]
-        better = "mixture" if is_mixture_better(last) else "network"
+        last, better = exact[-1], better_kind(exact[-1])
         return (
             f"The last network's exact exploitability is {last[EXACT_EXPLOITABILITY]:.4f}, and "
             f"that of the archive's mixture is {last[MIXTURE_EXPLOITABILITY]:.4f}, where 0 is the "

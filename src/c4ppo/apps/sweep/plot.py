@@ -29,7 +29,8 @@ def plot_png(experiment: Experiment, curve: str, trials: list[Trial]) -> bytes:
 def draw_panels(experiment: Experiment, curve: str, trials: list[Trial]) -> Figure:
     panels = experiment.panels
     figure = Figure(figsize=(3.5 + 2.8 * len(panels), 3.6), layout="constrained")
-    all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    is_on_one_scale = "exploitability" not in curve  # that is in each game's own units
+    all_axes = figure.subplots(1, len(panels), sharey=is_on_one_scale, squeeze=False)[0]
     logged = {t.folder: until_stop(experiment, read_metrics(t.folder)) for t in trials}
     for axes, panel in zip(all_axes, panels, strict=True):
         for index, variant in enumerate(experiment.variants):
@@ -51,7 +52,9 @@ def draw_panels(experiment: Experiment, curve: str, trials: list[Trial]) -> Figu
         walks = [walk for rows in logged.values() for walk in walks_in(rows)]
         set_counts_axis(all_axes[0], max(walk[LOST] for walk in walks))
     label = "lost positions (a triangle: at least)" if curve == LOST else curve
-    all_axes[0].set(ylabel=label, ylim=experiment.curve_limits)
+    all_axes[0].set(ylabel=label)
+    for axes in all_axes:
+        axes.set(ylim=experiment.curve_limits)
     keys = [Line2D([], [], color=colour(index)) for index in range(len(experiment.variants))]
     figure.legend(keys, list(experiment.variants), loc="outside right center")
     return figure
