@@ -75,7 +75,7 @@ def test_the_mixture_of_best_responses_is_far_less_exploitable_than_any_of_them(
 
 
 def test_a_round_meets_the_whole_mixture_with_new_weights_unless_the_last_network_lost(monkeypatch):
-    payoffs = iter([0.1, -0.1, 0.0, 0.1])
+    payoffs = iter([0.1, -1.0, -0.01, 0.1])
     monkeypatch.setattr(
         "c4ppo.league.psro.match",
         lambda *a, **k: replace(match(*a, **k), mean_payoff=next(payoffs)),

@@ -66,7 +66,10 @@ def test_first_releases_pretrained_agent_plays_as_it_did():
 
 def test_version_1_game_record_replays_to_its_results():
     for game in read_record(V1 / "games.jsonl"):
-        assert Position.of(STANDARD, game.actions).winner == {1: 0, 0: None, -1: 1}[game.result]
+        assert (
+            Position.of(STANDARD, game.actions(game.played_game)).winner
+            == {1: 0, 0: None, -1: 1}[game.result]
+        )
 
 
 class Trap:

@@ -34,7 +34,7 @@ class PsroLeague(League):
 
     samples: PayoffSamples = field(default_factory=PayoffSamples)
     learner_has_lost: bool = False
-    """To the mixture, at the last review. A best response never does, so this one trains on."""
+    """Clearly, to the mixture, at the last review. A best response never does, so it trains on."""
     _players: dict[str, Player] = field(default_factory=dict, init=False)
 
     def is_due(self, update: int) -> bool:
@@ -57,7 +57,9 @@ class PsroLeague(League):
         seed, games = derive_seed(self.seed, "round", self.reviews), self.settings.payoff_games
         game, even_games = self.archive.game, games + games % 2
         result = match(agent, self.rivals(), even_games, env_id=game, opening_moves=0, seed=seed)
-        self.learner_has_lost = result.mean_payoff < 0
+        self.learner_has_lost = result.mean_payoff < -result.games.payoff_margin(
+            game, independent=1
+        )
         metrics = super().review(agent, global_step)
 
         games *= _FINAL_GAMES_FACTOR if is_last else 1
