@@ -20,6 +20,7 @@ from c4ppo import (
     match,
     train,
 )
+from c4ppo.apps.report.mixtures import comparison
 from c4ppo.league.metagame import MetaGame
 from c4ppo.league.payoff_samples import PayoffSamples, missing_samples
 from c4ppo.support.errors import InputError
@@ -190,6 +191,11 @@ def test_where_nothing_is_exact_an_exploiter_gives_a_lower_bound(c4ppo, monkeypa
     assert 0 < bound < exploitability("run@step-0").exploitability
     found = c4ppo("exploit", "run", "--total-timesteps", 2000, "--json").json
     assert found["exploitability_lower_bound"] <= exploitability("run").exploitability
+
+
+def test_a_last_round_that_was_cut_short_does_not_hide_the_bound_before_it():
+    rows = [{"mixture/exploitability_lower_bound": bound} for bound in (0.9, 0.6, 0.0)]
+    assert "a lower bound of 0.600" in comparison(rows, "run", is_psro=True)
 
 
 def test_in_a_large_game_an_exploiter_that_wins_nothing_gives_no_bound(c4ppo):

@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> None:
     if not finished.state.ranks.leads:
         return
     folder = finished.folder
-    last = [finished.state.clock.metrics(), *read_metrics(folder)][-1]
+    rows = [finished.state.clock.metrics(), *read_metrics(folder)]
+    last = rows[-1]
     write_report(folder, network=finished.state.config.own_network)
     proof = _proof_as_json(finished.state)
     config, mistakes = finished.state.config, last.get("eval/mistake_rate")
@@ -76,7 +77,7 @@ def run(args: argparse.Namespace) -> None:
     if mistakes is not None:
         who = "Its last network" if config.psro else "It"
         print(f"{who} makes a mistake in {mistakes:.1%} of the positions of c4ppo eval.")
-    if exploitability := _about_exploitability(last, name, config):
+    if exploitability := _about_exploitability(rows, name, config):
         print(exploitability)
     if proof:
         print(_verdict(proof))
@@ -88,8 +89,9 @@ def run(args: argparse.Namespace) -> None:
         print(f"  {command_line(command, better, *words, *own)}")
 
 
-def _about_exploitability(last: Metrics, name: str, config: Config) -> str:
-    if verdict := comparison([last], name, is_psro=config.psro):
+def _about_exploitability(rows: list[Metrics], name: str, config: Config) -> str:
+    last = rows[-1]
+    if verdict := comparison(rows if config.psro else [last], name, is_psro=config.psro):
         return verdict
     if "eval/exploitability" in last:  # a finished run of an earlier release measured no mixture
         return (

@@ -38,15 +38,16 @@ def comparison(rows: Sequence[Metrics], run: str, *, is_psro: bool) -> str:
             f"best. The better player is the {better}: {better_player(last, run, is_psro=is_psro)}"
         )
     if bounds := [row[LOWER_BOUND] for row in rows if LOWER_BOUND in row]:
-        found = "did not clearly beat the mixture before it, which shows nothing."
-        if round(bounds[-1], 3):
+        # The last round is mostly cut short by the run's end, so the one before it counts too.
+        found = "The last rounds did not clearly beat the mixture, which shows nothing."
+        if shown := [bound for bound in bounds[-2:] if round(bound, 3)]:
             found = (
-                "was trained to exploit the mixture before it, and gives a lower bound of "
-                f"{bounds[-1]:.3f} on that mixture's. The true figure may be far higher."
+                "A late round's network was trained to exploit the mixture of its time, and gives "
+                f"a lower bound of {shown[-1]:.3f} on that mixture's."
             )
         return (
-            f"A run can't work out the exploitability in this game. The last round's network "
-            f"{found} To test the last mixture, train an exploiter against it with c4ppo exploit."
+            f"A run can't work out the exploitability in this game. {found} To test the last "
+            "mixture, train an exploiter against it with c4ppo exploit."
         )
     return ""
 
