@@ -90,9 +90,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _about_exploitability(rows: list[Metrics], name: str, config: Config) -> str:
-    last = rows[-1]
-    if verdict := comparison(rows if config.psro else [last], name, is_psro=config.psro):
+    if verdict := comparison(rows, name, is_psro=config.psro):
         return verdict
+    last = rows[-1]
     if "eval/exploitability" in last:  # a finished run of an earlier release measured no mixture
         return (
             f"Its exact exploitability is {last['eval/exploitability']:.4f}, where 0 is the best."
