@@ -184,3 +184,23 @@ def test_ways_of_typing_a_game(c4ppo, typed):
     assert c4ppo("replay", typed, "--out", "typed.gif").status == 0
     assert c4ppo("replay", "4453", "--out", "plain.gif").status == 0
     assert Path("typed.gif").read_bytes() == Path("plain.gif").read_bytes()
+
+
+def test_prove(ask):
+    ask(f"train --env-id c3-3x3 --network mlp-small --run-dir p {TINY_RUN}")
+    found = ask("prove p --out proven --seat first")
+    assert has(found, "stored_moves") and has(found["first"], f"{WALK} by_position proven")
+    assert ask("exploit proven --method exact")["stored_moves"] == found["stored_moves"]
+    assert has(ask("analyze proven"), "stored")
+
+
+def test_psro_and_mixtures(ask):
+    options = "--league-interval 2 --payoff-games 20 --run-dir k"
+    found = ask(f"train --config psro --env-id matrix_rps {options} {TINY_RUN}")
+    assert has(found, "better_player eval/exploitability eval/mixture_exploitability")
+    assert has(found, "mixture/members mixture/payoff_games mixture/exploiter_payoff")
+    assert has(found, "mixture/exploitability_lower_bound")
+    for player in ("k", "mix:k"):
+        exact = ask(f"exploit {player} --method exact")["exploitability"]
+        assert exact == pytest.approx(found["eval/mixture_exploitability"], abs=1e-4)
+    assert has(ask("exploit k --total-timesteps 1 --games 4"), "exploitability_lower_bound")

@@ -17,6 +17,7 @@ import c4ppo
 from c4ppo import (
     Agent,
     Archive,
+    BatchedGame,
     Config,
     Lineup,
     OpenSkillRating,
@@ -36,6 +37,9 @@ from c4ppo import (
     make_env,
     match,
     novelty,
+    play,
+    prove,
+    review,
     rollout,
     tournament,
     train,
@@ -332,3 +336,28 @@ def test_network_on_planes_with_more_outputs_a_teacher_and_named_losses():
     last = load_metrics(train(Config(**TINY, **parts, env_id="c3-3x3")))[-1]
     assert {"losses/mine", "losses/teacher_loss", "league/fit_mu", "league/fit_sigma"} <= {*last}
     assert last["ent_coef"] == 0.02
+
+
+def test_batched_game_from_training_to_a_proof():
+    rules = runpy.run_path(ROOT / "examples" / "tic_tac_toe.py")["TicTacToe"]
+    assert issubclass(rules, BatchedGame) and make_env(rules(), 2).observe().shape == (2, 20)
+    folder = train(Config(**TINY, env_id=rules, network="mlp-small"), progress=False)
+    proven = prove(player=folder, seat="first", env_id=rules, unfinished="work")
+    assert proven.proof.stored_moves > 0 and proven.proof.seats["first"]["proven"]
+    assert proven.without_stored_moves().proof is None
+    found = exploitability(proven, rules, seat="first")
+    assert found.first.by_position and found.first.proven
+    assert found.stored_moves == evaluate(proven, env_id=rules).stored_moves
+    assert fields_of(analyze(proven, "1 5 9", env_id=rules), "stored scores")
+
+
+def test_mixtures_as_players():
+    mixture = Lineup(["random", "greedy"], weights=[9, 1])
+    assert exploitability(mixture, "kuhn_poker").exploitability > 0.3
+    policy = as_openspiel_policy(mixture, "kuhn_poker")
+    assert len(match(policy, "random", 2).games.results) == 2
+    assert sum(load_player(f"mix:{V1 / 'run'}").weights) == pytest.approx(1)
+
+
+def test_board_and_review_for_a_notebook():
+    assert play("random")._repr_mimebundle_() and review("1212121")._repr_mimebundle_()
