@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import shlex
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import UNKNOWN_FILE, load_code, name_of, running
+from c4ppo.support.shell import pasteable
 
 OWN_NETWORK = "own"
 """The `network_name` of every network that is not built in."""
@@ -122,5 +122,5 @@ def missing_network(recorded: str | None) -> MissingNetworkError:
     reference = recorded or f"{UNKNOWN_FILE}:NAME"
     return MissingNetworkError(
         f"these weights are for a network of your own, and files hold no code: add --network "
-        f"{shlex.quote(reference)} or, from Python, network={name_of(reference)}"
+        f"{pasteable(reference)} or, from Python, network={name_of(reference)}"
     )

@@ -1,7 +1,6 @@
 """Making environments. OpenSpiel and PettingZoo are imported only where they are asked for."""
 
 import re
-import shlex
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -36,6 +35,7 @@ from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import is_reference, load_code, name_of, reference_to, running
 from c4ppo.support.seeding import seeded
 from c4ppo.support.settings import whole
+from c4ppo.support.shell import pasteable
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
@@ -148,7 +148,7 @@ def choose_backend(game: Game, backend: Backend | None) -> Backend:
     if game.own_rules:
         raise InputError(
             f"only your own code can play {game.name}, and files hold no code: add --env-id "
-            f"{shlex.quote(game.source or 'FILE.py:NAME')} or, from Python, pass the function "
+            f"{pasteable(game.source or 'FILE.py:NAME')} or, from Python, pass the function "
             "that makes it, as env_id or env"
         )
     backend = backend or ("torch" if game.has_columns else "openspiel")

@@ -70,8 +70,7 @@ class Learner(Agent):
 
     def compute_features(self, obs: Tensor, positions: Positions | None = None) -> Tensor:
         # A match has its few games on the CPU, which are not worth compiling for.
-        has_gpu_kernel = getattr(self.features, "has_gpu_kernel", lambda _: False)
-        if not self.is_compiled or obs.device != self.device or has_gpu_kernel(obs.device):
+        if not self.is_compiled or obs.device != self.device:
             return super().compute_features(obs, positions)
         with self._naming_users_errors():
             return self.maybe_compiled(self.features)(obs)

@@ -25,7 +25,7 @@ _OPTIONS: dict[str, Any] = {
 }
 without_numba: ContextVar[bool] = ContextVar("without_numba", default=False)
 """While it is set, this thread runs kernels as plain Python."""
-helpers: list[tuple[Callable[..., Any], Callable[..., Any], bool]] = []
+_helpers: list[tuple[Callable[..., Any], Callable[..., Any], bool]] = []
 """What kernels may call, what is compiled in its place, and whether that is inlined."""
 _failures: list[Exception] = []
 _lock = Lock()
@@ -33,13 +33,13 @@ _lock = Lock()
 
 def jitable(function: Function) -> Function:
     """Let kernels call this function. Python can still call it too, on numbers or on tensors."""
-    helpers.append((function, function, False))
+    _helpers.append((function, function, False))
     return function
 
 
 def inlined(function: Function) -> Function:
     """`jitable`, for a small function in a hot loop, or for one whose sums may be reordered."""
-    helpers.append((function, function, True))
+    _helpers.append((function, function, True))
     return function
 
 
@@ -125,8 +125,8 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
 
     while _makers:
         helper, make_loops = _makers.pop()
-        helpers.append((helper, make_loops(), False))
-    for helper, body, inline in helpers:
+        _helpers.append((helper, make_loops(), False))
+    for helper, body, inline in _helpers:
         _register(helper, body, inline)
     keep_on_disk(dispatcher := njit(function, nogil=True, **_OPTIONS))
     return dispatcher
@@ -140,9 +140,4 @@ def _register(helper: Callable[..., Any], body: Callable[..., Any], inline: bool
     # process that compiles runs the first, and one that loads the cache runs the second. They give
     # the same bits only if neither may reorder its arithmetic.
     options: Any = _OPTIONS | ({"forceinline": True} if inline else {"fastmath": False})
-    extending.overload(helper, options, strict=False, target="cpu")(for_all_types(body))
-
-
-def for_all_types(body: Callable[..., Any]) -> Callable[..., Any]:
-    """The same code, whatever the types of its arguments are."""
-    return lambda *_types: body
+    extending.overload(helper, options, strict=False, target="cpu")(lambda *_types: body)

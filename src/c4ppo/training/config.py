@@ -1,6 +1,5 @@
 """`Config`: every setting of a run, and the checks between them."""
 
-import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -40,6 +39,7 @@ from c4ppo.support.settings import (
     Whole,
     none_by_name,
 )
+from c4ppo.support.shell import pasteable
 from c4ppo.training.defaults import chosen_for_game
 from c4ppo.training.proof.settings import ProofSettings
 from c4ppo.training.replay.settings import ReplaySettings
@@ -239,7 +239,7 @@ class Config(
         is_taught = self.teacher is not None and self.teacher_coef
         has_own_loss = self.extra_loss is not None
         if not (self.pg_coef or self.vf_coef or is_taught or has_own_loss or self.imitation_coef):
-            example = shlex.quote(self.initial_weights or "RUN")
+            example = pasteable(self.initial_weights or "RUN")
             advice = f"add --teacher {example}" if self.teacher is None else "raise teacher_coef"
             raise InputError(
                 "pg_coef and vf_coef are 0, as in the config mend, so this run needs a teacher "

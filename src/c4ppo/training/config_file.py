@@ -1,6 +1,5 @@
 """Settings in TOML: the shipped configs, a user's own, and a run's `config.toml`."""
 
-import shlex
 import tomllib
 from collections.abc import Container
 from pathlib import Path
@@ -16,6 +15,7 @@ from c4ppo.support.files import read_text, user_path, write_atomically
 from c4ppo.support.migrations import migrated
 from c4ppo.support.own_code import is_reference
 from c4ppo.support.settings import OWN_CODE, as_flags, normalize_keys
+from c4ppo.support.shell import pasteable
 from c4ppo.support.storage import VERSIONS, check_version
 from c4ppo.training.config import Config
 from c4ppo.training.defaults import shipped_configs
@@ -68,7 +68,7 @@ def read_config(name_or_file: str | Path, given: Container[str] = ()) -> dict[st
             if name not in given and any(map(_would_run_code, values)):
                 raise InputError(
                     f"{path} was stored by a run, so the code that it names is not run unasked: "
-                    f"add {shlex.join(as_flags({name: values}))}"
+                    f"add {pasteable(*as_flags({name: values}))}"
                 )
     return with_code_beside(settings, name_or_file)
 

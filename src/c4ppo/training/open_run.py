@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import shlex
 import time
 import warnings
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from c4ppo.support.compile_time import compile_time
 from c4ppo.support.errors import InputError
 from c4ppo.support.ranks import Ranks, join_ranks
 from c4ppo.support.settings import as_flags
+from c4ppo.support.shell import pasteable
 from c4ppo.support.storage import load_tree, pack_tree, save_tree, unpack_tree
 from c4ppo.training.config import Config
 from c4ppo.training.config_file import write_config
@@ -268,7 +268,7 @@ def _say_what_was_chosen(asked: Config, config: Config) -> None:
     if asked.network is None and not asked.initial_weights:
         names = ["network", *names]
     if names and not config.game.has_columns:
-        flags = shlex.join(as_flags({name: getattr(config, name) for name in names}))
+        flags = pasteable(*as_flags({name: getattr(config, name) for name in names}))
         logging.getLogger("c4ppo").info(f"Chosen for {config.game.name}: {flags}")
 
 
@@ -324,7 +324,7 @@ def _lead(asked: Config, ranks: Ranks, stack: ExitStack, opened: float, check_co
 
 
 def _way_to_go_on(folder: Path) -> str:
-    weights = shlex.quote(player_name(folder))
+    weights = pasteable(player_name(folder))
     return (
         "Undo the change to resume. To go on from these weights in a new run, give another "
         f"--run-dir, and --initial-weights {weights} in place of --resume"

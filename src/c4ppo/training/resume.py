@@ -1,7 +1,6 @@
 """Which settings a resumed run may change."""
 
 import math
-import shlex
 from typing import Any
 
 from c4ppo.agents.players.grammar import may_name_code
@@ -10,6 +9,7 @@ from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import UNKNOWN_FILE, is_reference, name_of
 from c4ppo.support.settings import ADJUSTABLE, AUTOMATIC, OWN_CODE, PLACE, as_flags
+from c4ppo.support.shell import pasteable
 from c4ppo.support.storage import StateDict
 from c4ppo.training.config import Config, layered
 
@@ -64,7 +64,7 @@ def _require_own_code(checkpoint: StateDict, given: dict[str, Any]) -> None:
             f"this run's {lacking[0]} is your own function: pass it again, from Python"
         )
     if missing := sorted(code.keys() - given.keys()):
-        flags = shlex.join(as_flags({name: code[name] for name in missing}))
+        flags = pasteable(*as_flags({name: code[name] for name in missing}))
         raise InputError(
             f"this run has code of your own, and files hold no code: add {flags} "
             f"or, from Python, pass {' and '.join(missing)} again"

@@ -1,6 +1,5 @@
 """Copies of the metrics for wandb and TensorBoard. A run never depends on them."""
 
-import shlex
 import warnings
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -12,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from c4ppo.support.errors import InputError
+from c4ppo.support.shell import pasteable
 from c4ppo.training.config import Config
 from c4ppo.training.metrics import Metrics
 from c4ppo.training.metrics_file import read_metrics
@@ -118,7 +118,7 @@ class WandbTracker:
         except wandb.Error as error:
             cause = str(error).splitlines()[0]
         run = start("offline")
-        upload = shlex.join(["wandb", "sync", str(Path(run.dir).parent)])
+        upload = pasteable("wandb", "sync", Path(run.dir).parent)
         warnings.warn(f"wandb is offline ({cause}). To upload later: {upload}", stacklevel=1)
         return run
 

@@ -2,9 +2,8 @@
 
 import json
 import os
-import shlex
-import subprocess
 import sys
+import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from tqdm import tqdm
 
 from c4ppo.support.files import printable
 from c4ppo.support.progress import Progress
+from c4ppo.support.shell import pasteable
 
 
 def note(message: str) -> None:
@@ -49,9 +49,12 @@ def progress_bar(total: int, unit: str, title: str | None) -> Iterator[Progress]
 
 def command_line(*arguments: object) -> str:
     """A command to paste, which works whether or not this environment is activated."""
-    script = Path(sys.executable).with_name("c4ppo")
-    program = "c4ppo"
-    if script.exists() and which(program) != str(script):
-        program = os.path.relpath(script) if Path.cwd() in script.parents[1:] else str(script)
-    words = [program, *map(str, arguments)]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    name = "c4ppo.exe" if sys.platform == "win32" else "c4ppo"
+    script, on_path = Path(sysconfig.get_path("scripts"), name), which("c4ppo")
+    if not script.exists():
+        program = [sys.executable, "-m", "c4ppo"]
+    elif on_path and script.samefile(on_path):
+        program = ["c4ppo"]
+    else:
+        program = [os.path.relpath(script) if Path.cwd() in script.parents[1:] else str(script)]
+    return pasteable(*program, *arguments)

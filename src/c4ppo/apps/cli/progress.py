@@ -4,6 +4,7 @@ from c4ppo.apps.cli.output import command_line, note
 from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.support.own_code import is_reference
 from c4ppo.support.settings import OWN_CODE, as_flags
+from c4ppo.support.shell import pasteable
 from c4ppo.training.config import Config
 from c4ppo.training.progress import follow_with_bar
 from c4ppo.training.trainer import Trainer
@@ -24,7 +25,8 @@ def train_with_progress(config: Config) -> Trainer:
                     "train", "--run-dir", run.folder, "--resume", *_own_code_flags(trainer)
                 )
                 if run.state.ranks.count > 1:
-                    again = f"the same torchrun command, with --run-dir {run.folder} --resume"
+                    flags = pasteable("--run-dir", run.folder, "--resume")
+                    again = f"the same torchrun command, with {flags}"
                 note(f"Stopped. To go on: {again}")
             raise
     return trainer

@@ -11,6 +11,7 @@ from c4ppo.agents.agent import Agent
 from c4ppo.envs.samples import played_positions, sample_positions
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.support.errors import InputError
+from c4ppo.support.shell import pasteable
 
 _TOLERANCE, _STORED_MOVES_CHECKED = 2e-3, 256
 
@@ -46,7 +47,7 @@ def _positions_of(game: Game) -> tuple[Tensor, Tensor]:
     if game.openspiel_name is None:
         warnings.warn(
             f"without the rules of {game.name}, the export is checked on random numbers. To check "
-            f"it on real positions, add --env-id {game.source or 'FILE.py:NAME'}",
+            f"it on real positions, add --env-id {pasteable(game.source or 'FILE.py:NAME')}",
             stacklevel=1,
         )
     return sample_positions(game)

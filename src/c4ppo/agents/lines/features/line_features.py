@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c4ppo.agents.lines.features.cuda import features_on_gpu
 from c4ppo.agents.lines.features.kernel import features_of_boards
 from c4ppo.agents.lines.features.layout import layout_of
 from c4ppo.agents.lines.features.portable import LineTables, portable_features
@@ -16,7 +15,7 @@ from c4ppo.games.connect.bitboard import Board
 from c4ppo.games.connect.rules import Rules
 from c4ppo.games.connect.simulator import ConnectFour
 from c4ppo.games.positions import Positions
-from c4ppo.support import cuda_kernels, devices
+from c4ppo.support import devices
 from c4ppo.support.kernels import can_compile
 from c4ppo.support.threads import row_parts, side_by_side
 
@@ -52,8 +51,6 @@ class LineFeatures:
         return self(obs)
 
     def _of_board(self, board: Board) -> Tensor:
-        if not torch.compiler.is_compiling() and self.has_gpu_kernel(board.seat.device):
-            return features_on_gpu(self.rules, board)
         if devices.on_accelerator(board.seat) or not can_compile():
             return portable_features(board, self.rules, self.tables)
         boards = torch.stack(board, 1).numpy()
@@ -65,10 +62,6 @@ class LineFeatures:
 
     def __deepcopy__(self, _memo: object) -> "LineFeatures":
         return self  # nothing in it ever changes
-
-    def has_gpu_kernel(self, device: torch.device) -> bool:
-        """If so, `torch.compile` has nothing to add."""
-        return cuda_kernels.can_compile_for(device)
 
     @property
     def of_each_column(self) -> int:
