@@ -6,7 +6,7 @@ from pettingzoo import AECEnv
 
 
 class AecTicTacToe(AECEnv):
-    metadata = {"name": "noughts_and_crosses", "render_modes": ["ansi"]}  # noqa: RUF012
+    metadata = {"name": "noughts_and_crosses", "render_modes": ["ansi"], "has_chance": False}  # noqa: RUF012
     render_mode = "ansi"
     possible_agents = agents = ("X", "O")
 

@@ -139,7 +139,7 @@ def test_quickstart_runs_in_jupyterlab_where_whole_games_are_played(lab, tab):
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_first_cell_installs_the_clone_or_a_git_url(path, monkeypatch):
     cell = next(cell for cell in notebook_with(path.stem).cells if cell.cell_type == "code")
-    code = re.sub(r'%pip install --quiet (".*")', r"installed.append(f\1)", cell.source)
+    code = re.sub(r'%pip install (".*")', r"installed.append(f\1)", cell.source)
 
     def installed_by(code):
         exec(code, names := {"installed": []})

@@ -22,9 +22,9 @@ from c4ppo.games.batched import BatchedGame
 from c4ppo.league.archive import Archive
 from c4ppo.league.profiles import novelty
 from c4ppo.league.ranking import tournament
-from c4ppo.league.rating import OpenSkillRating
 from c4ppo.ppo.gae import compute_gae
 from c4ppo.ppo.update import update_model
+from c4ppo.ratings.rating import OpenSkillRating
 from c4ppo.training.config import Config
 from c4ppo.training.metrics_file import load_metrics
 from c4ppo.training.trainer import Trainer, train

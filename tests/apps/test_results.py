@@ -73,7 +73,7 @@ def test_export_takes_its_format_from_the_suffix_and_names_what_it_cannot_trace(
 
 def test_report_draws_any_metric_and_groups_by_several_settings(c4ppo):
     for index, (gamma, seed) in enumerate([(1, 1), (1, 2), (0.5, 1)]):
-        settings = {"env_id": "c4-dominant", "admission": "novelty", "total_timesteps": 256}
+        settings = {"env_id": "c4-dominant", "admission": "novelty", "total_timesteps": 768}
         for _ in (
             trainer := Trainer(tiny(gamma=gamma, seed=seed, run_dir=f"run{index}", **settings))
         ):

@@ -9,8 +9,9 @@ from c4ppo import Agent, Archive, make_aec_env, match, tournament
 from c4ppo.envs.backends.openspiel import OpenSpielGame
 from c4ppo.evaluation import matches
 from c4ppo.evaluation.files.records import check_can_record, write_record
-from c4ppo.evaluation.intervals import mean_interval
+from c4ppo.games.connect.game import CONNECT_FOUR
 from c4ppo.support.errors import InputError
+from c4ppo.support.intervals import mean_interval
 from tests.helpers import FIXTURES, leftmost, rightmost
 
 
@@ -77,18 +78,18 @@ def test_record_holds_each_moves_real_probability(tmp_path):
             assert game["result"] == (1 if len(game["moves"]) % 2 else -1)
         if game["result"] == (-1) ** seat:
             assert chances[-1] >= 1 / 3  # greedy takes one of its few wins
-    check_can_record(path)
+    check_can_record(path, CONNECT_FOUR, ("a", "b"))
 
 
 def test_record_never_replaces_another_kind_of_file(tmp_path):
     (tmp_path / "notes").write_text("mine")
     with pytest.raises(InputError, match="not a game record"):
-        check_can_record(tmp_path / "notes")
+        check_can_record(tmp_path / "notes", CONNECT_FOUR, ("a", "b"))
 
 
 def test_record_is_written_through_a_link(tmp_path):
     (tmp_path / "link").symlink_to("target")
-    check_can_record(tmp_path / "link")
+    check_can_record(tmp_path / "link", CONNECT_FOUR, ("a", "b"))
     write_record(tmp_path / "link", match("random", "random", 2), ("a", "b"))
     assert (tmp_path / "link").is_symlink() and (tmp_path / "target").read_text().count("\n") == 2
 

@@ -3,9 +3,9 @@ import torch
 from scipy.optimize import linprog
 
 from c4ppo import novelty
-from c4ppo.games.nash import nash_mixture
 from c4ppo.league.matchmaking import MATCHMAKERS, Standings
-from c4ppo.league.metagame import supported_cycles
+from c4ppo.ratings.metagame import supported_cycles
+from c4ppo.ratings.nash import nash_mixture
 
 ROCK_PAPER_SCISSORS = torch.tensor([[0.5, 0, 1], [1, 0.5, 0], [0, 1, 0.5]])
 
@@ -49,7 +49,6 @@ def test_each_rule_of_matchmaking_weighs_as_it_says():
         "latest": [0, 0, 1],
         "uniform": [1, 1, 1],
         "pfsp": pytest.approx([0.01, 0.49, 0.25], abs=1e-3),
-        "nash": pytest.approx([0, 1, 0], abs=1e-3),
     }
 
 

@@ -21,8 +21,8 @@ from c4ppo import (
     train,
 )
 from c4ppo.apps.report.mixtures import comparison
-from c4ppo.league.metagame import MetaGame
 from c4ppo.league.payoff_samples import PayoffSamples, missing_samples
+from c4ppo.ratings.metagame import MetaGame
 from c4ppo.support.errors import InputError
 from c4ppo.training.config_file import read_settings
 from tests.helpers import assert_same_run, flags, tiny, weights

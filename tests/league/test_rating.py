@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from openskill.models import PlackettLuce
 
 from c4ppo import OpenSkillRating
-from c4ppo.evaluation.matches import Tally
-from c4ppo.league.payoffs import Match, weight_of_paired_games
 from c4ppo.league.scheduling import uncertain_pairing
+from c4ppo.ratings.payoffs import Match, Tally, weight_of_paired_games
 from c4ppo.support.errors import InputError
 
 COUNT = st.integers(0, 200)

@@ -158,7 +158,7 @@ def test_the_two_sides_rewards_sum_to_zero_and_count_every_game():
     env, agent, results = make_env(num_envs=64, seed=0), Agent(make_env(), Linear()), []
     for _ in range(6):
         data = rollout(env, agent, "random", num_steps=8)
-        found = metrics.game_metrics(data, env.counts, env.game)
+        found = metrics._outcomes(data, data.ends_game, env.counts)
         if "rewards/learner_mean" in found:
             assert found["rewards/learner_mean"] == -found["rewards/opponent_mean"]
             assert found["rewards/first_player_mean"] == -found["rewards/second_player_mean"]

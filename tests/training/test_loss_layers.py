@@ -93,7 +93,7 @@ def test_weight_that_no_optimizer_has_is_refused(loss):
 def test_lazy_layer_that_is_never_called_is_refused():
     loss = WithLazyLayer()
     loss.spare = nn.LazyLinear(1)
-    with pytest.raises(InputError, match="spare of extra_loss has a lazy layer"):
+    with pytest.raises(InputError, match=r"spare of extra_loss .* a lazy layer"):
         train(tiny(**SMALL, extra_loss=loss))
 
 

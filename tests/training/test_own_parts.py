@@ -97,7 +97,7 @@ def test_bonus_is_trained_on_but_stays_out_of_the_results():
     with Trainer(
         tiny(network=own.Other, reward_bonus=lambda data: torch.full([len(data)], 5.0))
     ) as trainer:
-        metrics, data = next(trainer), trainer.data
+        metrics, data = list(trainer)[-1], trainer.data
     assert data.rewards.min() >= 4 and metrics["rewards/bonus_mean"] == 5
     assert abs(metrics["rewards/first_player_mean"]) <= 1
     assert not (data.trainable & data.bootstraps_from_reply).any()  # the game is not zero-sum now

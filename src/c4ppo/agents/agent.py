@@ -26,7 +26,7 @@ from c4ppo.agents.own_networks import (
     check_can_run,
     run_module,
 )
-from c4ppo.agents.planes import Planes
+from c4ppo.agents.planes import BYTE_PLANES, planes_as_bytes
 from c4ppo.agents.proof import Proof, weights_checksum
 from c4ppo.agents.weights_files import WEIGHTS_FILE, read_weights
 from c4ppo.envs.env import Env
@@ -106,7 +106,7 @@ class Agent(nn.Module):
 
     def compute_features(self, obs: Tensor, positions: Positions | None = None) -> Tensor:
         """Built-in features are quicker to compute from the games' `positions`, if given."""
-        with self._naming_users_errors():
+        with self._running_users_code():
             if positions is not None and hasattr(self.features, "of_positions"):
                 return self.features.of_positions(positions, obs)
             return self.features(obs)
@@ -120,10 +120,9 @@ class Agent(nn.Module):
         return _concatenated(list(parts))
 
     def _forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
-        # The network may be in float64, and planes are kept in small integers until now.
-        if features.is_floating_point() or isinstance(self.features, Planes):
+        if features.is_floating_point():  # the network may be in float64
             features = features.to(self._first_weight.dtype)
-        with self._naming_users_errors():
+        with self._running_users_code():
             try:
                 outputs = self.run_network(features)
             except (RuntimeError, IndexError) as error:
@@ -140,7 +139,7 @@ class Agent(nn.Module):
         return Prediction(distribution.masked_log_probs(logits, action_mask), values, logits, more)
 
     def run_network(self, features: Tensor) -> Any:
-        return run_module(self.network, features)
+        return run_module(self.network, features, self.game.logits_of_a_network)
 
     def maybe_compiled(self, function: Function) -> Function:
         """The function as it is. With `--compile`, a `Learner` passes it to `torch.compile`."""
@@ -265,7 +264,8 @@ class Agent(nn.Module):
 
     def frozen(self) -> "Agent":
         """A copy that shares no tensor with this agent, and that takes no gradient."""
-        return frozen_copy(self)
+        with running(f"copying {self.title}"):
+            return frozen_copy(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """To a weights file, or into a folder that exists."""
@@ -307,7 +307,9 @@ class Agent(nn.Module):
         weight = next(self.network.parameters(), None)
         return torch.empty(0) if weight is None else weight
 
-    def _naming_users_errors(self) -> AbstractContextManager[None]:
+    def _running_users_code(self) -> AbstractContextManager[None]:
+        if vars(self.network).get(BYTE_PLANES):
+            return planes_as_bytes()
         return running(self.title) if self.network_source else nullcontext()
 
 

@@ -1,14 +1,15 @@
 """A user's own network: building it, and finding the one that stored weights need."""
 
-import copy
 import inspect
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeAlias
 
+import torch
 from torch import Tensor, nn
 
+from c4ppo.agents.copying import deep_copy
 from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import UNKNOWN_FILE, load_code, name_of, running
@@ -36,7 +37,7 @@ def build_network(network: NetworkLike, game: Game) -> nn.Module:
         )
     with running(f"the network {name}"):
         if isinstance(maker, nn.Module):
-            return copy.deepcopy(maker)
+            return deep_copy(maker)
         module = _call(maker, game)
     if not isinstance(module, nn.Module):
         raise InputError(
@@ -46,13 +47,18 @@ def build_network(network: NetworkLike, game: Game) -> nn.Module:
 
 
 def check_can_run(module: nn.Module) -> None:
-    if not _has_forward(module) and not {"actor", "critic"} <= dict(module.named_children()).keys():
-        raise InputError(
-            f"{type(module).__name__} needs a forward method, or else an actor and a critic"
-        )
+    if _has_forward(module):
+        return
+    children, name = dict(module.named_children()), type(module).__name__
+    if not {"actor", "critic"} <= children.keys():
+        raise InputError(f"{name} needs a forward method, or else an actor and a critic")
+    if len(children) > 2:
+        if not hasattr(module, "get_action_and_value"):
+            raise InputError(f"{name} needs a forward method, or else get_action_and_value")
+        _arguments_of_own_method(module)
 
 
-def run_module(module: Any, features: Tensor) -> Any:
+def run_module(module: Any, features: Tensor, actions: int) -> Any:
     """`forward`, or what stands for it in an `Agent` class in CleanRL's style."""
     if _has_forward(module):
         return module(features)
@@ -65,8 +71,40 @@ def run_module(module: Any, features: Tensor) -> Any:
             hooks.enter_context(
                 head.register_forward_hook(lambda h, _, out: found.update({h: out}))
             )
-        module.get_action_and_value(features, features.new_zeros(features.shape[0]).long())
+        call_own_method(module, features, actions)
     return found[module.actor], found[module.critic]
+
+
+def call_own_method(module: Any, features: Tensor, actions: int) -> Any:
+    """`get_action_and_value` for the first action, with all allowed: `Agent` does the masking."""
+    rows = features.shape[0]
+    offered = {
+        "action": features.new_zeros(rows, dtype=torch.long),
+        "mask": features.new_ones(rows, actions, dtype=torch.bool),
+    }
+    given = {name: offered[kind] for name, kind in _arguments_of_own_method(module).items()}
+    return module.get_action_and_value(features, **given)
+
+
+def _arguments_of_own_method(module: Any) -> dict[str, str]:
+    """Which of the parameters after the observation take the `action`, and which the `mask`."""
+    kinds = {}
+    for parameter in list(inspect.signature(module.get_action_and_value).parameters.values())[1:]:
+        name = parameter.name.lower()
+        if any(word in name for word in ("mask", "legal", "valid", "avail")):
+            kinds[parameter.name] = "mask"
+        elif name in ("a", "act", "acts") or "action" in name:
+            kinds[parameter.name] = "action"
+        elif parameter.default is parameter.empty and parameter.kind < parameter.VAR_POSITIONAL:
+            raise InputError(
+                f"{type(module).__name__}.get_action_and_value needs {parameter.name}, but gets "
+                "only an observation, an action and a mask: add a forward method"
+            )
+    return kinds
+
+
+def is_in_cleanrl_style(module: nn.Module) -> bool:
+    return not _has_forward(module) and hasattr(module, "get_action_and_value")
 
 
 def _has_forward(module: nn.Module) -> bool:

@@ -1,5 +1,8 @@
 """`Planes`: the board as a ConvNet wants it, for anyone's network."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import torch
@@ -9,6 +12,19 @@ from c4ppo.agents.lines.features.line_features import LineFeatures
 from c4ppo.games.connect.game import board_size, require_board
 from c4ppo.games.game import Game
 
+BYTE_PLANES = "was_trained_on_byte_planes"
+"""Marks a network whose weights are from before version 5, and fit only the planes of then."""
+_as_bytes = ContextVar("planes_as_bytes", default=False)
+
+
+@contextmanager
+def planes_as_bytes() -> Iterator[None]:
+    token = _as_bytes.set(True)
+    try:
+        yield
+    finally:
+        _as_bytes.reset(token)
+
 
 @dataclass(frozen=True)
 class Planes:
@@ -17,7 +33,7 @@ class Planes:
     On a board of Connect Four, of any size, there are seven planes, with row 0 at the bottom: the
     mover's stones, the opponent's, the cells where a stone lands next, the empty cells, the odd
     rows, whether the mover is the second player, and the rows that the mover is due to get.
-    Another game's are its own planes, and then two for the seat. The network gets them as floats.
+    Another game's are its own planes, and then two for the seat. All are floats.
 
     Args:
         game: What the network's constructor is given.
@@ -43,7 +59,10 @@ class Planes:
         if not board_size(self.game.openspiel_name):
             board = board.permute(0, 3, 1, 2) if self.game.planes_axis else board
             return torch.cat([board, obs[:, -2:, None, None].expand(-1, -1, *board.shape[2:])], 1)
-        planes = connect_planes(board > 0, obs[:, -1] > 0).to(torch.uint8)
+        as_bytes = not torch.compiler.is_compiling() and _as_bytes.get()
+        planes = connect_planes(board > 0, obs[:, -1] > 0).to(
+            torch.uint8 if as_bytes else obs.dtype
+        )
         if not self.tactics:
             return planes
         # Multiplied with the channels last, where a CPU can work on many of them at once.

@@ -85,8 +85,11 @@ def network_and(stored_moves: int) -> str:
 @checked_once("weights")
 def weights_checksum(network: nn.Module) -> str:
     """The same on any device, and in float64."""
-    state = {name: w for name, w in network.state_dict().items() if isinstance(w, Tensor)}
-    return checksum({name: weight.float() for name, weight in state.items()})
+    return checksum_of_state(network.state_dict())
+
+
+def checksum_of_state(state: StateDict) -> str:
+    return checksum({name: w.float() for name, w in state.items() if isinstance(w, Tensor)})
 
 
 def names_of(obs: Tensor, *, is_binary: bool = False) -> list[bytes]:

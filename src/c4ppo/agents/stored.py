@@ -4,7 +4,9 @@ A file holds no code. So unless a network is exactly a built-in one, its answers
 are stored with its weights, and only a network that repeats them can take those weights.
 """
 
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -22,6 +24,7 @@ from c4ppo.agents.own_networks import (
     network_by_name,
     networks_for,
 )
+from c4ppo.agents.planes import BYTE_PLANES
 from c4ppo.agents.proof import Proof
 from c4ppo.envs.samples import sample_positions
 from c4ppo.games.game import Game
@@ -73,6 +76,7 @@ def agent_to_tree(agent: Storable) -> StateDict:
         "options": {} if agent.network_source else getattr(network, "options", {}),
         "weights": network.state_dict(),
         "probe": probe,
+        "byte_planes": bool(vars(network).get(BYTE_PLANES)),
         "proof": proof.to_tree() if (proof := agent.proof) else None,
     }
 
@@ -115,8 +119,9 @@ def with_weights(agent: AnAgent, tree: StateDict) -> AnAgent:
         detail = str(error).splitlines()[-1].strip()
         raise InputError(f"the weights do not fit {agent.title}: {detail}") from None
     if probe := tree["probe"]:
-        found = answers_of(agent, probe["obs"], probe["mask"])
-        if not found.allclose(probe["answers"], _TOLERANCE, _TOLERANCE, equal_nan=True):
+        if tree.get("byte_planes", True):  # before version 5, any network may have had them
+            _keep_byte_planes_if_needed(agent, probe)
+        if not _repeats(agent, probe):
             raise InputError(
                 f"{agent.title} does not repeat the answers that were saved with these weights, "
                 f"by {tree['network_source'] or tree['network']}: it is another network, or "
@@ -125,6 +130,26 @@ def with_weights(agent: AnAgent, tree: StateDict) -> AnAgent:
     if proof := tree.get("proof"):
         agent.proof = Proof(**proof)
     return agent
+
+
+def _repeats(agent: Storable, probe: StateDict) -> bool:
+    found = answers_of(agent, probe["obs"], probe["mask"])
+    return found.allclose(probe["answers"], _TOLERANCE, _TOLERANCE, equal_nan=True)
+
+
+def _keep_byte_planes_if_needed(agent: Storable, probe: StateDict) -> None:
+    with suppress(RuntimeError, InputError):  # as from `|` between floats
+        if _repeats(agent, probe):
+            return
+    vars(agent.network)[BYTE_PLANES] = True
+    if _repeats(agent, probe):
+        warnings.warn(
+            f"{agent.title} was trained with planes as bytes, in which 0 - 1 is 255, and keeps "
+            "them. A new run gets floats",
+            stacklevel=1,
+        )
+    else:
+        del vars(agent.network)[BYTE_PLANES]
 
 
 def _made_by(maker: NetworkLike | None, kind: NewAgent[AnAgent], tree: StateDict) -> AnAgent:

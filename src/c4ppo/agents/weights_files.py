@@ -5,7 +5,7 @@ from pathlib import Path
 
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import locate, user_path
-from c4ppo.support.storage import StateDict, load_tree
+from c4ppo.support.storage import FOR_TORCH_WEIGHTS, StateDict, load_tree
 
 WEIGHTS_FILE = "agent.safetensors"
 ARCHIVE_FILE = "archive.safetensors"
@@ -21,6 +21,8 @@ def stands_for_mixture(path: str | PathLike[str], weights: StateDict) -> bool:
 
 
 def read_weights(path: str | PathLike[str]) -> StateDict:
+    if isinstance(path, dict):
+        raise InputError(f"a path is needed here, not a state_dict. {FOR_TORCH_WEIGHTS}")
     if path == PRETRAINED:
         refuse_if_ambiguous(PRETRAINED)
         return pretrained_weights()

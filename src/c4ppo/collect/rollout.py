@@ -26,6 +26,7 @@ from c4ppo.collect.stepping import Table, play_games, repeat
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import as_env
 from c4ppo.support.checked_once import while_unchanged
+from c4ppo.support.devices import require_same_device
 from c4ppo.support.settings import whole
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ def rollout(
     """
     env = as_env(env)
     require_agent(agent).check_plays(env.game)
+    require_same_device(("the agent", agent.device), ("its games", env.device))
     lineup = opponent if isinstance(opponent, Lineup) else Lineup([opponent])
     chooser = MoveChooser(env, agent, lineup, with_moves=with_moves)
 

@@ -1,6 +1,7 @@
 """Making environments. OpenSpiel and PettingZoo are imported only where they are asked for."""
 
 import re
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -31,6 +32,7 @@ from c4ppo.games.connect.simulator import ConnectFour
 from c4ppo.games.game import Game, write_moves
 from c4ppo.games.planted_win import PlantedWin
 from c4ppo.games.simulator import Simulator
+from c4ppo.support.devices import device_for_games
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import is_reference, load_code, name_of, reference_to, running
 from c4ppo.support.seeding import seeded
@@ -44,20 +46,34 @@ Backend = Literal["torch", "openspiel", "pettingzoo"]
 
 
 GameLike: TypeAlias = "str | Game | Env | AECEnv | Callable[[], AECEnv | BatchedGame]"
-"""A game's name, an environment of it, a `BatchedGame`, or a function that makes one of those."""
+"""A game's name, an environment of it, a `BatchedGame`, one of OpenSpiel's games, or a function or
+`FILE.py:NAME` that makes one of those."""
 _CPU = torch.device("cpu")
 
 
 def game_of(source: GameLike) -> Game:
     if isinstance(source, Game):
         return source
-    if isinstance(source, str):
-        return _named_game(source)
+    if isinstance(source := as_env_id(source), str):
+        return game_of(load_code(source)) if is_reference(source) else named_game(source)
     if isinstance(source, BatchedGame):  # it may not be hashable, but its methods are
         return _made_by(source.__call__)
     if callable(source):
         return _made_by(source)
     return as_env(source).game
+
+
+def as_env_id(source: Any) -> Any:
+    """A loaded game of OpenSpiel's as a name, or as a function that returns it. Else as it is."""
+    if not _is_openspiel_game(source):
+        return source
+    from c4ppo.envs.backends.openspiel import env_id_of
+
+    return env_id_of(source)
+
+
+def _is_openspiel_game(thing: object) -> bool:
+    return "pyspiel" in sys.modules and isinstance(thing, sys.modules["pyspiel"].Game)
 
 
 @lru_cache(maxsize=16)
@@ -66,7 +82,14 @@ def _made_by(factory: Callable[[], Any]) -> Game:
     code = instance if isinstance(instance, BatchedGame) else factory
     with running(f"the game {name_of(code)}"):
         made = factory()
-        game = own_game_checks.describe(made) if isinstance(made, BatchedGame) else _aec_game(made)
+        if isinstance(made, BatchedGame):
+            game = own_game_checks.describe(made)
+        elif _is_openspiel_game(made):
+            from c4ppo.envs.backends.openspiel import describe_own
+
+            game = describe_own(made)
+        else:
+            game = _aec_game(made)
     return replace(game, factory=factory, source=reference_to(code)) if game.own_rules else game
 
 
@@ -83,7 +106,7 @@ def _aec_game(env: "AECEnv") -> Game:
 def game_for_weights(game: Game, *trained_on: Game) -> Game:
     """The game, or that part of a user's game to which stored networks were limited."""
     narrower = [stored for stored in trained_on if not stored.shares_board(game)]
-    if game.is_batched or not (narrower and game.factory and narrower[0].name == game.name):
+    if not game.is_pettingzoo or not (narrower and game.factory and narrower[0].name == game.name):
         return game
     from c4ppo.envs.backends.parallel import in_turns
     from c4ppo.envs.backends.pettingzoo import main_part_of
@@ -104,15 +127,11 @@ def resumed_game(game: Game, stored: Game) -> Game:
         return game_for_weights(game, stored)
     if stored.openspiel_name in (None, game.openspiel_name):
         return game
-    return _named_game(str(stored.openspiel_name))  # the run's own reading of its typed name
+    return named_game(str(stored.openspiel_name))  # the run's own reading of its typed name
 
 
-def typed_game(env_id: GameLike) -> GameLike:
-    """A game as the user has given it, which may be `FILE.py:NAME`. A stored name never may."""
-    return load_code(env_id) if is_reference(env_id) else env_id
-
-
-def _named_game(name: str) -> Game:
+def named_game(name: str) -> Game:
+    """A built-in game. Unlike `game_of` it never loads code, so it may be given a stored name."""
     if known := {game.name: game for game in (CONNECT_FOUR, DOMINANT)}.get(name.lower()):
         return known
     if written := re.fullmatch(r"c(\d{1,3})-(\d{1,3})[x\u00d7](\d{1,3})", name.strip().lower()):
@@ -141,7 +160,8 @@ def written_sequence(columns: object) -> str:
 def choose_backend(game: Game, backend: Backend | None) -> Backend:
     """The backend that was asked for, or else the fastest that has the game."""
     if game.factory:
-        own: Backend = "torch" if game.is_batched else "pettingzoo"
+        own: Backend = "torch" if game.is_batched else "openspiel"
+        own = "pettingzoo" if game.is_pettingzoo else own
         if backend not in (None, own):
             raise InputError(f"this game of your own runs on the {own} backend, not on {backend}")
         return own
@@ -174,8 +194,10 @@ def simulator_of(
         return _aec_simulator(game, game.factory, device)
     from c4ppo.envs.backends.openspiel import OpenSpielGame
 
+    if game.factory:
+        return OpenSpielGame(game, device, game.factory())
     # A stored game may have the length that OpenSpiel declares, where that is too short.
-    game = replace(game, max_moves=_named_game(str(game.openspiel_name)).max_moves)
+    game = replace(game, max_moves=named_game(str(game.openspiel_name)).max_moves)
     return _with_planted_win(OpenSpielGame(game, device))
 
 
@@ -215,8 +237,8 @@ def make_env(
 
     Args:
         env_id: `c4`, another board such as `c4-7x8` or `c5-6x9`, `c4-dominant`, an OpenSpiel
-            game such as `tic_tac_toe`, a `BatchedGame`, or a function that makes a
-            PettingZoo AEC environment or `ParallelEnv`.
+            game such as `tic_tac_toe`, a `BatchedGame`, a `pyspiel.Game`, a function that makes a
+            PettingZoo AEC environment or `ParallelEnv`, or `FILE.py:NAME` of your own.
         num_envs: How many boards.
         backend: By default, the fastest that has the game.
         seed: Fixes the openings, and every move that is drawn in these games.
@@ -229,9 +251,9 @@ def make_env(
     num_envs, opening_moves = whole("num_envs", num_envs, 1), whole("opening_moves", opening_moves)
     if illegal_moves not in get_args(IllegalMoves):
         raise InputError(f"illegal_moves must be mask, skip or forfeit, not {illegal_moves!r}")
-    device = torch.device(device)
-    game = find_game(env_id, dominant_sequence)
-    if callable(env_id) and not (game.own_rules or game.has_chance):  # it makes one of our own
+    device, game = device_for_games(device), find_game(env_id, dominant_sequence)
+    # Such a function makes one of our own AEC environments.
+    if callable(env_id) and not (game.own_rules or game.has_chance):
         if backend not in (None, "pettingzoo") or dominant_sequence is not None:
             raise InputError("an AEC environment takes no other backend or dominant_sequence")
         simulator = _aec_simulator(game, env_id, device)

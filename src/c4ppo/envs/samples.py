@@ -5,7 +5,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from c4ppo.envs.make import game_of, make_env, simulator_of
+from c4ppo.envs.make import make_env, named_game, simulator_of
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import Game
 from c4ppo.games.lookahead.size import Size, estimated_size
@@ -20,7 +20,9 @@ def sample_positions(game: Game) -> tuple[Tensor, Tensor]:
     if game.openspiel_name is None:
         noise = torch.rand(_POSITIONS, game.observation_size, generator=torch.Generator())
         return noise.round().float(), torch.ones(_POSITIONS, game.num_actions, dtype=torch.bool)
-    env = make_env(game_of(game.openspiel_name), _POSITIONS, seed=0, opening_moves=_LONGEST_OPENING)
+    env = make_env(
+        named_game(game.openspiel_name), _POSITIONS, seed=0, opening_moves=_LONGEST_OPENING
+    )
     return env.observe(), env.legal()
 
 

@@ -52,8 +52,8 @@ class Evaluation(Assessment, Readable):
         tables = [table([heading, *sets, *mean]), table(tactics)]
         if self.unsolved_moves:
             tables.append(
-                f"{percent(self.unsolved_moves)} of its moves are beyond the solver. The rates "
-                "count them as good, and the interval's upper end as mistakes."
+                f"The solver could judge {percent(1 - self.unsolved_moves)} of its moves, and the "
+                "mistakes and the good moves are shares of those. The interval allows for the rest."
             )
         if self.stored_moves is not None:
             tables.append(

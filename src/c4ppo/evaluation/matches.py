@@ -18,9 +18,10 @@ from c4ppo.envs.env import Env
 from c4ppo.envs.make import GameLike, game_for_weights, game_of, make_env
 from c4ppo.envs.openings import random_openings
 from c4ppo.envs.views import views_of
-from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.games.game import NO_MOVE, Game
+from c4ppo.ratings.payoffs import Tally
 from c4ppo.support.errors import InputError
+from c4ppo.support.intervals import mean_interval
 from c4ppo.support.progress import Progress
 from c4ppo.support.seeding import derive_seed
 from c4ppo.support.settings import whole
@@ -28,31 +29,6 @@ from c4ppo.support.tables import Readable, percent, span, table
 
 MAX_GAMES = 1_000_000
 _PAIRS_AT_ONCE = 2048
-
-
-class Tally(NamedTuple):
-    wins: int
-    draws: int
-    losses: int
-
-    @classmethod
-    def of(cls, results: Tensor) -> "Tally":
-        return cls(*(int((results == result).sum()) for result in (1, 0, -1)))
-
-    @classmethod
-    def of_shares(cls, shares: Tensor) -> "Tally":
-        """From `Games.shares`: the decided games, split as their payoffs were."""
-        decided, wins = int((shares != 0).sum()), round(float(shares.clamp(min=0).sum()))
-        return cls(wins, len(shares) - decided, decided - wins)
-
-    @property
-    def games(self) -> int:
-        return sum(self)
-
-    @property
-    def score(self) -> float:
-        """A win counts 1 and a draw a half."""
-        return (self.wins + self.draws / 2) / self.games
 
 
 class Games(NamedTuple):
@@ -147,12 +123,20 @@ class MatchResult(Readable):
             + f"\n\n{self._describe_variety()}"
         )
 
+    def way_to_vary(self) -> str:
+        """What to do where every pair has only replayed the first. Empty in any other match."""
+        if self.games.independent_share == 1:
+            return ""
+        opening = f"add --opening-moves {max(1, min(4, self.game.max_moves // 4))}"
+        cure = opening if self.game.allows_openings else "play sample:PLAYER"
+        return f"Every pair only replayed the first. To vary the games, {cure}."
+
     def _describe_variety(self) -> str:
         variety = f"{self.distinct_games:,} of the {len(self.games.moves):,} games are distinct."
         if self.game.has_chance:  # its outcomes are not recorded, so equal games can't be counted
             variety = "Each pair of games had chance events of its own."
         if not self.opening_moves:
-            return f"{variety} They started with no random moves."
+            return f"{variety} They started with no random moves.\n{self.way_to_vary()}".strip()
         moves = "move" if self.opening_moves == 1 else "moves"
         return f"{variety} Each pair started with {self.opening_moves} random {moves}."
 

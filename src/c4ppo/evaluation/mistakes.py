@@ -10,13 +10,13 @@ from c4ppo.agents import distribution
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.player import Player
 from c4ppo.envs.make import simulator_of
-from c4ppo.evaluation.intervals import mean_interval
 from c4ppo.evaluation.opinions import consult
 from c4ppo.evaluation.solving import best_outcomes
 from c4ppo.games.answers import ILLEGAL, UNSOLVED
 from c4ppo.games.lookahead.minimax import minimax_scores
 from c4ppo.games.positions import Positions
-from c4ppo.games.scored import ScoredPositions
+from c4ppo.games.scored import ScoredPositions, UnsolvedError
+from c4ppo.support.intervals import mean_interval
 from c4ppo.support.progress import Progress
 
 
@@ -27,9 +27,9 @@ class Assessment:
     positions: int
     """How many there were."""
     mistake_rate: float
-    """How often the move worsens the game's outcome: the mean over the sets."""
+    """How often a judged move worsens the game's outcome: the mean over the sets."""
     interval: tuple[float, float]
-    """Its 95% interval. The upper end counts the `unsolved_moves` as mistakes."""
+    """Its 95% interval. At its lower end the `unsolved_moves` are good, at its upper mistakes."""
     by_set: dict[str, float]
     """The mistake rate in each set of positions."""
     interval_by_set: dict[str, tuple[float, float]]
@@ -44,9 +44,9 @@ class Assessment:
     value_error: float | None
     """The value's mean squared error."""
     good_moves: float
-    """The share of all the moves that keep the outcome."""
+    """The share of the judged moves that keep the outcome."""
     unsolved_moves: float
-    """The share of the moves that were beyond the solver's reach. The rates count them as good."""
+    """The share of the moves that were beyond the solver's reach. Those rates leave them out."""
     perfect_moves: float | None
     """The share that have the best score, where the scores tell how soon a game ends."""
 
@@ -73,7 +73,13 @@ def assess(
     members: dict[str, list[int]] = {}
     for index, name in enumerate(positions.sets):
         members.setdefault(name, []).append(index)
-    by_set = {name: float(mistakes[rows].mean()) for name, rows in members.items()}
+    judged = 1 - unsolved
+    if not judged.any():
+        raise UnsolvedError(
+            f"all of the player's moves in {game.name} are beyond the solver: measure it with match"
+        )
+    members = {name: rows for name, rows in members.items() if judged[rows].any()}
+    by_set = {n: float(mistakes[rows].sum() / judged[rows].sum()) for n, rows in members.items()}
     distinct = len(positions.moves.unique(dim=0)) / len(positions)
 
     def interval_of(*sets: list[int]) -> tuple[float, float]:
@@ -98,7 +104,7 @@ def assess(
         allowed_wins=_mean(chance_of(~safe)[can_slip]),
         value_accuracy=None if values is None else _mean(_as_outcome(values) == best),
         value_error=None if values is None else _mean((values - best).square()),
-        good_moves=max(0.0, 1 - float(mistakes.mean())),
+        good_moves=max(0.0, 1 - float(mistakes.sum() / judged.sum())),
         unsolved_moves=float(unsolved.mean()),
         perfect_moves=None if positions.outcomes_only else max(0.0, 1 - float(slower.mean())),
     )
@@ -109,15 +115,16 @@ class MistakeMeter:
 
     def __init__(self, positions: ScoredPositions, agent: Agent) -> None:
         start = Positions.of(simulator_of(positions.game, agent.device), positions.moves)
-        self._agent, self._features = agent, agent.features(start.observe())
+        self._features = agent.frozen().compute_features(start.observe())
         self._mask, outcomes = start.legal(), _outcomes(positions)
         sizes = Counter(positions.sets)
         shares = torch.tensor([1 / sizes[name] / len(sizes) for name in positions.sets]).double()
         self._costs = (shares[:, None] * (outcomes < outcomes.amax(1, True))).to(agent.device)
 
-    def __call__(self) -> float:
+    def __call__(self, agent: Agent) -> float:
+        """Of that agent as it is now, or of one of its snapshots."""
         # A copy is never compiled, which for these few rows would take longer than it saves.
-        moves = self._agent.frozen().top_moves(self._features, self._mask)
+        moves = agent.frozen().top_moves(self._features, self._mask)
         return float(distribution.pick(self._costs, moves).sum())
 
 

@@ -8,7 +8,9 @@ from c4ppo.games.batched import CHANCE
 from c4ppo.games.game import NO_MOVE
 from c4ppo.games.positions import Positions
 from c4ppo.games.simulator import select_rows
+from c4ppo.support.errors import InputError
 
+MOST_EVENTS_IN_A_ROW = 10_000
 _GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = (30, np.uint64(0xBF58476D1CE4E5B9)), (27, np.uint64(0x94D049BB133111EB))
 
@@ -48,9 +50,14 @@ def chance_outcomes(positions: Positions, luck: np.ndarray) -> Tensor | None:
 
 def after_chance(positions: Positions, luck: np.ndarray) -> Positions:
     """Draw chance events until each game is over or has a player to move."""
-    while (outcomes := chance_outcomes(positions, luck)) is not None:
+    for _ in range(MOST_EVENTS_IN_A_ROW + 1):
+        if (outcomes := chance_outcomes(positions, luck)) is None:
+            return positions
         positions = positions.after(outcomes)
-    return positions
+    raise InputError(
+        f"{positions.simulator.game.name} had more than the limit of {MOST_EVENTS_IN_A_ROW:,} "
+        "chance events in a row: check that its seat comes back to a player"
+    )
 
 
 def random_legal_moves(legal: Tensor, generator: torch.Generator) -> Tensor:

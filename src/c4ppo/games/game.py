@@ -15,8 +15,12 @@ from c4ppo.support.storage import StateDict
 NO_MOVE = -1
 """Pads a sequence of moves, and passes on a board whose game is over."""
 SEATS = ("first", "second")
+UNDECLARED_CHANCE = (
+    'trial games can\'t show that it has no chance. If it has none, set metadata["has_chance"] = '
+    "False"
+)
 _FEW_PLANES = 4
-_NOT_STORED = ("factory", "pays_in_last", "summary")
+_NOT_STORED = ("factory", "may_have_chance", "pays_in_last", "summary")
 """These belong to a user's code, and are found again when it is passed again."""
 
 
@@ -40,11 +44,15 @@ class Game:
     """Makes that user's environment. Files hold no code, so a game that was loaded has none."""
     is_batched: bool = field(default=False, repr=False, compare=False)
     """Whether that code is a `BatchedGame`, which declares its facts, and not PettingZoo's."""
+    is_openspiel_class: bool = field(default=False, repr=False, compare=False)
+    """Whether that code is a subclass of OpenSpiel's `Game`."""
     action_parts: tuple[int, ...] = field(default=(), repr=False)
     """The sizes of a `MultiDiscrete` action. An action is then one index into their product."""
     source: str | None = field(default=None, repr=False, compare=False)
     """Where `factory` is defined, as `FILE.py:NAME`. It serves messages, and is never loaded."""
     has_chance: bool = field(default=False, repr=False, compare=False)
+    may_have_chance: bool = field(default=False, repr=False, compare=False)
+    """Whether only trial games say that it has none. They can miss a rare event."""
     repeats: bool = field(default=True, repr=False, compare=False)
     """Whether a seed and the moves decide a game."""
     has_hidden_information: bool = field(default=False, repr=False, compare=False)
@@ -62,6 +70,11 @@ class Game:
         return prod(self.board_shape) + 2
 
     @property
+    def logits_of_a_network(self) -> int:
+        """With a `MultiDiscrete` action, those of its parts end to end."""
+        return sum(self.action_parts) or self.num_actions
+
+    @property
     def single_observation_space(self) -> Any:
         from gymnasium.spaces import Box
 
@@ -77,6 +90,11 @@ class Game:
             if self.action_parts
             else Discrete(self.num_actions)
         )
+
+    @property
+    def is_pettingzoo(self) -> bool:
+        """Whether its rules are a user's PettingZoo environment, which declares little."""
+        return self.own_rules and not (self.is_batched or self.is_openspiel_class)
 
     @property
     def has_planes(self) -> bool:
@@ -99,7 +117,7 @@ class Game:
         if len(self.board_shape) != 3:
             return None
         first, middle, last = self.board_shape
-        if self.openspiel_name or self.is_batched or first != middle == last:
+        if not self.is_pettingzoo or self.openspiel_name or first != middle == last:
             return 0
         if first == middle:  # the two equal sides are a square board's
             return 2
@@ -167,6 +185,11 @@ class Game:
             raise InputError(f"{who} would see what {self.name} hides from a player")
         if self.has_chance and not weighs_chance:
             raise InputError(f"{who} can't weigh the chance events of {self.name}, unlike mcts")
+
+    def require_provable(self) -> None:
+        self.require_foresight("a proof")
+        if self.may_have_chance:
+            raise InputError(f"{self.name} can't be proven, since {UNDECLARED_CHANCE}")
 
 
 def write_moves(moves: Iterable[int], num_actions: int) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from c4ppo.games import rule_checks
 from c4ppo.games.batched import CHANCE, State
 from c4ppo.games.game import NO_MOVE
 from c4ppo.games.simulator import Simulator, as_bytes, select_rows, where_rows
@@ -78,6 +79,8 @@ class Positions:
         """The legal moves, (games, actions). They mean nothing in a game that is over."""
         if self._legal is None:
             self._legal = self.simulator.legal(self.state)
+            if self._needs_checks:
+                self._refuse_if_stuck(self._legal)
         return self._legal
 
     def observe(self, seat: Tensor | None = None) -> Tensor:
@@ -147,12 +150,27 @@ class Positions:
     def _columns(self) -> tuple[Tensor, ...]:
         return self.seat, self.length, self.paid, self.over
 
+    @property
+    def _needs_checks(self) -> bool:
+        """A GPU would have to wait for them. Walks and matches run on the CPU."""
+        return self.simulator.game.own_rules and not devices.on_accelerator(self.seat)
+
+    def _refuse_if_stuck(self, legal: Tensor) -> None:
+        is_stuck = ~(legal.any(1) | self.over | (self.seat == CHANCE))
+        if is_stuck.any():
+            stuck = self.select(is_stuck.nonzero()[0])
+            board = self.simulator.render(stuck.state)
+            raise rule_checks.stuck_game(self.simulator.game.name, int(stuck.length), board)
+
     def _stepped(self, moved: Tensor, state: State, payoffs: Tensor, ended: Tensor) -> "Positions":
         simulator, seat = self.simulator, self.simulator.seat(state)
         length = self.length + (moved & (self.seat != CHANCE))
         ended = ended | (moved & (length >= simulator.max_moves) & (seat != CHANCE))
         seat = (self.seat == 0).long().where(ended, seat).where(moved, self.seat)
         paid = self.paid + payoffs * self.sign
+        if self._needs_checks and ended.any():
+            name = simulator.game.name
+            paid[ended] = rule_checks.final_payoffs(paid[ended], simulator.max_payoff, name)
         return Positions(simulator, state, seat, length, paid, self.over | ended)
 
 

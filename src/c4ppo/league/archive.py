@@ -15,14 +15,14 @@ from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import AbsentPlayer
 from c4ppo.agents.weights_files import ARCHIVE_FILE
 from c4ppo.envs.make import GameLike, game_for_weights, game_of
-from c4ppo.evaluation.matches import Games, Tally, check_games, match_opening_moves, play_pairings
+from c4ppo.evaluation.matches import Games, check_games, match_opening_moves, play_pairings
 from c4ppo.games.game import Game
-from c4ppo.games.nash import nash_mixture
 from c4ppo.games.stored import stored_game
 from c4ppo.league.matchmaking import pfsp_weights
-from c4ppo.league.metagame import MetaGame
-from c4ppo.league.payoffs import MAX_MATCH_GAMES, Match, Payoffs, weight_of_paired_games
-from c4ppo.league.rating import OpenSkillRating
+from c4ppo.ratings.metagame import MetaGame
+from c4ppo.ratings.mixtures import nash_weights
+from c4ppo.ratings.payoffs import MAX_MATCH_GAMES, Match, Payoffs, Tally, weight_of_paired_games
+from c4ppo.ratings.rating import OpenSkillRating
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.files import locate
 from c4ppo.support.progress import Progress
@@ -147,11 +147,7 @@ class Archive:
 
     def nash_weights(self) -> Tensor:
         """Weights for `sample`: the mixture of the snapshots that, by the payoffs, none beats."""
-        if not self.snapshots:
-            raise InputError("the archive has no snapshot to weigh: add an agent first")
-        if self.meta_game:
-            return torch.tensor(self.meta_game.nash)
-        return nash_mixture(self.rating.score_matrix(self.snapshots)[0]).float()
+        return torch.tensor(nash_weights(self.snapshots, self.rating, self.meta_game))
 
     def compare(
         self,

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from c4ppo.agents.players.grammar import agents_of, as_player
 from c4ppo.agents.players.simple import AbsentPlayer
 from c4ppo.league.archive import Archive
-from c4ppo.league.rating import MAX_SIGMA, MU, OpenSkillRating
 from c4ppo.league.scheduling import most_informative_opponents
+from c4ppo.ratings.rating import MAX_SIGMA, MU, OpenSkillRating
 from c4ppo.support.errors import InputError
 from c4ppo.support.progress import Progress
 from c4ppo.support.seeding import derive_seed, seeded

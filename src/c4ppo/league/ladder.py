@@ -17,11 +17,10 @@ from c4ppo.agents.players.grammar import built_in_player, unique_labels
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.agents.weights_files import PRETRAINED, read_weights
-from c4ppo.evaluation.intervals import mean_interval
-from c4ppo.evaluation.matches import Tally
 from c4ppo.games.game import Game
 from c4ppo.league.archive import Archive
-from c4ppo.league.payoffs import MAX_MATCH_GAMES, Match
+from c4ppo.ratings.payoffs import MAX_MATCH_GAMES, Match, Tally
+from c4ppo.support.intervals import mean_interval
 from c4ppo.support.seeding import derive_seed
 
 _RUNGS_FOLDER = Path(__file__).parent / "rungs"

@@ -20,21 +20,21 @@ from c4ppo.agents.players.baselines import baselines_of
 from c4ppo.agents.players.lineup import Lineup
 from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import NetworkPlayer
-from c4ppo.evaluation.matches import Tally
 from c4ppo.games.game import Game
 from c4ppo.league.admission import Candidate, most_redundant
 from c4ppo.league.archive import Archive
 from c4ppo.league.ladder import give_first_ratings
 from c4ppo.league.matchmaking import MATCHMAKERS, Standings
 from c4ppo.league.profiles import PANEL_SIZE, Outcomes, measure_profiles, novelty
-from c4ppo.league.rating import OpenSkillRating
 from c4ppo.league.scheduling import most_informative_opponents, uncertain_pairing
 from c4ppo.league.settings import LeagueSettings
+from c4ppo.ratings.payoffs import Tally
+from c4ppo.ratings.rating import OpenSkillRating
 from c4ppo.support.own_code import is_code, name_of, running
-from c4ppo.support.seeding import derive_seed, seeded
+from c4ppo.support.seeding import derive_seed, globally_seeded, seeded
 from c4ppo.support.storage import StateDict
 
-_CHECKPOINTED_FIELDS = ("reviews", "learner_scores", "panel", "profiles")
+_CHECKPOINTED_FIELDS = ("reviews", "learner_scores", "panel", "profiles", "own_weights")
 
 
 def snapshot_name(global_step: int) -> str:
@@ -64,6 +64,8 @@ class League:
     """Each snapshot's results against that panel."""
     rules: dict[str, Any] = field(default_factory=dict)
     """The user's own `matchmaking` and `admission` functions, if there are any."""
+    own_weights: list[float] | None = None
+    """What that `matchmaking` has said since the last review. Asking again may change its state."""
     _rivals: Lineup | None = field(default=None, init=False)
 
     @classmethod
@@ -123,12 +125,18 @@ class League:
 
     def _matchmaking_weights(self) -> Any:
         names, rule = self.archive.snapshots, self.settings.matchmaking
+        if rule == "nash":
+            return self.archive.nash_weights()
         learner_scores = torch.tensor([self.learner_scores.get(name, 0.5) for name in names])
         scores, _ = self.archive.rating.score_matrix(names)
         standings = Standings(names, learner_scores, scores)
-        if is_code(rule):
-            return self._call_own_rule("matchmaking", standings)
-        return MATCHMAKERS[str(rule)](standings)
+        if not is_code(rule):
+            return MATCHMAKERS[str(rule)](standings)
+        if self.own_weights is None:
+            with globally_seeded(derive_seed(self.seed, "matchmaking", self.reviews)):
+                weights = self._call_own_rule("matchmaking", standings)
+            self.own_weights = torch.as_tensor(weights, dtype=torch.float64).tolist()
+        return self.own_weights
 
     def needs_new_learner(self, updates: int) -> bool:
         """Whether the learner starts again from new weights after so many updates, as in PSRO."""
@@ -161,7 +169,7 @@ class League:
         else:
             self.archive.remove(name, keep_evidence=False)
         self.reviews += 1
-        self._rivals = None  # so that new ones are drawn
+        self._rivals = self.own_weights = None  # so that new ones are drawn
         outcome = {"admitted": admitted, "size": len(self.archive.snapshots)}
         return _metrics(candidate, estimate._asdict(), results, outcome)
 

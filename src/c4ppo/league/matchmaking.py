@@ -6,8 +6,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from c4ppo.games.nash import nash_mixture
-
 
 class Standings(NamedTuple):
     """What a rule is given. Scores are in 0..1, and predicted where a pair has not met."""
@@ -40,8 +38,5 @@ def pfsp_weights(scores: Tensor) -> Tensor:
     return (1 - scores).square() + 1e-6
 
 
-def nash(standings: Standings) -> Tensor:
-    return nash_mixture(standings.scores)
-
-
-MATCHMAKERS: dict[str, Matchmaker] = {rule.__name__: rule for rule in (latest, uniform, pfsp, nash)}
+MATCHMAKERS: dict[str, Matchmaker] = {rule.__name__: rule for rule in (latest, uniform, pfsp)}
+"""The rule `nash` is the archive's own `nash_weights`."""

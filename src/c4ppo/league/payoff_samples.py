@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.agents.players.player import Player
-from c4ppo.evaluation.intervals import Z_95
 from c4ppo.evaluation.matches import payoffs_of_pairs
 from c4ppo.games.game import Game
-from c4ppo.league.metagame import MetaGame
+from c4ppo.ratings.metagame import MetaGame
+from c4ppo.support.intervals import Z_95
 from c4ppo.support.seeding import derive_seed
 
 _SPARE = 1.5

@@ -19,8 +19,8 @@ from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.simple import tabulated
 from c4ppo.evaluation.matches import match
 from c4ppo.league.league import League
-from c4ppo.league.metagame import MetaGame
 from c4ppo.league.payoff_samples import PayoffSamples
+from c4ppo.ratings.metagame import MetaGame
 from c4ppo.support.seeding import derive_seed
 from c4ppo.support.storage import StateDict
 

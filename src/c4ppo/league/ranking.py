@@ -10,14 +10,14 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import PlayerLike, agent_of, as_player, unique_labels
 from c4ppo.agents.players.simple import NetworkPlayer, RandomPlayer
 from c4ppo.envs.make import GameLike
-from c4ppo.evaluation.intervals import Z_95
 from c4ppo.evaluation.matches import check_games, game_between
-from c4ppo.games.nash import nash_mixture
 from c4ppo.league.archive import Archive
-from c4ppo.league.metagame import supported_cycles
-from c4ppo.league.payoffs import MAX_MATCH_GAMES
-from c4ppo.league.rating import OpenSkillRating, RatingMethod
+from c4ppo.ratings.metagame import supported_cycles
+from c4ppo.ratings.mixtures import nash_weights
+from c4ppo.ratings.payoffs import MAX_MATCH_GAMES
+from c4ppo.ratings.rating import OpenSkillRating, RatingMethod
 from c4ppo.support.errors import InputError
+from c4ppo.support.intervals import Z_95
 from c4ppo.support.progress import progress_of
 from c4ppo.support.tables import Readable, table
 
@@ -35,14 +35,20 @@ class Ranking(Readable):
     payoffs: dict[str, Any]
     """`names`, and the matrices `scores`, `wins`, `draws`, `losses` and `predicted` (never met)."""
     nash: dict[str, float]
-    """Each player's share of the mixture that none of them beats."""
+    """Each player's share of the mixture that none of them beats. In a league, that is a mixture
+    of the snapshots alone, and for one run it is `mix:RUN`."""
     cycles: list[list[str]]
     """Rings in which each player beats the next."""
     method: RatingMethod
     """Whose rating `mu` is."""
 
     @classmethod
-    def of(cls, archive: Archive) -> "Ranking":
+    def of(cls, archive: Archive, mixture: Mapping[str, float] | None = None) -> "Ranking":
+        """By default, the mixture is among all of its players."""
+        everyone = list(archive)
+        mixture = mixture or dict(
+            zip(everyone, nash_weights(everyone, archive.rating), strict=True)
+        )
         ratings, payoffs = archive.rating.ratings, archive.payoffs
         names = sorted(archive, key=lambda name: -ratings[name].mu)
         scores, games = archive.rating.score_matrix(names)
@@ -51,7 +57,7 @@ class Ranking(Readable):
             [{"name": n, **estimates[n]._asdict(), "games": payoffs.games(n)} for n in names],
             {"names": names, "scores": scores.tolist(), "predicted": (games == 0).tolist()}
             | dict(zip(("wins", "draws", "losses"), counts.long().tolist(), strict=True)),
-            dict(zip(names, nash_mixture(scores).tolist(), strict=True)),
+            {name: mixture.get(name, 0.0) for name in names},
             [[names[index] for index in cycle] for cycle in supported_cycles(counts)],
             archive.rating.method,
         )
@@ -79,7 +85,7 @@ class Ranking(Readable):
             name, share = entry["name"], self.nash[entry["name"]]
             rating = f"{entry['mu']:.0f}", _margin(entry["anchored_sigma"]), _margin(entry["sigma"])
             others = f"{entry[f'{other.lower()}_mu']:.0f}"
-            nash = f"{share:.0%}" if share >= 0.005 else ""
+            nash = f"{share:.0%}" if share >= 0.005 else "<1%" * (share > 0)
             rows.append((f"{rank:2} {name}", *rating, others, f"{entry['games']:,}", nash))
         return table(rows)
 

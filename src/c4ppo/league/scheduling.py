@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from c4ppo.league.archive import Pairing
-from c4ppo.league.rating import OpenSkillRating
+from c4ppo.ratings.rating import OpenSkillRating
 
 
 def most_informative_opponents(

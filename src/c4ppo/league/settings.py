@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from c4ppo.agents.players.grammar import player_name, unique_labels
-from c4ppo.league.rating import MAX_SIGMA, MU, SIGMA, RatingMethod
+from c4ppo.ratings.rating import MAX_SIGMA, MU, SIGMA, RatingMethod
 from c4ppo.support.own_code import Code
 from c4ppo.support.settings import OWN_CODE, Count, Settings, Several, Share, UsedIf
 

@@ -72,13 +72,15 @@ class Learner(Agent):
         # A match has its few games on the CPU, which are not worth compiling for.
         if not self.is_compiled or obs.device != self.device:
             return super().compute_features(obs, positions)
-        with self._naming_users_errors():
+        with self._running_users_code():
             return self.maybe_compiled(self.features)(obs)
 
     def run_network(self, features: Tensor) -> Any:
         device = features.device.type
         with torch.autocast(device, torch.bfloat16) if self._in_bfloat16 else nullcontext():
-            return self.maybe_compiled(run_module)(self.network, features)
+            return self.maybe_compiled(run_module)(
+                self.network, features, self.game.logits_of_a_network
+            )
 
     def frozen(self) -> Agent:
         plain = Agent(self.game, self.network)

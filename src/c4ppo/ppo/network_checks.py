@@ -1,14 +1,17 @@
 """Checks for faults of a user's network that raise no error, and yet break PPO."""
 
+import warnings
 from weakref import WeakSet
 
 import torch
 from torch import Tensor, nn
 
 from c4ppo.agents.agent import Agent
+from c4ppo.agents.own_networks import call_own_method, is_in_cleanrl_style
 from c4ppo.agents.stored import answers_of
 from c4ppo.envs.samples import sample_positions
 from c4ppo.support.errors import InputError
+from c4ppo.support.seeding import globally_seeded
 
 _have_passed: WeakSet[nn.Module] = WeakSet()
 
@@ -35,7 +38,34 @@ def check_suits_ppo(agent: Agent) -> None:
         raise InputError(
             f"{agent.title} returns probabilities, where logits are needed: remove its softmax"
         )
+    with globally_seeded(0):
+        _warn_of_hidden_differences(agent.frozen().cpu().float(), obs, everywhere)
     _have_passed.add(agent.network)
+
+
+def _warn_of_hidden_differences(copy: Agent, obs: Tensor, mask: Tensor) -> None:
+    log_probs, values, *_ = copy.predict(obs.clone(), mask)
+    if not copy.predict(obs.clone(), mask).log_probs.equal(log_probs):
+        warnings.warn(
+            f"{copy.title} changes its answers from call to call. If that state is not in its "
+            "state_dict, it is not saved: keep it in a buffer",
+            stacklevel=1,
+        )
+    if not is_in_cleanrl_style(copy.network) or copy.game.action_parts:
+        return
+    try:
+        features = copy.compute_features(obs)
+        _, log_prob, _, value, *_ = call_own_method(copy.network, features, copy.game.num_actions)
+        own = torch.stack([log_prob.flatten(), value.flatten() * copy.game.payoff_scale])
+    except Exception:  # it has another form than CleanRL's, so there is nothing to compare
+        return
+    if _differ(own, torch.stack([log_probs[:, 0], values])):
+        warnings.warn(
+            f"get_action_and_value of {copy.title} does not give the outputs of its actor and "
+            "critic, which c4ppo trains. For what it does besides, add a forward that returns the "
+            "logits and the value",
+            stacklevel=1,
+        )
 
 
 def _differ(a: Tensor, b: Tensor) -> bool:

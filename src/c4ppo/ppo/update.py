@@ -58,7 +58,7 @@ def update_model(
     """
     ppo = PpoSettings(**settings)
     data = as_one_rollout(data)
-    check_can_learn(agent, optimizer, ppo, references)
+    check_can_learn(agent, optimizer, data, ppo, references)
     has_rows = bool(data.trainable.any())
     if not all(ranks.gather(has_rows)):  # the processes must all take the same number of steps
         return UpdateStats()

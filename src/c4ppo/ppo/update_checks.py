@@ -9,6 +9,7 @@ from c4ppo.agents.agent import Agent, require_agent
 from c4ppo.collect.data import RolloutData
 from c4ppo.ppo.network_checks import check_suits_ppo
 from c4ppo.ppo.settings import PpoSettings
+from c4ppo.support.devices import require_same_device
 from c4ppo.support.errors import InputError
 
 
@@ -20,7 +21,11 @@ def as_one_rollout(data: RolloutData | Sequence[RolloutData]) -> RolloutData:
 
 
 def check_can_learn(
-    agent: Agent, optimizer: torch.optim.Optimizer, ppo: PpoSettings, references: Sequence[Agent]
+    agent: Agent,
+    optimizer: torch.optim.Optimizer,
+    data: RolloutData,
+    ppo: PpoSettings,
+    references: Sequence[Agent],
 ) -> None:
     trainable = {weight for weight in require_agent(agent).parameters() if weight.requires_grad}
     if not trainable:
@@ -34,6 +39,11 @@ def check_can_learn(
         )
     if torch.is_inference_mode_enabled():
         raise InputError("update_model can't compute gradients under torch.inference_mode")
+    require_same_device(("the rollout", data.obs.device), ("the agent", agent.device))
+    for reference in map(require_agent, references):
+        require_same_device(
+            ("one of the references", reference.device), ("the agent", agent.device)
+        )
     check_suits_ppo(agent)
     if ppo.tactics_coef and not agent.game.extras.sensible_moves:
         raise InputError(

@@ -23,14 +23,27 @@ def migrated(kind: str, version: int, tree: StateDict) -> StateDict:
         _TO_VERSION_3[kind](tree)
     if version < 4 and kind == "checkpoint":
         _checkpoint_to_version_4(tree)
+    if version < 5 and kind == "checkpoint":
+        _checkpoint_to_version_5(tree)
+    if version < 3 and kind == "metrics" and "mixture/members" in tree:
+        _rename(tree, "eval/mistake_rate", "eval/network_mistake_rate")
+    if version < 3 and kind == "sweep":
+        results = tree["results"]
+        for heading in (*results.get("table", [])[:1], *results.get("differences", [])[:1]):
+            heading[:] = ["exploiter_score" if n == "exploitability" else n for n in heading]
     # Version 4 of weights and archives added a game's `is_batched` and an agent's `proof`.
-    # Both may be absent.
+    # Version 5 added `is_openspiel_class` and `byte_planes`. All of them may be absent.
     return tree
 
 
 def _fill_in(tree: StateDict, **defaults: Any) -> None:
     for key, value in defaults.items():
         tree.setdefault(key, value)
+
+
+def _rename(tree: StateDict, old: str, new: str) -> None:
+    if old in tree:
+        tree[new] = tree.pop(old)
 
 
 def _game(game: StateDict) -> None:
@@ -115,6 +128,29 @@ def _checkpoint_to_version_4(checkpoint: StateDict) -> None:
         best = games["replay"]["holes"].get("best")
         for seat in best["seats"].values() if best else ():
             _fill_in(seat, by_position=True, proven=seat["complete"] and not seat["lost_positions"])
+
+
+def _checkpoint_to_version_5(checkpoint: StateDict) -> None:
+    _fill_in(checkpoint["league"], own_weights=None)
+    for probe in filter(None, checkpoint["probes"].get("parts", {}).values()):
+        probe["state"] = _state_of_a_part(probe["state"]["kept"], probe["state"]["own"])
+    for games in checkpoint["games"]:
+        parts = games["own_parts"]
+        kept = parts.pop("kept by extra_loss")
+        games["own_parts"] = {key: _state_of_a_part({}, own) for key, own in parts.items()} | {
+            "extra_loss": _state_of_a_part(kept, parts.get("extra_loss"))
+        }
+
+
+def _state_of_a_part(kept: StateDict, own: Any) -> StateDict:
+    """Of its attributes, only a loss's networks were saved."""
+    attributes = {
+        name: ["agent", network["agent"]]
+        if network["agent"]
+        else ["module", ["dict", [*map(list, network["weights"].items())]], {}]
+        for name, network in kept.items()
+    }
+    return {"attributes": attributes, "own": own}
 
 
 _TO_VERSION_3 = {

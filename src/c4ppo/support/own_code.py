@@ -9,6 +9,7 @@ import inspect
 import os
 import re
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -141,10 +142,26 @@ def as_input_errors() -> Iterator[None]:
         ) from error
 
 
+def is_users(code: Any) -> bool:
+    """Whether a function, a class or a module is neither ours, nor Python's, nor a library's."""
+    if hasattr(code, "__code__"):
+        return _is_users_file(code.__code__.co_filename)
+    name = code.__name__ if isinstance(code, ModuleType) else code.__module__
+    if name.partition(".")[0] in sys.stdlib_module_names:
+        return False
+    return _is_users_file(getattr(sys.modules.get(name), "__file__", None) or UNKNOWN_FILE)
+
+
+@cache
+def _is_users_file(file: str) -> bool:
+    installed = map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))
+    folders = (f"{folder}{os.sep}" for folder in (Path(__file__).parents[1], *installed))
+    is_library = file.startswith((*folders, "<frozen"))
+    return not is_library and {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+
+
 def place_of(error: Exception) -> str:
     """The innermost line that is neither ours nor a library's."""
-    folders = Path(__file__).parents[1], sys.prefix, sys.base_prefix
-    libraries = (*(f"{folder}{os.sep}" for folder in folders), "<frozen")
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    own = [frame for frame in frames if _is_users_file(frame.filename)]
     return f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""

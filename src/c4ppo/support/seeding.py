@@ -1,9 +1,11 @@
 """Random streams that are named, so that they need no saving and never touch global state."""
 
 import hashlib
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 
@@ -21,10 +23,23 @@ def seeded(seed: int | None, device: torch.device | str = "cpu") -> torch.Genera
 
 @contextmanager
 def globally_seeded(seed: int, device: torch.device | str = "cpu") -> Iterator[None]:
-    """Seed torch's own generators for code that uses them, and put them back afterwards."""
+    """Seed the global generators of Python, NumPy and torch, and put them back afterwards."""
     gpus = [torch.device(device).index or 0] if torch.device(device).type == "cuda" else []
-    with torch.random.fork_rng(devices=gpus):
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            torch.cuda.default_generators[gpu].manual_seed(seed)
-        yield
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=gpus):
+            random.seed(seed)
+            np.random.seed(seed % 2**32)
+            torch.default_generator.manual_seed(seed)
+            for gpu in gpus:
+                torch.cuda.default_generators[gpu].manual_seed(seed)
+            yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)
+
+
+def global_states() -> tuple[object, ...]:
+    """Those of the three global generators. If two are equal, nothing was drawn in between."""
+    _, words, *place = np.random.get_state()
+    return random.getstate(), np.asarray(words).tobytes(), place, torch.get_rng_state().tolist()

@@ -22,16 +22,23 @@ StateDict = dict[str, Any]
 """JSON data with tensors among its leaves."""
 
 VERSIONS = {
-    "weights": 4,
-    "archive": 4,
-    "checkpoint": 4,
-    "config": 4,
-    "sweep": 2,
-    "metrics": 2,
+    "weights": 5,
+    "archive": 5,
+    "checkpoint": 5,
+    "config": 5,
+    "sweep": 3,
+    "metrics": 3,
     "games": 1,
     "positions": 2,
     "unfinished proof": 1,
 }
+
+
+FOR_TORCH_WEIGHTS = (
+    "For weights that torch has saved, load them into your module, and wrap that in Python: "
+    "Agent(env, module). Its save method then writes a file for the commands"
+)
+_STARTS_OF_TORCH_FILES = b"PK\x03\x04", b"\x80\x02\x8a\x0a"
 
 
 class _StoredDict(dict[str, Any]):
@@ -82,14 +89,18 @@ def pack_tree(kind: str, tree: StateDict) -> bytes:
 
 
 def unpack_tree(kind: str, content: bytes, source: object = "another rank's data") -> StateDict:
+    advice = f". {FOR_TORCH_WEIGHTS}" if kind == "weights" else ""
     try:
         tensors = safetensors.torch.load(content)
     except safetensors.SafetensorError:
         cause = "truncated or damaged" if b'"c4ppo"' in content[:64] else "empty or not c4ppo's"
+        cause += advice if content.startswith(_STARTS_OF_TORCH_FILES) else ""
         raise InputError(f"{source} can't be read as {kind}: the file is {cause}") from None
     metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
     if "c4ppo" not in metadata.get("__metadata__", {}):
-        raise InputError(f"{source} is another program's safetensors file, not c4ppo's {kind}")
+        raise InputError(
+            f"{source} is another program's safetensors file, not c4ppo's {kind}{advice}"
+        )
 
     def restore(node: StateDict) -> Any:
         if "$tensor" in node:

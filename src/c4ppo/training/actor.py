@@ -26,7 +26,7 @@ def rollout_to_tree(data: RolloutData) -> StateDict:
 
 def rollout_from_tree(tree: StateDict, agent: Agent) -> RolloutData:
     columns = {name: column.to(agent.device) for name, column in tree.items()}
-    columns["features"] = agent.features(columns["obs"])
+    columns["features"] = agent.compute_features(columns["obs"])
     columns["obs_checksum"] = row_checksums(columns["obs"])
     return RolloutData(**columns, feature_function=agent.features)
 
@@ -36,11 +36,12 @@ class Actor:
 
     That uses two cores far better than splitting each small operation between them. The rollout
     is then played by the weights of one update earlier, which PPO's ratio allows for. The threads
-    share nothing, so their timing changes no result.
+    share nothing, so their timing changes no result. With `takes_turns` they would share the global
+    generators, so the update waits for that rollout.
     """
 
-    def __init__(self, env: Env, *, overlap: bool) -> None:
-        self.env, self._overlap = env, overlap
+    def __init__(self, env: Env, *, overlap: bool, takes_turns: bool = False) -> None:
+        self.env, self._overlap, self._takes_turns = env, overlap, takes_turns
         self._ahead: Collected | None = None
         self._running: Future[Collected] | None = None
         # A new thread would otherwise use all cores for its matrix products.
@@ -56,6 +57,8 @@ class Actor:
         collected, self._ahead = self._ahead or self._counting(play, agent), None
         if self._overlap:
             self._running = self._thread.submit(self._counting, play, agent.frozen())
+        if self._takes_turns:
+            self.wait()
         return collected
 
     def wait(self) -> None:

@@ -7,15 +7,16 @@ from typing import Annotated, Any, Literal, Self
 import torch
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from c4ppo.agents.agent import Agent
 from c4ppo.agents.networks import NetworkName, WeightsInit, choose_network, settings_for
-from c4ppo.agents.players.grammar import label_of, load_network
+from c4ppo.agents.players.grammar import label_of, load_network, names_code
 from c4ppo.envs.illegal_moves import IllegalMoves
 from c4ppo.envs.make import (
     Backend,
+    as_env_id,
     choose_backend,
     find_game,
     game_of,
-    typed_game,
     written_sequence,
 )
 from c4ppo.games.game import Game
@@ -67,7 +68,7 @@ _WITH_TRACK = UsedIf(lambda c: c.track, "without track")
 class GameSettings(Settings):
     """The games"""
 
-    env_id: Annotated[str | Callable[..., Any], OWN_CODE] = "c4"
+    env_id: Annotated[str | Callable[..., Any], BeforeValidator(as_env_id), OWN_CODE] = "c4"
     """c4, a board such as c4-7x8, c4-dominant, an OpenSpiel game, or your own as FILE.py:NAME."""
     backend: Annotated[Maybe[Backend], AUTOMATIC] = None
     """What runs the rules. By default, the fastest that has the game."""
@@ -192,7 +193,7 @@ class Config(
 
     @property
     def game(self) -> Game:
-        game = find_game(typed_game(self.env_id))
+        game = find_game(self.env_id)
         return find_game(game, self.dominant_sequence) if game == game_of("c4-dominant") else game
 
     @property
@@ -216,6 +217,8 @@ class Config(
         can_overlap = on_cpu and (self.threads or torch.get_num_threads()) > 1
         # A rollout by older weights starts its update with some divergence already.
         can_overlap = can_overlap and self.target_kl is None and not self.psro
+        # The user's own players and the update would have to take turns.
+        can_overlap = can_overlap and game.repeats and not any(map(_is_own_player, self.opponents))
         chosen: dict[str, Any] = {
             "overlap": can_overlap if self.overlap is None else self.overlap,
             "backend": choose_backend(game, self.backend),
@@ -275,6 +278,8 @@ class Config(
         for name in ("hole_replay", "prove"):
             if getattr(self, name):
                 self.game.require_foresight(name)
+        if self.prove:
+            self.game.require_provable()
         replays = [
             n for n in ("td_replay", "surprise_replay", "imitation_coef") if getattr(self, n)
         ]
@@ -335,6 +340,10 @@ def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
             merged.pop("max_seconds", None)
         merged |= layer
     return merged
+
+
+def _is_own_player(player: Any) -> bool:
+    return names_code(player) if isinstance(player, str) else not isinstance(player, Agent)
 
 
 def _plain(value: Any) -> Any:

@@ -7,7 +7,7 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import as_player
 from c4ppo.evaluation.best_response import form_of, plans_of
 from c4ppo.league.archive import Archive
-from c4ppo.league.metagame import MetaGame
+from c4ppo.ratings.metagame import MetaGame
 from c4ppo.training.metrics import Metrics
 
 

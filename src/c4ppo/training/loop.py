@@ -35,7 +35,9 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
 
             stats = _update(state, data)
             metrics = loss_metrics(stats)
-            metrics |= game_metrics(played, event_counts, state.agent.game)
+            metrics |= game_metrics(
+                played, event_counts, state.env, is_first=not state.clock.updates
+            )
             metrics |= bonus_metrics(played, data)
             metrics |= run.finish_update(data, stats)  # advances the clock
 

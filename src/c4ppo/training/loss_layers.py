@@ -11,13 +11,13 @@ from c4ppo.agents.agent import Agent
 from c4ppo.ppo.extra_loss import ExtraLoss, signature_of
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import name_of
-from c4ppo.training.own_state import attributes_of
+from c4ppo.training.own_state.encoding import attributes_of
 from c4ppo.training.probes.questions import ask_loss, trial_rollout
 from c4ppo.training.probes.trial import copy_of_agent, copy_of_part, repeatable
 
 
 def build_layers(loss: Any, agent: Agent) -> None:
-    """Call the loss once, if its first call makes layers or gives lazy ones their sizes.
+    """Call the loss once, if its first call makes layers or an optimizer, or sizes lazy layers.
 
     The optimizer and a resume both need the layers before the first update.
     """
@@ -36,7 +36,14 @@ def _makes_layers(loss: Any, agent: Agent) -> bool:
             ask_loss(copied, stand_in, trial_rollout(stand_in))
     except Exception:  # it can't be tried outside the run, where `watched` still guards it
         return False
-    return len(_weights_of(copied, stand_in)) > len(_weights_of(loss, agent))
+    has_more_weights = len(_weights_of(copied, stand_in)) > len(_weights_of(loss, agent))
+    return has_more_weights or len(_optimizers_of(copied)) > len(_optimizers_of(loss))
+
+
+def _optimizers_of(loss: Any) -> list[torch.optim.Optimizer]:
+    return [
+        part for part in attributes_of(loss).values() if isinstance(part, torch.optim.Optimizer)
+    ]
 
 
 def _weights_of(loss: Any, agent: Agent) -> list[Tensor]:
@@ -58,9 +65,8 @@ def watched(loss: Any, agent: Agent, optimizer: torch.optim.Optimizer) -> ExtraL
         nonlocal last_strays
         result = loss(*arguments, **asked)
         strays = _leaves_of(result) - set(agent.parameters())
-        for holder in (optimizer, *attributes_of(loss).values()):
-            if isinstance(holder, torch.optim.Optimizer):
-                strays -= {weight for group in holder.param_groups for weight in group["params"]}
+        for holder in (optimizer, *_optimizers_of(loss)):
+            strays -= {weight for group in holder.param_groups for weight in group["params"]}
         # A plain tensor that takes gradients is a weight only if it lasts from call to call.
         if weights := [w for w in strays if isinstance(w, nn.Parameter) or w in last_strays]:
             raise InputError(

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from c4ppo.agents.agent import require_agent
 from c4ppo.agents.players.grammar import player_name
 from c4ppo.collect.data import RolloutData
 from c4ppo.evaluation.best_response import is_quick_to_exploit
@@ -137,7 +138,15 @@ class Run:
         """The exploitability or the mistake rate, if known. Nothing in training depends on it."""
         if is_quick_to_exploit(self.state.agent.game):
             return self._exploitability.measure(self.state.agent, self.state.league.archive)
-        return {"eval/mistake_rate": self._mistakes()} if self._mistakes else {}
+        if not self._mistakes:
+            return {}
+        archive, of_learner = self.state.league.archive, self._mistakes(self.state.agent)
+        if not (self.state.config.psro and archive.meta_game):
+            return {"eval/mistake_rate": of_learner}
+        # The run's name stands for its mixture, so that is what `c4ppo eval` would measure.
+        members = zip(archive.snapshots, archive.meta_game.weights, strict=True)
+        rate = sum(w * self._mistakes(require_agent(archive[name])) for name, w in members if w)
+        return {"eval/mistake_rate": rate, "eval/network_mistake_rate": of_learner}
 
     def _look_for_holes(self, *, last: bool) -> Metrics:
         """Search for games that beat the learner, if due. The clock or a signal ends it early."""

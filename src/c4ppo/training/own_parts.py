@@ -1,8 +1,9 @@
 """A run's parts that are the user's own code: checking what they return, and saving their state."""
 
+import logging
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,10 @@ import torch
 from torch import nn
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.players.player import Player
+from c4ppo.agents.players.grammar import is_built_in
+from c4ppo.agents.players.mixture import members_of
+from c4ppo.agents.players.player import Bot, Player
+from c4ppo.agents.players.search import SearchPlayer
 from c4ppo.collect.data import RolloutData
 from c4ppo.ppo.extra_loss import check_result, parameters_of
 from c4ppo.ppo.gae import compute_gae
@@ -18,7 +22,7 @@ from c4ppo.support.own_code import is_code, load_code, name_of, running
 from c4ppo.support.storage import StateDict
 from c4ppo.training.config import Config
 from c4ppo.training.loss_layers import build_layers
-from c4ppo.training.own_state import decode, encode, has_state, kept_networks, restore_networks
+from c4ppo.training.own_state.part_state import PartState
 from c4ppo.training.probes.answers import ChangedPartError
 
 _SHARE_OUT_OF_RANGE = 0.02
@@ -38,6 +42,20 @@ class OwnParts:
     players: Mapping[str, Player]
     """The fixed players and the teacher, where they need the user's code."""
     has_warned: bool = False
+    states: dict[str, PartState] = field(default_factory=dict)
+    """By the setting, or by `the player NAME`."""
+    _said_to_be_inexact: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        parts = {setting: getattr(self, setting) for setting in _PARTS}
+        for name, player in self.players.items():
+            if not (is_built_in(player) or isinstance(player, Bot)):
+                parts[f"the player {name}"] = player
+        for key, part in parts.items():
+            if part is not None:
+                title = f"{key} {name_of(getattr(self.config, key))}" if key in _PARTS else key
+                self.states[key] = PartState(title, part, self.agent, self.config.own_network)
+        build_layers(self.extra_loss, self.agent)
 
     @classmethod
     def load(cls, config: Config, agent: Agent, players: Mapping[str, Player]) -> "OwnParts":
@@ -53,7 +71,6 @@ class OwnParts:
                         **{name: offered[name] for name in parameters_of(part) & {*offered}}
                     )
             parts[setting] = part.to(agent.device) if isinstance(part, nn.Module) else part
-        build_layers(parts["extra_loss"], agent)
         return cls(config, agent, players=players, **parts)
 
     @property
@@ -90,26 +107,19 @@ class OwnParts:
         return shaped
 
     def state_dict(self) -> StateDict:
-        states = {"kept by extra_loss": kept_networks(self.extra_loss, self.agent)}
-        for title, part in self._stateful().items():
-            with running(f"the state_dict of {title}"):
-                states[title] = encode(part.state_dict())
-        return states
+        saved = {key: state.state_dict() for key, state in self.states.items()}
+        for state in self.states.values():
+            if state.problems and state.title not in self._said_to_be_inexact:
+                self._said_to_be_inexact.add(state.title)
+                _say_resume_is_inexact(f"{state.title} {state.problems[0]}")
+        return saved
 
-    def load_state_dict(self, states: StateDict) -> None:
-        restore_networks(
-            self.extra_loss, self.agent, states["kept by extra_loss"], self.config.own_network
-        )
-        for title, part in self._stateful().items():
-            if title not in states:
-                raise ChangedPartError(f"{title} has a state_dict now, and had none in this run")
-            with running(f"the load_state_dict of {title}"):
-                part.load_state_dict(decode(states[title]))
-
-    def _stateful(self) -> dict[str, Any]:
-        parts = {setting: getattr(self, setting) for setting in _PARTS}
-        parts |= {f"the player {name}": player for name, player in self.players.items()}
-        return {title: part for title, part in parts.items() if has_state(part)}
+    def load_state_dict(self, stored: StateDict) -> None:
+        for key, state in self.states.items():
+            saved = stored.get(key, {"attributes": {}, "own": None})
+            if state.has_state_dict and saved["own"] is None:
+                raise ChangedPartError(f"{key} has a state_dict now, and had none in this run")
+            state.load_state_dict(saved)
 
     def _warn_if_value_is_bounded(self, title: str, data: RolloutData) -> None:
         """Warn of returns that a value in tanh can't reach. A user's is one if it peaks at 1."""
@@ -129,3 +139,17 @@ class OwnParts:
                 "in tanh stays within 1: scale the rewards down, or give a network a linear value",
                 stacklevel=1,
             )
+
+
+def say_which_players_vary(players: Mapping[str, Player]) -> None:
+    """Name those whose moves go by a clock, or by a memory in a process of their own."""
+    for name, player in players.items():
+        for member in members_of(player)[0]:
+            if isinstance(member, Bot):
+                _say_resume_is_inexact(f"{name} is a bot, whose memory is in no checkpoint")
+            elif isinstance(member, SearchPlayer) and member.seconds:
+                _say_resume_is_inexact(f"{name} searches by the clock. Give it simulations instead")
+
+
+def _say_resume_is_inexact(reason: str) -> None:
+    logging.getLogger("c4ppo").warning(f"A resume of this run may not be exact: {reason}.")

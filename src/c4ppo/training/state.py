@@ -13,6 +13,7 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import (
     agents_of,
     as_player,
+    is_built_in,
     player_to_tree,
 )
 from c4ppo.agents.players.player import Player
@@ -48,7 +49,7 @@ from c4ppo.training.assembly import (
 from c4ppo.training.clock import Clock
 from c4ppo.training.config import Config
 from c4ppo.training.loss_layers import watched
-from c4ppo.training.own_parts import OwnParts
+from c4ppo.training.own_parts import OwnParts, say_which_players_vary
 from c4ppo.training.probes.parts import check_game, check_parts, take_probes
 from c4ppo.training.proof.proof import ProofTraining
 from c4ppo.training.replay.replay import Replay
@@ -90,7 +91,10 @@ class TrainingState:
         seed = derive_seed(config.seed, self.ranks.rank)
         self.replay = Replay(config, self.env, config.gamma, seed)
         self.proof = ProofTraining(config, self.env.game, seed)
-        self.actor = Actor(self.env, overlap=bool(config.overlap))
+        # A user's player or game may draw from the global generators, as their loss may.
+        opponents = [as_player(self.league.archive[name]) for name in config.opponent_names]
+        takes_turns = not (self.env.game.repeats and all(map(is_built_in, opponents)))
+        self.actor = Actor(self.env, overlap=bool(config.overlap), takes_turns=takes_turns)
 
     @property
     def is_finished(self) -> bool:
@@ -104,9 +108,9 @@ class TrainingState:
 
     @contextmanager
     def next_update(self) -> Iterator[None]:
-        """Set the learning rate and the replayed starts, and seed torch's global generator.
+        """Set the learning rate and the replayed starts, and seed the global generators.
 
-        A user's dropout, loss or bonus may draw from that. Where a round of PSRO begins, the
+        A user's dropout, loss or bonus may draw from those. Where a round of PSRO begins, the
         learner may also get new weights: the last round's policy is too certain to learn any more.
         """
         config, updates = self.config, self.clock.updates
@@ -135,7 +139,8 @@ class TrainingState:
     @classmethod
     def begin(cls, config: Config, ranks: Ranks) -> "TrainingState":
         config.check_has_objective()
-        env = new_games(config, ranks, updates=0)
+        with globally_seeded(derive_seed(config.seed, "games")):
+            env = new_games(config, ranks, updates=0)
         with globally_seeded(derive_seed(config.seed, "weights")):
             agent = new_agent(config, env)
             fixed = {name: fixed_player(config, p) for name, p in config.fixed_players.items()}
@@ -145,6 +150,7 @@ class TrainingState:
                 config, agent, {n: p for n, p in players.items() if needs_own_code(p)}
             )
             probes = take_probes(parts)
+            say_which_players_vary(fixed | ({TEACHER: teacher} if teacher else {}))
             league = kind_of_league(config).create(agent, config, config.seed, fixed)
         league.rules = parts.rules
         return cls(

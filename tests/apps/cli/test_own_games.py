@@ -80,7 +80,8 @@ def test_terminal_draws_it_and_gives_hints(c4ppo, monkeypatch, game, run):
 def test_eval_tells_a_player_that_looks_ahead_from_one_that_does_not(game, run):
     weak, strong = (evaluate(player, env_id=load_code(game)) for player in (run, "minimax:2"))
     assert strong.missed_wins == 0 and strong.mistake_rate < weak.mistake_rate
-    assert weak.interval[1] >= weak.mistake_rate + weak.unsolved_moves
+    judged = 1 - weak.unsolved_moves
+    assert weak.interval[1] >= judged * weak.mistake_rate + weak.unsolved_moves
     assert weak.unsolved_moves > 0.1 or game != POPOUT
 
 

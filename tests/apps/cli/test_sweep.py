@@ -194,7 +194,7 @@ def test_released_sweep_goes_on_with_its_own_defaults(c4ppo):
 def test_sweeps_report_has_its_results_and_any_way_of_naming_its_runs_works(c4ppo):
     Path("s.toml").write_text(
         "seeds = 1\ncurve = 'mistake_rate'\nstop_at = { moves = 128 }\n"
-        "measures = ['exploitability', 'lost_positions']\n"
+        "measures = ['exploiter_score', 'lost_positions']\n"
         "[settings]\nenv_id = 'c3-3x3'\nnetwork = 'mlp'\nnum_envs = 8\nn_eval_matches = 1\n"
         "[exploiter]\nnum_envs = 8\ntotal_timesteps = 64\nn_eval_matches = 1\n"
         f"[variants]\ngood = {{}}\nbad = {{ extra_loss = '{own.__file__}:broken' }}"
@@ -208,7 +208,7 @@ def test_sweeps_report_has_its_results_and_any_way_of_naming_its_runs_works(c4pp
     ]:
         assert c4ppo("report", *paths, "--json").json == {"files": [out]}
         page = Path(out).read_text("utf-8")
-        assert f'"exploitability">{score}<' in page and f'"lost_positions">{lost}<' in page
+        assert f'"exploiter_score">{score}<' in page and f'"lost_positions">{lost}<' in page
         assert "bad-1 failed" in page and "stopped at global_step &gt;= 128" in page
         assert "(unfinished)" not in page
     assert c4ppo("report", "--group-by", "seed", *Path("runs/s").iterdir()).status == 0
@@ -327,13 +327,13 @@ def test_poker_sweep_shows_warnings_exploitability_and_differences_that_agree(c4
     assert said.err.count("warning: odd: wandb_group has no effect") == 1
     assert said.err.count("A note on the way") == 1
     heading = said.out.splitlines()[0].split()
-    exact_measures = ["eval/exploitability", "eval/mixture_exploitability"]
+    exact_measures = ["exploitability", "eval/mixture_exploitability"]
     assert heading == ["seeds", *exact_measures, "global_step", "charts/seconds"]
     assert "odd minus plain" in said.out
 
     Path("p.toml").write_text("seeds = 2\nstop_at = { moves = 1 }" + POKER)
     result = c4ppo("sweep", "p.toml", "--jobs", 1, "--json").json
-    exact = {(run["variant"], run["seed"]): run["eval/exploitability"] for run in result["runs"]}
+    exact = {(run["variant"], run["seed"]): run["exploitability"] for run in result["runs"]}
     gaps = [exact["odd", seed] - exact["plain", seed] for seed in (1, 2)]
     assert result["differences"][0]["mean"] == pytest.approx(sum(gaps) / 2)
     page = Path("runs/p/report.html").read_text("utf-8")

@@ -187,8 +187,13 @@ def test_export_that_fails_when_it_is_run_is_not_written(c4ppo, monkeypatch):
     assert not Path("submission.py").exists()
 
 
+class Gamma(nn.Module):
+    def forward(self, x):
+        return x.lgamma()
+
+
 def test_layer_that_numpy_lacks_is_refused_by_name():
     network = Linear()
-    network.layer = nn.Sequential(network.layer, nn.Softshrink())
-    with pytest.raises(InputError, match="softshrink, which Softshrink uses"):
+    network.layer = nn.Sequential(network.layer, Gamma())
+    with pytest.raises(InputError, match="lgamma, which Gamma uses"):
         kaggle.kaggle_file(Agent(make_env(), network), 0)

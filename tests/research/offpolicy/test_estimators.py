@@ -63,6 +63,10 @@ def test_on_tic_tac_toe_all_converge_on_the_exact_value_and_intervals_cover_it()
         assert 0.89 <= ((low < truth) & (truth < high)).float().mean() < 1, name
         widths[name] = (high - low).mean()
     assert widths["dr"] < widths["is"]
+    # A poor Q puts the direct method far off, and its interval has to show that.
+    poor = [estimate(data.select(r), q[r] / 2, 0) for r in torch.arange(GAMES).split(5 * SAMPLE)]
+    low, high = torch.tensor([sample.estimates["dm"].interval for sample in poor]).T
+    assert ((low < truth) & (truth < high)).float().mean() >= 0.89
 
 
 def test_estimates_equal_values_worked_out_on_paper():

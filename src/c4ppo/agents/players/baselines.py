@@ -12,7 +12,7 @@ def baselines_of(game: Game) -> tuple[str, ...]:
     """The cheap fixed players that every run meets, from the weakest up, so that runs compare."""
     if game.extras.solve:
         return "random", "greedy", "minimax:2", "minimax:4"
-    is_slow_to_branch = game.own_rules and not game.is_batched  # PettingZoo may have to replay
+    is_slow_to_branch = game.own_rules and not game.is_batched  # it may have to be replayed
     if game.has_hidden_information or game.has_chance or is_slow_to_branch:
         return "random", "greedy"
     size, budget = size_of(game), _SECONDS_FOR_A_MATCH * simulator_of(game).moves_a_second

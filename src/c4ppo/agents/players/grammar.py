@@ -21,7 +21,6 @@ from c4ppo.agents.players.reference import (
     PerfectPlayer,
 )
 from c4ppo.agents.players.simple import AbsentPlayer, NetworkPlayer, RandomPlayer
-from c4ppo.agents.players.stored_mixture import nash_weights_in, own_weights_in
 from c4ppo.agents.weights_files import (
     ARCHIVE_FILE,
     PRETRAINED,
@@ -31,6 +30,7 @@ from c4ppo.agents.weights_files import (
     refuse_if_ambiguous,
     stands_for_mixture,
 )
+from c4ppo.ratings.mixtures import stored_mixture
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.files import locate, user_path
 from c4ppo.support.own_code import is_reference, load_code, name_of, running
@@ -271,11 +271,11 @@ def _network(text: str, find: Callable[[str], Player], who: str, any_player: boo
 
 def _from_disk(text: str, network: Networks) -> Player:
     if text.lower().startswith(_MIX):
-        return _archived_mixture(text[len(_MIX) :], nash_weights_in, network)
+        return _archived_mixture(text[len(_MIX) :], network, is_runs_own=False)
     if text and user_path(text).exists():
         weights = load_tree(locate(text, WEIGHTS_FILE), "weights")
         if stands_for_mixture(text, weights):
-            return _archived_mixture(text, own_weights_in, network)
+            return _archived_mixture(text, network, is_runs_own=True)
         return NetworkPlayer(Agent.from_tree(weights, network).frozen())
     if stored := archived_player(text):
         return player_from_tree(stored, network)
@@ -283,12 +283,10 @@ def _from_disk(text: str, network: Networks) -> Player:
     raise InputError(f"no player or file {text!r}{hint}: use {GRAMMAR}")
 
 
-def _archived_mixture(
-    run: str, weigh: Callable[[StateDict], dict[str, float]], network: Networks
-) -> Mixture:
+def _archived_mixture(run: str, network: Networks, *, is_runs_own: bool) -> Mixture:
     if not run:
         raise InputError("mix: needs a run folder, as in mix:runs/first")
     archive = load_tree(locate(run, ARCHIVE_FILE), "archive")
-    weights = weigh(archive)
+    weights = stored_mixture(archive, is_runs_own=is_runs_own)
     members = [player_from_tree(archive["players"][name], network) for name in weights]
     return Mixture(members, list(weights.values()))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from c4ppo.agents.players.grammar import load_player
 from c4ppo.apps.cli.output import print_json, print_result
-from c4ppo.apps.cli.parsing import Parser, given_game
+from c4ppo.apps.cli.parsing import Parser
 from c4ppo.evaluation.analyze import analyze, analyze_all
 from c4ppo.evaluation.files.position_files import given_positions
 from c4ppo.evaluation.opinions import game_to_play
@@ -27,7 +27,7 @@ def add_arguments(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.moves and args.positions:
         raise InputError("give MOVES or --positions, not both")
-    player, game = load_player(args.player, args.network), given_game(args)
+    player, game = load_player(args.player, args.network), args.env_id
     if not args.positions:
         analysis = analyze(player, " ".join(args.moves), env_id=game, solve=args.solve or None)
         print_result(analysis, as_json=args.json)

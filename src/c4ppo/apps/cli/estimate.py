@@ -7,7 +7,7 @@ from pathlib import Path
 from c4ppo.agents.players.grammar import load_player
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.apps.cli.output import note, print_json
-from c4ppo.apps.cli.parsing import Parser, given_game
+from c4ppo.apps.cli.parsing import Parser
 from c4ppo.envs.make import game_of
 from c4ppo.evaluation.files.records import read_record
 from c4ppo.research.offpolicy.estimators import Estimates, Interval, check_enough, estimate
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     player = load_player(args.player, args.network)
     if isinstance(player, NetworkPlayer):
         player = NetworkPlayer(player.agent, sample=True)
-    own = given_game(args)
+    own = args.env_id
     data = replay(read_record(args.games), player, game_of(own) if own else None)
     check_enough(data)
     result = estimate(data, cross_fitted_q(data, args.n_steps, args.seed), args.seed)

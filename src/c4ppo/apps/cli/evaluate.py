@@ -5,7 +5,7 @@ from pathlib import Path
 
 from c4ppo.agents.players.grammar import load_player
 from c4ppo.apps.cli.output import print_result
-from c4ppo.apps.cli.parsing import Parser, given_game
+from c4ppo.apps.cli.parsing import Parser
 from c4ppo.evaluation.evaluate import evaluate
 from c4ppo.support.settings import Count
 
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
         args.positions,
         ladder=not args.positions,
         games=args.games,
-        env_id=given_game(args),
+        env_id=args.env_id,
         seed=args.seed,
     )
     print_result(result, as_json=args.json)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from c4ppo.agents.players.grammar import load_player
 from c4ppo.apps.cli.output import print_written
-from c4ppo.apps.cli.parsing import Parser, at_most, given_game
+from c4ppo.apps.cli.parsing import Parser, at_most
 from c4ppo.apps.export.export_agent import DEFAULT_FILES, MAX_SECONDS, export_agent
 from c4ppo.apps.export.html_page import short_name
 from c4ppo.support.settings import NonNegative
@@ -29,5 +29,5 @@ def add_arguments(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     out = args.out or Path(DEFAULT_FILES[args.format])
     player, name = load_player(args.player, args.network), short_name(args.player)
-    export_agent(player, out, args.format, seconds=args.seconds, env_id=given_game(args), name=name)
+    export_agent(player, out, args.format, seconds=args.seconds, env_id=args.env_id, name=name)
     print_written([out], as_json=args.json)

@@ -8,8 +8,7 @@ from typing import Annotated, Any, NoReturn, get_args
 from pydantic import Field, TypeAdapter, ValidationError
 
 from c4ppo.agents.players.grammar import GRAMMAR
-from c4ppo.envs.make import GameLike, typed_game
-from c4ppo.league.rating import RatingMethod
+from c4ppo.ratings.rating import RatingMethod
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.own_code import is_reference
 from c4ppo.support.settings import Whole
@@ -99,10 +98,6 @@ def _reference(text: str) -> str:
             f"write FILE.py:NAME or MODULE:NAME, not {text!r}; a built-in network needs no flag"
         )
     return text
-
-
-def given_game(args: argparse.Namespace) -> "GameLike | None":
-    return typed_game(args.env_id) if args.env_id else None
 
 
 def checked(kind: Any) -> Callable[[str], Any]:

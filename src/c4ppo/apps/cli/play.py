@@ -12,7 +12,7 @@ from c4ppo.agents.players.player import Player
 from c4ppo.agents.players.reference import PerfectPlayer
 from c4ppo.agents.weights_files import PRETRAINED
 from c4ppo.apps.cli.output import print_json
-from c4ppo.apps.cli.parsing import Parser, at_most, given_game
+from c4ppo.apps.cli.parsing import Parser, at_most
 from c4ppo.apps.cli.terminal import TerminalGame
 from c4ppo.envs.notation import writer_for
 from c4ppo.evaluation.opinions import game_to_play
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     name = args.player or PRETRAINED
     player = load_player(name, args.network) if args.player else built_in_player(name)
     seat, generator = SEATS.index(args.seat), seeded(args.seed)
-    game = game_to_play(player, given_game(args))
+    game = game_to_play(player, args.env_id)
     if isinstance(player, PerfectPlayer) and game.extras.require_solver:
         game.extras.require_solver("the perfect player")
     if args.web:

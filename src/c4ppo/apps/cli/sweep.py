@@ -3,23 +3,20 @@
 import argparse
 import os
 import sys
-from itertools import product
 from pathlib import Path
 
 import torch
 
 from c4ppo.apps.cli.output import command_line, note, print_json
 from c4ppo.apps.cli.parsing import Parser, at_most
-from c4ppo.apps.report.scales import rating_misleads
+from c4ppo.apps.report.scales import EXPLOITABILITY, rating_misleads, value_in
 from c4ppo.apps.report.sweeps import PAIRING_NOTE, Results
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.apps.sweep.differences import Difference, Measured, paired_differences
 from c4ppo.apps.sweep.experiment import Experiment, Trial, read_experiment
+from c4ppo.apps.sweep.feasible import check_feasible
 from c4ppo.apps.sweep.ledger import enter_results, enter_trials, variants_of
 from c4ppo.apps.sweep.measures import (
-    DEFENCES,
-    LOST_POSITIONS,
-    NOT_METRICS,
     metric_of,
     named_metrics,
     stops_of,
@@ -48,10 +45,10 @@ def add_arguments(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     out = args.out or Path("runs", args.file.stem)
     experiment, trials = read_experiment(args.file, out)
-    if experiment.curve in NOT_METRICS:
-        raise InputError(f"{args.file}: curve takes a metric, and {experiment.curve} is one number")
-    for name, trial in product({DEFENCES, LOST_POSITIONS} & {*experiment.measures}, trials):
-        Config(**trial.settings).game.require_foresight(name)
+    try:
+        check_feasible(experiment, trials)
+    except InputError as error:
+        raise InputError(f"{args.file}: {error}") from None
     threads = max(Config(**trial.settings).threads or 1 for trial in trials)
     on_gpu = torch.cuda.is_available() and any(Config(**t.settings).cuda for t in trials)
     jobs = min(len(trials), args.jobs or (1 if on_gpu else max(1, _cores() // threads)))
@@ -97,7 +94,10 @@ def _results(
     metrics = {t.folder.name: until_stop(experiment, read_metrics(t.folder)) for t, _ in finished}
     rows = [row for run in metrics.values() for row in run]
     logged = {key for row in rows for key, value in row.items() if isinstance(value, int | float)}
-    for name in sorted(named_metrics(experiment) - logged) if finished else ():
+    if any(value_in(row, EXPLOITABILITY) is not None for row in rows):
+        logged.add(EXPLOITABILITY)
+    measured = {metric_of(n) for _, found in finished for n, v in found.items() if v is not None}
+    for name in sorted(named_metrics(experiment) - logged - measured) if finished else ():
         note(f"warning: no run has logged {name}{suggestion(name, logged)}")
     misrated = {
         trial.label
@@ -108,7 +108,7 @@ def _results(
     means = means_table(experiment, finished, misrated)
     return Results(
         variants=variants_of(trials),
-        metrics=[name for name in drawn if name in logged - {"global_step"}],
+        metrics=[name for name in drawn if name in logged - {"global_step", EXPLOITABILITY}],
         table=means,
         failures={folder.name: cause for folder, cause in failures.items()},
         stops=stops_of(experiment),
@@ -118,7 +118,8 @@ def _results(
 
 
 def _plot(experiment: Experiment, results: Results, trials: list[Trial], out: Path) -> list[Path]:
-    if (curve := metric_of(experiment.curve or "")) not in (*results.metrics, "global_step"):
+    curve = metric_of(experiment.curve or "")
+    if curve not in (*results.metrics, "global_step", EXPLOITABILITY):
         return []
     from c4ppo.apps.sweep.plot import plot_png  # matplotlib is slow to import
 

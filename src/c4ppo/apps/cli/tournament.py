@@ -4,7 +4,7 @@ import argparse
 
 from c4ppo.agents.players.grammar import load_player
 from c4ppo.apps.cli.output import print_result
-from c4ppo.apps.cli.parsing import Parser, given_game
+from c4ppo.apps.cli.parsing import Parser
 from c4ppo.league.ranking import tournament
 from c4ppo.support.errors import InputError
 from c4ppo.support.settings import Count
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     result = tournament(
         players,
         args.games,
-        env_id=given_game(args),
+        env_id=args.env_id,
         seed=args.seed,
         rating_method=args.rating_method,
     )

@@ -11,9 +11,9 @@ from c4ppo.apps.cli.progress import train_with_progress
 from c4ppo.apps.report.mixtures import better_player, comparison
 from c4ppo.apps.report.scales import MIXTURE_EXPLOITABILITY, rating_misleads
 from c4ppo.apps.report.write_report import write_report
-from c4ppo.evaluation.exploitability import describe
-from c4ppo.evaluation.intervals import Z_95
+from c4ppo.evaluation.exploitability import describe, exploitability
 from c4ppo.games.game import SEATS, write_moves
+from c4ppo.support.intervals import Z_95
 from c4ppo.support.settings import choices
 from c4ppo.training.config import GROUPS, Config, layered
 from c4ppo.training.config_file import read_config, shipped_configs
@@ -58,6 +58,8 @@ def run(args: argparse.Namespace) -> None:
     last = rows[-1]
     write_report(folder, network=finished.state.config.own_network)
     proof = _proof_as_json(finished.state)
+    if proof.get("proven") and finished.state.config.game.own_rules and flags.get("resume"):
+        proof = _walked_again(proof, finished.state)
     config, mistakes = finished.state.config, last.get("eval/mistake_rate")
     name = player_name(folder)
     better = better_player(last, name, is_psro=config.psro)
@@ -75,10 +77,10 @@ def run(args: argparse.Namespace) -> None:
         margin = Z_95 * last.get("league/anchored_sigma", last["league/sigma"])
         print(f"Its rating is {last['league/rating']:.0f} +/- {margin:.0f}, where {anchor}.")
     if mistakes is not None:
-        who = "Its last network" if config.psro else "It"
+        who = "The mixture" if config.psro else "It"
         print(f"{who} makes a mistake in {mistakes:.1%} of the positions of c4ppo eval.")
-    if exploitability := _about_exploitability(rows, name, config):
-        print(exploitability)
+    if sentence := _about_exploitability(rows, name, config):
+        print(sentence)
     if proof:
         print(_verdict(proof))
     print(f"Its report is {folder / REPORT_FILE}.\nNext:")
@@ -127,12 +129,19 @@ def _proof_as_json(state: TrainingState) -> dict[str, Any]:
     return {"proven": history.is_proven} | history.best["seats"] if history.best else {}
 
 
+def _walked_again(proof: dict[str, Any], state: TrainingState) -> dict[str, Any]:
+    """A stored verdict is about the rules of its day, and a probe misses an edit to a rare case."""
+    seats = [seat for seat in SEATS if seat in proof]
+    walks = {seat: exploitability(state.agent, seat=seat).to_json()[seat] for seat in seats}
+    return proof | walks | {"proven": all(walk["proven"] for walk in walks.values())}
+
+
 def _verdict(proof: dict[str, Any]) -> str:
     left_out = "Nothing is claimed for moving {}: that seat loses against perfect play."
     lines = [describe(s, proof[s]) if s in proof else left_out.format(s) for s in SEATS]
     if "stored_moves" in proof:
         lines.insert(0, f"The agent is {network_and(proof['stored_moves'])}.")
-    if not proof["proven"]:
+    if not proof["proven"] and "stored_moves" not in proof:
         lines.insert(
             0, "The run's length was used up before a proof. It has kept its best network."
         )

@@ -1,6 +1,7 @@
 """Turns a traced network into the steps and arrays that `numpy_graph` runs."""
 
 import json
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,15 @@ _RESHAPES = {"view", "view_as", "reshape", "flatten", "unflatten", "squeeze", "u
 _COPIES = {"to", "to_copy", "type_as", "alias", "clone", "contiguous", "detach", "lift_fresh_copy"}
 _COPIES |= {"dropout", "feature_dropout"}  # an exported network is in eval mode
 _EXPANSIONS = {"expand", "expand_as"}
-_CONSTANTS = {"arange", "zeros", "ones", "full", "eye"}
+_CONSTANTS = {"arange", "zeros", "ones", "full", "eye", "linspace", "scalar_tensor"}
+_FILLS = {"zeros_like": 0, "new_zeros": 0, "ones_like": 1, "new_ones": 1, "zero": 0}
+_FILLS |= dict.fromkeys(["empty", "empty_like", "new_empty"], 0)
+_FILLS_BY_ARGUMENT = {"full_like", "new_full"}
 
 
 def graph_arrays(program: torch.export.ExportedProgram) -> dict[str, Any]:
     """The weights by name, and under `graph` the steps, as the bytes of their JSON."""
+    program = _in_known_operations(program)
     tensors: dict[str, Any] = program.state_dict | program.constants
     arrays = {
         spec.arg.name: tensors[spec.target].detach().numpy()
@@ -31,6 +36,9 @@ def graph_arrays(program: torch.export.ExportedProgram) -> dict[str, Any]:
             continue
         if _operation(node) in _CONSTANTS:
             arrays[node.name] = node.target(*node.args, **node.kwargs).numpy()
+        elif _operation(node) in {*_FILLS, *_FILLS_BY_ARGUMENT}:
+            result, filling = node.meta["val"], _FILLS.get(_operation(node), node.args[-1])
+            arrays[node.name] = torch.full(result.shape, filling, dtype=result.dtype).numpy()
         else:
             steps.append(_step(node))
     graph = {"steps": steps, "outputs": program.graph_signature.user_outputs}
@@ -38,8 +46,30 @@ def graph_arrays(program: torch.export.ExportedProgram) -> dict[str, Any]:
     return arrays | {"graph": np.frombuffer(text.encode(), np.uint8)}
 
 
+def _in_known_operations(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
+    """Torch rewrites the operations that NumPy lacks in simpler ones, and any write in place."""
+    known = {*OPERATIONS, *_RESHAPES, *_COPIES, *_EXPANSIONS, *_CONSTANTS, *_FILLS}
+    known |= _FILLS_BY_ARGUMENT
+    calls = [node for node in program.graph.nodes if node.op == "call_function"]
+    if all(_operation(node) in known if node.users else not _writes(node) for node in calls):
+        return program
+    rewrites = torch.export.default_decompositions().materialize()
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch's, about itself
+        return program.run_decompositions(
+            {op: rewrite for op, rewrite in rewrites.items() if _name(op) not in known}
+        )
+
+
+def _writes(node: Node) -> bool:
+    return bool(getattr(getattr(node.target, "_schema", None), "is_mutable", False))
+
+
+def _name(operation: object) -> str:
+    return getattr(operation, "__name__", "").split(".")[0].strip("_")
+
+
 def _operation(node: Node) -> str:
-    return getattr(node.target, "__name__", "").split(".")[0].strip("_")
+    return _name(node.target)
 
 
 def _step(node: Node) -> list[object]:

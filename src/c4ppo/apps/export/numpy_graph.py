@@ -139,6 +139,49 @@ def _reduction(function: Callable[..., Array]) -> Callable[..., Array]:
     return reduce
 
 
+def _extreme(of_all: Any, place_of: Any, of_two: Any) -> Callable[..., Any]:
+    """Torch's `max` or `min`: of a whole tensor, of two, or along an axis with its indices."""
+
+    def find(x: Array, axis: Any = None, keep: bool = False) -> Any:
+        if axis is None:
+            return of_all(x)
+        if isinstance(axis, np.ndarray):
+            return of_two(x, axis)
+        return of_all(x, axis, keepdims=keep), place_of(x, axis, keepdims=keep)
+
+    return find
+
+
+def _variance(x: Array, *options: Any) -> Array:
+    """The options are the axes, the correction and `keepdim`, or only the correction."""
+    if len(options) == 1:
+        options = None, options[0], False
+    axes, correction, keep = options
+    lost = 1 if correction is None else int(correction)
+    return x.var(tuple(axes) if axes else None, ddof=lost, keepdims=keep)
+
+
+def _norm(x: Array, order: float, axes: Sizes | None, keep: bool, *_: Any) -> Array:
+    if order == math.inf:
+        return _reduction(np.max)(abs(x), axes, keep)
+    return _reduction(np.sum)(abs(x) ** order, axes, keep) ** (1 / order)
+
+
+def _sort(x: Array, axis: int, descending: bool) -> tuple[Array, Array]:
+    order = np.argsort(-x if descending else x, axis, kind="stable")
+    return np.take_along_axis(x, order, axis), order
+
+
+def _top(x: Array, count: int, axis: int, largest: bool, *_: Any) -> list[Array]:
+    return [_along(axis, part, slice(count)) for part in _sort(x, axis, largest)]
+
+
+def _with_part(x: Array, part: Array, axis: int, index: Any) -> Array:
+    x = x.copy()
+    x[(slice(None),) * (axis % x.ndim) + (index,)] = part
+    return x
+
+
 def _along(axis: int, x: Array, index: Any) -> Array:
     return x[(slice(None),) * (axis % x.ndim) + (index,)]
 
@@ -148,8 +191,11 @@ def _chunks(x: Array, size: int, axis: int) -> list[Array]:
 
 
 _OPERATORS = "and_ or_ xor lshift rshift mul matmul eq ne gt ge lt le neg pow abs getitem"
-_ELEMENTWISE = "exp log sign sqrt square tanh maximum minimum"
-_REDUCTIONS = "all amax amin any mean sum"
+_ELEMENTWISE = (
+    "exp expm1 log log1p log2 sign sqrt square reciprocal sin cos tanh maximum minimum ceil floor "
+    "isnan isinf bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_not tril triu"
+)
+_REDUCTIONS = "all amax amin any argmax argmin mean prod sum"
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name.strip("_"): getattr(operator, name) for name in _OPERATORS.split()},
     **{name: getattr(np, name) for name in _ELEMENTWISE.split()},
@@ -167,11 +213,17 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "clamp": lambda x, low, high: x.clip(low, high),
     "conv1d": _convolve,
     "conv2d": _convolve,
+    "copy": lambda x, source, *_: np.broadcast_to(source, x.shape),
     "cumsum": lambda x, axis, *_: x.cumsum(axis),
+    "diagonal": np.diagonal,
     "div": operator.truediv,
     "elu": _elu,
     "embedding": lambda table, indices, *_: table[indices],
+    "erf": np.vectorize(math.erf),
+    "fill": lambda x, value: np.full_like(x, value),
     "flip": np.flip,
+    "floor_divide": operator.floordiv,
+    "gather": lambda x, axis, indices, *_: np.take_along_axis(x, indices, axis),
     "gelu": _gelu,
     "group_norm": _group_norm,
     "hardswish": lambda x: x * (x / 6 + 0.5).clip(0, 1),
@@ -182,14 +234,18 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "layer_norm": _layer_norm,
     "leaky_relu": lambda x, slope: np.where(x > 0, x, slope * x),
     "lerp": lambda x, y, share: x + share * (y - x),
+    "linalg_vector_norm": _norm,
     "linear": lambda x, weight, bias: _affine(x @ weight.T, None, bias),
     "log_softmax": _log_softmax,
     "masked_fill": lambda x, mask, value: np.where(mask, value, x),
-    "max": lambda x, axis, keep: (x.max(axis, keepdims=keep), x.argmax(axis, keepdims=keep)),
+    "max": _extreme(np.max, np.argmax, np.maximum),
+    "min": _extreme(np.min, np.argmin, np.minimum),
     "max_pool2d": _max_pool,
     "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "mm": operator.matmul,
     "mT": lambda x: x.swapaxes(-1, -2),
     "nan_to_num": lambda x, nan, *_: np.nan_to_num(x, nan=nan or 0),
+    "native_batch_norm_legit_no_training": lambda *given: [_channel_norm(*given[:6], *given[5:])],
     "numpy_T": np.transpose,
     "pad": _pad,
     "permute": np.transpose,
@@ -199,22 +255,30 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "remainder": operator.mod,
     "repeat": np.tile,
     "rms_norm": _rms_norm,
+    "roll": lambda x, shifts, axes: np.roll(x, shifts, axes or None),
+    "round": np.round,
     "rsqrt": lambda x: x**-0.5,
     "rsub": lambda x, y, alpha: y - alpha * x,
     "scaled_dot_product_attention": _attend,
     "select": lambda x, axis, index: _along(axis, x, index),
+    "select_scatter": _with_part,
     "selu": _elu,
     "sigmoid": _sigmoid,
     "silu": lambda x: x * _sigmoid(x),
     "slice": lambda x, axis, *limits: _along(axis, x, slice(*limits)),
+    "slice_scatter": lambda x, part, axis, *limits: _with_part(x, part, axis, slice(*limits)),
     "softmax": lambda x, axis, *_: np.exp(_log_softmax(x, axis)),
     "softplus": lambda x, beta, _: np.logaddexp(0, beta * x) / beta,
+    "sort": _sort,
     "split": _chunks,
     "split_with_sizes": lambda x, sizes, axis: np.split(x, np.cumsum(sizes)[:-1], axis),
     "stack": np.stack,
+    "std": lambda *arguments: np.sqrt(_variance(*arguments)),
     "sub": lambda x, y, alpha: x - y if alpha == 1 else x - alpha * y,
+    "topk": _top,
     "transpose": np.swapaxes,
     "unbind": lambda x, axis: list(np.moveaxis(x, axis, 0)),
+    "var": _variance,
     "where": np.where,
     # The exporter writes every change of shape or type as one of these.
     "broadcast": np.broadcast_to,

@@ -6,6 +6,7 @@ from contextlib import contextmanager, redirect_stderr
 
 import torch
 from torch import Tensor, nn
+from torch.distributions import Distribution
 
 from c4ppo.agents.agent import Agent
 from c4ppo.apps.export.stored_moves import StoredMoves
@@ -35,8 +36,23 @@ def trace(
         inputs.append(torch.ones(batch or 2, agent.game.num_actions, dtype=torch.bool))
     shapes = None if batch else [{0: torch.export.Dim.DYNAMIC} for _ in inputs]
     module = _FromObservation(agent).eval()
-    with refusing_failures(agent, "must not branch on a tensor's values, use NumPy, or take len()"):
-        return torch.export.export(module, tuple(inputs), dynamic_shapes=shapes, strict=False)
+    advice = "must not branch on a tensor's values, use NumPy, or take len()"
+    with refusing_failures(agent, advice), _without_validation():
+        program = torch.export.export(module, tuple(inputs), dynamic_shapes=shapes, strict=False)
+    program.graph.eliminate_dead_code()  # such as the entropy that a CleanRL agent also returns
+    program.graph_module.recompile()
+    return program
+
+
+@contextmanager
+def _without_validation() -> Iterator[None]:
+    """Torch's distributions branch on their arguments' values to check them."""
+    was_on = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(was_on)
 
 
 @contextmanager

@@ -23,8 +23,8 @@ from c4ppo.apps.report.scales import (
     name_among,
     scale_of,
 )
-from c4ppo.evaluation.intervals import Z_95
 from c4ppo.support.errors import InputError, suggestion
+from c4ppo.support.intervals import Z_95
 from c4ppo.training.metrics import Metrics
 
 MAX_POINTS, FEWEST_POINTS, MAX_RUNS_IN_DETAIL = 250, 20, 6
@@ -45,7 +45,10 @@ _CURVES = {
         "Dots count a whole walk. Triangles are lower bounds, from walks that were cut short.",
     ),
     MISTAKES: ("Mistake rate", "Top moves that worsen the outcome of a solved position."),
-    EXACT_EXPLOITABILITY: ("Exploitability", "What a best response wins a game. 0 is the best."),
+    EXACT_EXPLOITABILITY: (
+        "The network's exploitability",
+        "What a best response wins a game from the learner. 0 is the best.",
+    ),
     MIXTURE_EXPLOITABILITY: (
         "The mixture's exploitability",
         "What a best response wins a game from the archive's mixture.",
@@ -245,12 +248,16 @@ def _curves(heading: Chart, groups: Groups, key: str) -> Curves:
     if window > 1:
         shorter = ", or of fewer in a short run" * (min(lengths) < window * FEWEST_POINTS)
         sentences.append(f"Each point is the mean of {window} logged values{shorter}.")
+
+    def mean_of(label: str, curves: list[Curve]) -> Curve:
+        return mean_curve(curves, of_one_length=_have_one_length(groups[label]))
+
     return Curves(
         heading.name,
         heading.title,
         " ".join(filter(None, sentences)),
-        {label: mean_curve(curves) for label, curves in whole.items()},
-        {label: mean_curve(thin(c, window) for c in curves) for label, curves in whole.items()},
+        {label: mean_of(label, curves) for label, curves in whole.items()},
+        {label: mean_of(label, [thin(c, window) for c in each]) for label, each in whole.items()},
         _limits(key, every),
         reference.levels,
         _differ_widely(every),
@@ -329,12 +336,17 @@ def thin(curve: Curve, window: int) -> Curve:
     return Curve(*(part[starts[:, None] + np.arange(window)].mean(1) for part in curve[:3]))
 
 
-def mean_curve(each: Iterable[Curve]) -> Curve:
+def mean_curve(each: Iterable[Curve], *, of_one_length: bool = False) -> Curve:
     """At each point, the mean of those that cover it, with Student's interval across them."""
     curves = [curve for curve in each if len(curve.moves)]
     if len(curves) < 2:
         return curves[0] if curves else Curve(*np.empty((3, 0)))
-    moves = np.empty(0)
+    # Curves that all but share an end get exactly the same, or the mean would end on one of them.
+    ends = [curve.moves[-1] for curve in curves]
+    if of_one_length or min(ends) >= SAME_LENGTH * max(ends):
+        curves = [_ending_at(max(ends), curve) for curve in curves]
+    first = min(max(curve.moves[0] for curve in curves), min(ends))
+    moves = np.array([first])
     for curve in sorted(curves, key=lambda curve: curve.moves[-1]):  # each adds what is its own
         moves = np.union1d(moves, curve.moves[curve.moves > moves.max(initial=-1)])
     values = np.array([np.interp(moves, c.moves, c.values, np.nan, np.nan) for c in curves])
@@ -343,8 +355,17 @@ def mean_curve(each: Iterable[Curve]) -> Curve:
         variances = np.nansum((values - means) ** 2, 0) / (counts - 1)
     margins = special.stdtrit(counts - 1, 0.975) * np.sqrt(variances / counts)
     whole_until = min(curve.moves[-1] for curve in curves)
-    is_even = whole_until >= SAME_LENGTH * moves[-1]
-    return Curve(moves, means, margins, np.inf if is_even else whole_until)
+    return Curve(moves, means, margins, np.inf if whole_until == moves[-1] else whole_until)
+
+
+def _ending_at(moves: float, curve: Curve) -> Curve:
+    return curve._replace(moves=np.append(curve.moves[:-1], moves))
+
+
+def _have_one_length(runs: Sequence[RunData]) -> bool:
+    """Whether all have trained for the same time, in which they may make different moves."""
+    times = {run.settings["max_seconds"] for run in runs}
+    return len(times) == 1 and None not in times and all(run.finished for run in runs)
 
 
 def _as_text(label: str) -> str:

@@ -7,7 +7,7 @@ from c4ppo.apps.report.mixtures import better_kind, comparison
 from c4ppo.apps.report.proofs import STORED, lack_of_proof, lost_count, proof_of, walks_in
 from c4ppo.apps.report.runs import RunData
 from c4ppo.apps.report.scales import (
-    EXACT_EXPLOITABILITY,
+    EXPLOITABILITY,
     MISTAKES,
     MIXTURE_EXPLOITABILITY,
     RATING,
@@ -15,7 +15,7 @@ from c4ppo.apps.report.scales import (
 )
 
 _FIGURES = {
-    "Exploitability": (EXACT_EXPLOITABILITY, "{:.4f}"),
+    "Exploitability": (EXPLOITABILITY, "{:.4f}"),
     "Mixture's exploitability": (MIXTURE_EXPLOITABILITY, "{:.4f}"),
     "Mistakes": (MISTAKES, "{:.1%}"),
     "Rating": (RATING, "{:.0f}"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from c4ppo.agents.weights_files import WEIGHTS_FILE
 from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, LOWER_BOUND, MIXTURE_EXPLOITABILITY
 from c4ppo.league.league import snapshot_step
-from c4ppo.league.metagame import MetaGame
+from c4ppo.ratings.metagame import MetaGame
 from c4ppo.training.metrics import Metrics
 
 _SHOWN_CYCLES = 5

@@ -14,14 +14,14 @@ from c4ppo.agents.players.grammar import as_player
 from c4ppo.agents.players.player import Turn, ask
 from c4ppo.agents.weights_files import ARCHIVE_FILE
 from c4ppo.apps.report.proofs import ends_unbeaten, walked_seats
-from c4ppo.apps.report.scales import identity_of, name_among
+from c4ppo.apps.report.scales import identity_of, name_among, value_in
 from c4ppo.apps.report.sweeps import reached, read_results
 from c4ppo.envs.make import make_env
 from c4ppo.games.game import Game
 from c4ppo.games.stored import stored_game
 from c4ppo.league.league import snapshot_step
-from c4ppo.league.metagame import MetaGame
-from c4ppo.league.rating import OpenSkillRating
+from c4ppo.ratings.metagame import MetaGame
+from c4ppo.ratings.rating import OpenSkillRating
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.files import printable
 from c4ppo.support.settings import normalize_keys
@@ -59,7 +59,7 @@ class RunData:
     """The snapshots' payoffs and their mixture, if the run has measured them."""
 
     def latest(self, key: str) -> Any:
-        values = (row.get(key) for row in reversed(self.metrics))
+        values = (value_in(row, key) for row in reversed(self.metrics))
         return next((value for value in values if value is not None), None)
 
     @property

@@ -12,6 +12,16 @@ MIXTURE_EXPLOITABILITY = "eval/mixture_exploitability"
 LOWER_BOUND = "mixture/exploitability_lower_bound"
 
 
+EXPLOITABILITY = "exploitability"
+"""That of the player which a run's name stands for: its network, or after PSRO its mixture."""
+
+
+def value_in(row: Metrics, name: str) -> Any:
+    if name == EXPLOITABILITY:
+        return row.get(MIXTURE_EXPLOITABILITY if LOWER_BOUND in row else EXACT_EXPLOITABILITY)
+    return row.get(name)
+
+
 def identity_of(game: Game) -> tuple[Game, str | None]:
     """Equal for the same game. Two games of the user's own may share a name and a board."""
     return game, game.source
@@ -22,7 +32,7 @@ def scale_of(key: str, game: Game, settings: Mapping[str, Any]) -> tuple[Any, ..
     if key == RATING:
         return *identity_of(game), settings["anchor"], settings["anchor_mu"]
     of_one_game = MISTAKES, EXACT_EXPLOITABILITY, MIXTURE_EXPLOITABILITY, LOWER_BOUND, LOST
-    return identity_of(game) if key in of_one_game else ()
+    return identity_of(game) if key in (*of_one_game, EXPLOITABILITY) else ()
 
 
 def rating_misleads(game: Game, rows: Sequence[Metrics]) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from c4ppo.apps.report.proofs import COMPLETE, LOST
+from c4ppo.apps.report.scales import value_in
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import printable, read_text
 from c4ppo.support.migrations import migrated
@@ -51,7 +52,7 @@ class Results:
 
 def reached(stops: Stops, metrics: Metrics) -> str | None:
     for name, sign, limit in stops:
-        value = metrics.get(name)
+        value = value_in(metrics, name)
         if (name, sign) == (LOST, "<=") and not metrics.get(COMPLETE):
             continue  # a walk that was cut short does not show that the losses are so few
         if isinstance(value, int | float) and (value >= limit if sign == ">=" else value <= limit):

@@ -6,16 +6,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from c4ppo.apps.report.proofs import COMPLETE, LOST, STORED, ends_unbeaten
-from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, MIXTURE_EXPLOITABILITY, RATING
+from c4ppo.apps.report.scales import (
+    EXACT_EXPLOITABILITY,
+    EXPLOITABILITY,
+    MISTAKES,
+    MIXTURE_EXPLOITABILITY,
+    RATING,
+    value_in,
+)
 from c4ppo.apps.report.sweeps import cut_at_stop, reached
 from c4ppo.apps.sweep.experiment import Experiment
 from c4ppo.training.metrics import Metrics
 
 Measures = dict[str, float | None]
 
-EXPLOITABILITY, MOVES_TO_STOP, PROVEN = "exploitability", "moves_to_stop", "proven"
+EXPLOITER_SCORE, MOVES_TO_STOP, PROVEN = "exploiter_score", "moves_to_stop", "proven"
 DEFENCES, LOST_POSITIONS = "defences_that_win", "lost_positions"
-OF_THE_AGENT = {EXPLOITABILITY, DEFENCES, LOST_POSITIONS}
+OF_THE_AGENT = {EXPLOITER_SCORE, DEFENCES, LOST_POSITIONS}
 """The measures that are taken once a run has ended."""
 NOT_METRICS = {MOVES_TO_STOP, PROVEN, *OF_THE_AGENT}
 _METRIC_OF = {"mistake_rate": MISTAKES, "moves": "global_step", "stored_moves": STORED}
@@ -23,6 +30,7 @@ _DEFAULTS = (
     PROVEN,
     STORED,
     LOST,
+    EXPLOITABILITY,
     EXACT_EXPLOITABILITY,
     MIXTURE_EXPLOITABILITY,
     MISTAKES,
@@ -74,7 +82,7 @@ def _measure(experiment: Experiment, name: str, rows: list[Metrics]) -> float | 
     """The last value that a run has logged, or the moves after which it reached `stop_at`."""
     if name == MOVES_TO_STOP:
         return rows[-1]["global_step"] if reached_stop(experiment, rows[-1]) else None
-    values = (row.get(metric_of(name)) for row in reversed(rows))
+    values = (value_in(row, metric_of(name)) for row in reversed(rows))
     return next((value for value in values if isinstance(value, int | float)), None)
 
 
@@ -90,7 +98,7 @@ def mean_and_margin(values: Sequence[float]) -> tuple[float, float | None]:
 
 
 def with_margin(name: str, mean: float, margin: float | None) -> str:
-    is_share = (name.endswith("_rate") and "learning" not in name) or name == EXPLOITABILITY
+    is_share = (name.endswith("_rate") and "learning" not in name) or name == EXPLOITER_SCORE
     is_large = max(abs(mean), margin or 0) >= 100
     form = "z.1%" if is_share else "z,.0f" if is_large else "z.3g"
     return f"{mean:{form}} +/- {margin:{form}}" if margin else f"{mean:{form}}"

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from c4ppo.apps.report.drawing import colour, draw_walks, set_counts_axis
 from c4ppo.apps.report.proofs import LOST, walks_in
+from c4ppo.apps.report.scales import value_in
 from c4ppo.apps.report.ticks import WholeLabels
 from c4ppo.apps.sweep.experiment import Experiment, Trial
 from c4ppo.apps.sweep.measures import until_stop
@@ -63,7 +64,7 @@ def draw_panels(experiment: Experiment, curve: str, trials: list[Trial]) -> Figu
 def _draw_seeds(axes: Axes, seeds: list[list[Metrics]], curve: str, ink: str) -> None:
     """A run's own line ends where it stopped. In the mean, it keeps its last value."""
     points = [
-        [(row["global_step"], row[curve]) for row in rows if row.get(curve) is not None]
+        [(row["global_step"], v) for row in rows if (v := value_in(row, curve)) is not None]
         for rows in seeds
     ]
     runs: list[np.ndarray] = [np.transpose(run) for run in points if run]

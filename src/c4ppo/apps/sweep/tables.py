@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from c4ppo.apps.report.proofs import COMPLETE, LOST
-from c4ppo.apps.report.scales import RATING
+from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, RATING
 from c4ppo.apps.sweep.differences import Difference, Measured
 from c4ppo.apps.sweep.experiment import Experiment
 from c4ppo.apps.sweep.measures import Measures, names_of_measures, summary, with_margin
@@ -30,7 +30,8 @@ def means_table(experiment: Experiment, finished: Sequence[Measured], misrated: 
     names = experiment.measures or [
         name
         for name in names_of_measures(experiment)
-        if any(row[name] != _EMPTY for row in cells.values())
+        # After PSRO the last network is a poor player, and elsewhere it is `exploitability` again.
+        if name != EXACT_EXPLOITABILITY and any(row[name] != _EMPTY for row in cells.values())
     ]
     columns = ["seeds", *names]
     return [

@@ -13,26 +13,33 @@ from typing import Any, NamedTuple
 import torch
 
 from c4ppo.agents.players.grammar import as_player, load_player
+from c4ppo.agents.weights_files import WEIGHTS_FILE
+from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, MIXTURE_EXPLOITABILITY
 from c4ppo.apps.report.sweeps import EXPLOITER_SUFFIX
 from c4ppo.apps.sweep.experiment import Experiment, Trial
+from c4ppo.apps.sweep.feasible import can_measure_afterwards
 from c4ppo.apps.sweep.ledger import checksum_of_weights
 from c4ppo.apps.sweep.measures import (
     DEFENCES,
-    EXPLOITABILITY,
+    EXPLOITER_SCORE,
     LOST_POSITIONS,
     OF_THE_AGENT,
     Measures,
     measures_of,
+    metric_of,
     names_of_measures,
     reached_stop,
     until_stop,
 )
 from c4ppo.apps.sweep.relay import Messages, log_new, sending_to
+from c4ppo.evaluation.best_response import half_nash_conv
+from c4ppo.evaluation.evaluate import evaluate
 from c4ppo.evaluation.exploitability import exploitability
 from c4ppo.evaluation.holes import find_holes
-from c4ppo.evaluation.matches import Tally, match
+from c4ppo.evaluation.matches import match
 from c4ppo.evaluation.solving import seats_that_need_not_lose
 from c4ppo.games.game import SEATS
+from c4ppo.ratings.payoffs import Tally
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.support.progress import progress_of
 from c4ppo.support.settings import ADJUSTABLE, normalize_keys
@@ -121,9 +128,12 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
         raise InputError(f"{min(searches)} is for one network, and the result of psro is a mixture")
     agent = _train(config, trial.folder, experiment).agent
     rows, names = until_stop(experiment, read_metrics(trial.folder)), names_of_measures(experiment)
-    if rows != read_metrics(trial.folder) and OF_THE_AGENT & {*names}:
-        raise InputError("this run has trained past the present stop: use a new --out folder")
     measures = measures_of(experiment, rows, tries_proof=config.prove)
+    unlogged = [name for name in experiment.measures if measures[name] is None]
+    afterwards = [name for name in unlogged if can_measure_afterwards(metric_of(name), config.game)]
+    if rows != read_metrics(trial.folder) and (afterwards or OF_THE_AGENT & {*names}):
+        raise InputError("this run has trained past the present stop: use a new --out folder")
+    measures |= {name: _measured(metric_of(name), config, trial.folder) for name in afterwards}
     if DEFENCES in names:
         measures[DEFENCES] = find_holes(as_player(agent), beam=1).defences_that_win
     if LOST_POSITIONS in names:
@@ -131,7 +141,7 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
         network = agent.without_stored_moves()
         walks = (exploitability(network, seat=seat).to_json()[seat] for seat in seats)
         measures[LOST_POSITIONS] = sum(walk["lost_positions"] for walk in walks)
-    if EXPLOITABILITY in names:
+    if EXPLOITER_SCORE in names:
         settings: dict[str, Any] = normalize_keys(experiment.exploiter) | {"seed": trial.seed}
         against = exploiter_config(
             str(trial.folder), None, str(config.env_id), config.own_network, **settings
@@ -142,10 +152,20 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
         if checksum_of_weights(victim) != checksum_of_weights(result):
             raise InputError(f"{exploiter.folder} was trained against earlier weights: delete it")
         played = match(exploiter.agent, result, _EXPLOITER_GAMES).games
-        measures[EXPLOITABILITY] = Tally.of_shares(
+        measures[EXPLOITER_SCORE] = Tally.of_shares(
             played.shares
         ).score  # by payoffs, as ratings are
     return measures
+
+
+def _measured(metric: str, config: Config, folder: Path) -> float:
+    """What takes too long in this game for a run to log it."""
+    players = {EXACT_EXPLOITABILITY: folder / WEIGHTS_FILE, MIXTURE_EXPLOITABILITY: f"mix:{folder}"}
+    name: Any = players.get(metric, folder)
+    player = load_player(name, config.own_network)
+    if metric == MISTAKES:
+        return evaluate(player, env_id=config.game).mistake_rate
+    return half_nash_conv(player, config.game)
 
 
 def _check_same_settings(config: Config, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from functools import cache
 from math import prod
 from typing import Any
@@ -17,6 +18,7 @@ from c4ppo.envs.backends.openspiel_names import (
     canonical_name,
     is_written_in_python,
     load_rules,
+    name_of_rules,
     quiet_errors,
 )
 from c4ppo.envs.backends.serial import SerialGame
@@ -45,6 +47,35 @@ def describe(env_id: str) -> Game:
         cause = str(error).partition("\n")[0]
         raise InputError(f"OpenSpiel can't play {env_id}: {cause}") from None
     return game
+
+
+def env_id_of(rules: pyspiel.Game) -> Any:
+    """The name of a loaded game, or else, for a user's own, a function that returns it."""
+    if not _is_own(rules):
+        return name_of_rules(rules)
+
+    def make() -> pyspiel.Game:
+        return rules
+
+    make.__name__ = type(rules).__name__
+    return vars(rules).setdefault("_c4ppo_env_id", make)  # one function, so that games compare
+
+
+def describe_own(rules: pyspiel.Game) -> Game:
+    """The `Game` for what a user's class or function has made."""
+    name, rules = rules.get_type().short_name, _in_turns(rules)
+    _check_suitable(rules, name)
+    game = _described(name, rules)
+    return replace(game, openspiel_name=None, own_rules=True, is_openspiel_class=True)
+
+
+def _is_own(rules: pyspiel.Game) -> bool:
+    return not type(rules).__module__.startswith(("pyspiel", "open_spiel"))
+
+
+def _in_turns(rules: pyspiel.Game) -> pyspiel.Game:
+    is_simultaneous = rules.get_type().dynamics == _KINDS.Dynamics.SIMULTANEOUS
+    return pyspiel.convert_to_turn_based(rules) if is_simultaneous else rules
 
 
 def _described(name: str, rules: pyspiel.Game) -> Game:
@@ -116,11 +147,14 @@ class OpenSpielGame(SerialGame):
 
     moves_a_second = 50_000
 
-    def __init__(self, game: Game, device: torch.device) -> None:
-        self.rules = rules = load_rules(game.openspiel_name)
+    def __init__(self, game: Game, device: torch.device, own: pyspiel.Game | None = None) -> None:
+        self._own = own  # the turn-based form does not keep a Python object alive
+        self.rules = rules = load_rules(game.openspiel_name) if own is None else _in_turns(own)
         self._first_player = 0 if game.has_chance else rules.new_initial_state().current_player()
         self._reads_history = _reads_information_state(rules)
-        if not is_written_in_python(rules):  # on those, OpenSpiel's own playouts crash
+        if own is None and not is_written_in_python(
+            rules
+        ):  # on those, OpenSpiel's own playouts crash
             self.random_playouts = self._random_playouts
         super().__init__(game, device)
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from c4ppo.games.batched import CHANCE, BatchedGame, State
 from c4ppo.games.game import Game, write_moves
 from c4ppo.games.multi_discrete import MAX_COMBINATIONS
+from c4ppo.games.rule_checks import final_payoffs
 from c4ppo.games.simulator import select_rows
 from c4ppo.support.errors import InputError
 from c4ppo.support.seeding import seeded
@@ -72,6 +73,7 @@ class _Trial:
             paid, lengths = paid + payoffs * (1 - 2 * (seat == 1)), lengths + (seat != CHANCE)
             too_much = ~(paid.abs() <= self._declared.max_payoff * (1 + 1e-6))
             self._refuse_if(too_much, "step", "pays more than max_payoff, or NaN,")
+            final_payoffs(paid[over], self._declared.max_payoff, type(self._rules).__name__)
             self._call("legal", after)  # these three are also asked about finished games
             self._call("seat", after)
             self._observe(after, over)

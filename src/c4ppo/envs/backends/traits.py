@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
+import torch
 from pettingzoo import AECEnv
 
 from c4ppo.envs.backends.aec_metadata import Declared, declared_by
@@ -13,6 +14,7 @@ from c4ppo.envs.backends.aec_steps import payoff_of
 from c4ppo.envs.backends.pettingzoo import observed_parts
 from c4ppo.envs.backends.trials import Trial, Trials
 from c4ppo.games.game import Game
+from c4ppo.games.rule_checks import final_payoffs
 from c4ppo.support.errors import InputError
 
 _GAMES_TO_REPEAT = 8
@@ -30,10 +32,12 @@ def with_traits(game: Game, env: AECEnv) -> Game:
         )
     has_chance = shows_chance or bool(declared.has_chance)
     repeats = not has_chance or trials.go_alike(games[:_GAMES_TO_REPEAT], same_seeds=True)
+    # The games of a batch share the global generators, so seeding those repeats none of them.
+    repeats = repeats and not (has_chance and trials.draws_globally(games[:_GAMES_TO_REPEAT]))
     if not repeats:
         warnings.warn(
-            f"{game.name} does not take its chance from reset(seed=...), so paired games share no "
-            "luck, and a resume starts new games",
+            f"{game.name} does not take its chance from reset(seed=...), by a generator of its "
+            "own, so paired games share no luck, and a resume starts new games",
             stacklevel=1,
         )
     hides, why = declared.hidden_information, ""
@@ -41,6 +45,7 @@ def with_traits(game: Game, env: AECEnv) -> Game:
         hides = bool(why := _sign_of_hiding(trials, games, has_chance))
     games += trials.games_of_habit(game.num_actions, longest=4 * max(map(len, games)))
     game = replace(game, has_chance=has_chance, repeats=repeats, has_hidden_information=hides)
+    game = replace(game, may_have_chance=declared.has_chance is None and not has_chance)
     game = _with_payoffs(game, games, declared, env)
     return replace(game, summary=_summary(game, env, declared, why))
 
@@ -70,6 +75,8 @@ def _with_payoffs(game: Game, games: Sequence[Trial], declared: Declared, env: A
             stacklevel=1,
         )
     scale = declared.max_payoff or largest or 1.0
+    totals = [payoff_of(a, b, names_winner) for a, b in (steps.sum(0) for steps in finished)]
+    final_payoffs(torch.tensor(totals), scale, game.name)
     return replace(game, payoff_scale=scale, names_winner=names_winner, pays_in_last=pays_in_last)
 
 

@@ -17,6 +17,7 @@ from pettingzoo import AECEnv
 from c4ppo.envs.backends.aec_steps import Rewards
 from c4ppo.envs.backends.pettingzoo import AecBoard
 from c4ppo.games.game import Game
+from c4ppo.support.seeding import global_states
 
 _MOST_GAMES, _FEWEST_GAMES, _RANDOM_MOVES = 200, 8, 600
 _MOST_HABITS, _HABIT_MOVES = 32, 200
@@ -88,6 +89,16 @@ class Trials:
             _are_alike(self._play(2 * n + (not same_seeds), _following(_actions(game))), game)
             for n, game in enumerate(games)
         )
+
+    def draws_globally(self, games: Sequence[Trial]) -> bool:
+        """Whether a move of `random_games` draws from a global generator."""
+        for number, game in enumerate(games):
+            self._board.restart(2 * number)
+            before = global_states()
+            self._play_on(_following(_actions(game)), 0)
+            if global_states() != before:
+                return True
+        return False
 
     def hides_a_move(self, games: Sequence[Trial]) -> bool:
         """Whether another move can leave the opponent's view the same, and yet change the game."""

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from c4ppo.agents.players.kaggle import names_bot
-from c4ppo.envs.make import find_game
+from c4ppo.envs.make import find_game, named_game
 from c4ppo.evaluation.matches import MatchResult
 from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
@@ -54,7 +54,7 @@ class RecordedGame(BaseModel):
 
 @cache
 def _find_game(name: str, dominant_sequence: str) -> Game:
-    return find_game(name, dominant_sequence or None)
+    return find_game(named_game(name), dominant_sequence or None)
 
 
 def game_of_record(recorded: RecordedGame, given: Game | None, source: object) -> Game:
@@ -72,8 +72,16 @@ def game_of_record(recorded: RecordedGame, given: Game | None, source: object) -
         ) from None
 
 
-def check_can_record(path: Path) -> None:
+def check_can_record(path: Path, game: Game, names: tuple[str, str]) -> None:
+    """Only the record of an earlier match between the same players, in this game, is replaced."""
     check_can_write(path, "a game record", _START.encode())
+    if path.exists() and path.stat().st_size:
+        earlier = _read_game(read_text(path).strip().partition("\n")[0], f"{path}, line 1")
+        if (earlier.game, {*earlier.players}) != (game.name, {*map(printable, names)}):
+            raise InputError(
+                f"{path} holds games of {earlier.game} between {' and '.join(earlier.players)}: "
+                "choose another name, or delete it"
+            )
 
 
 def is_record(text: str) -> bool:

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.choosers import answers_by_position
@@ -20,7 +20,7 @@ from c4ppo.agents.proof import Proof, weights_checksum
 from c4ppo.envs.make import GameLike
 from c4ppo.evaluation.exploitability import result_of
 from c4ppo.evaluation.opinions import game_to_play
-from c4ppo.evaluation.proving.strategy import StoringNetwork
+from c4ppo.evaluation.proving.strategy import LookAlikesError, StoringNetwork
 from c4ppo.evaluation.proving.unfinished import Work, restore_work, save_work
 from c4ppo.evaluation.solving import first_seats_outcome, new_graph
 from c4ppo.games.game import SEATS, Game, check_seat
@@ -49,7 +49,8 @@ def prove(
 
     Args:
         player: An agent, or the name of one.
-        seat: `first` or `second`. By default, each that need not lose.
+        seat: `first` or `second`, besides any that it was proven for. By default, each that need
+            not lose.
         env_id: By default the network's game. A game of your own must be given again.
         unfinished: A file that keeps the work if it is stopped, and from which it then goes on.
     """
@@ -102,13 +103,17 @@ def find_proof(
         graph = new_graph(game, SEATS.index(name))
         strategy = StoringNetwork(agent, game, graph, target, report)
         work[name] = Prover(graph, strategy, target), strategy
-    if unfinished and unfinished.exists():
-        restore_work(unfinished, subject, work)
+    if goes_on := bool(unfinished and unfinished.exists()):
+        restore_work(cast(Path, unfinished), subject, work)
     try:
         for name, (prover, _) in work.items():
             with progress_of(0, "positions", f"moving {name}") as show:
                 prover.run()
         proof = _proof_from(work, agent, game)
+    except LookAlikesError as error:
+        if not goes_on:
+            raise
+        raise InputError(f"{error}. If the rules have changed, delete {unfinished}") from None
     except (KeyboardInterrupt, TooLittleMemoryError):
         if unfinished:
             save_work(unfinished, subject, work)
@@ -124,7 +129,7 @@ def _targets(agent: Agent, game: Game, seat: str | None) -> dict[str, int]:
     """The outcome that each seat is to secure. What can't be proven is refused here, at once."""
     if seat is not None:
         check_seat(seat)
-    game.require_foresight("a proof")
+    game.require_provable()
     if not answers_by_position(NetworkPlayer(agent)):
         raise InputError(f"{agent.title} does not always answer a position alike: nothing to prove")
     needed = _BYTES_FOR_A_POSITION * new_graph(game, 0).expected_positions
@@ -138,11 +143,14 @@ def _targets(agent: Agent, game: Game, seat: str | None) -> dict[str, int]:
     values = dict(zip(SEATS, (outcome, -outcome), strict=True))
     if seat and values[seat] < 0:
         raise InputError(f"moving {seat} loses {game.name} against perfect play: nothing to prove")
-    return {name: value for name, value in values.items() if value >= 0 and seat in (None, name)}
+    # The seats of an earlier proof are proven anew, since the rules may have changed since.
+    wanted = {seat, *(agent.proof.seats if agent.proof else ())} if seat else SEATS
+    return {name: value for name, value in values.items() if value >= 0 and name in wanted}
 
 
 def _proof_from(work: Work, agent: Agent, game: Game) -> Proof:
-    seats, tables = _of_other_seats(agent, work)
+    seats: StateDict = {}
+    tables = [(torch.zeros(0, game.observation_size), torch.zeros(0, dtype=torch.int))]
     for name, (prover, _) in work.items():
         keys, moves = prover.stored_and_reached()
         if len(keys):
@@ -150,19 +158,7 @@ def _proof_from(work: Work, agent: Agent, game: Game) -> Proof:
         seats[name] = dict(result_of(_walk_of_top_moves(prover, game), by_position=True))
     obs, stored = map(torch.cat, zip(*tables, strict=True))
     _, firsts = np.unique(obs.numpy(), return_index=True, axis=0)
-    in_order = {name: seats[name] for name in SEATS if name in seats}
-    return Proof.of(agent.network, obs[firsts], stored[firsts], in_order)
-
-
-def _of_other_seats(agent: Agent, work: Work) -> tuple[StateDict, list[tuple[Tensor, Tensor]]]:
-    """What an earlier proof has for a seat that was not asked for stays: its walk and its moves."""
-    size = agent.game.observation_size
-    if (proof := agent.proof) is None:
-        return {}, [(torch.zeros(0, size), torch.zeros(0, dtype=torch.int))]
-    seats = {name: result for name, result in proof.seats.items() if name not in work}
-    obs = proof.observations(size)
-    is_kept = torch.tensor([name in seats for name in SEATS])[obs[:, -1].long()]
-    return seats, [(obs[is_kept], proof.moves[is_kept])]
+    return Proof.of(agent.network, obs[firsts], stored[firsts], seats)
 
 
 def _walk_of_top_moves(prover: Prover, game: Game) -> Walk:

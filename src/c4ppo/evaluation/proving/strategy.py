@@ -72,8 +72,12 @@ class StoringNetwork:
         self.table |= new
 
 
+class LookAlikesError(InputError):
+    """A move that is stored under an observation is wrong in a position that looks the same."""
+
+
 def _look_alikes() -> InputError:
-    return InputError(
+    return LookAlikesError(
         "two positions that need different moves give the same observation, so no move can be "
         "stored for them: add what tells them apart to the game's observation"
     )

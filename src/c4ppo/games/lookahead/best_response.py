@@ -15,6 +15,12 @@ from c4ppo.games.batched import CHANCE
 from c4ppo.games.positions import Positions
 from c4ppo.games.simulator import Simulator, as_bytes
 
+_NEGLIGIBLE_REACH = 1e-15
+"""Less likely histories are left out, so that a die that may be rolled again comes to an end. A
+million of them together change no digit that is shown."""
+_ENTRIES_FOR_A_HISTORY = 100
+"""The mean length that is allowed, in moves and chance events. Longer histories count as more."""
+
 
 class SequenceForm(NamedTuple):
     """Sequence 0 is the empty one, of both players. A situation comes after those before it."""
@@ -72,7 +78,8 @@ def sequence_form(simulator: Simulator, most_histories: int) -> SequenceForm | N
         over, seats = positions.over.numpy(), positions.seat.numpy()
         endings.append(last_sequences[over])
         payoffs.append(positions.paid.numpy()[over] * reach[over])
-        if (most_histories := most_histories - len(positions.options()[0])) < 0:
+        size = 1 + histories.shape[1] // _ENTRIES_FOR_A_HISTORY
+        if (most_histories := most_histories - size * len(positions.options()[0])) < 0:
             return None
         first_sequences = np.zeros(len(positions), np.int64)
         if len(moving := np.flatnonzero(~over & (seats != CHANCE))):
@@ -87,6 +94,9 @@ def sequence_form(simulator: Simulator, most_histories: int) -> SequenceForm | N
         made = first_sequences[parents] + np.arange(len(parents)) - parents.searchsorted(parents)
         is_move = seats[parents] != CHANCE
         last_sequences[is_move, seats[parents][is_move]] = made[is_move]
+        if len(likely := np.flatnonzero(reach > _NEGLIGIBLE_REACH)) < len(reach):
+            positions, histories = positions.select(torch.from_numpy(likely)), histories[likely]
+            reach, last_sequences = reach[likely], last_sequences[likely]
     return builder.finish(np.concatenate(endings), np.concatenate(payoffs))
 
 

@@ -4,6 +4,7 @@ A walk knows a position only by its key: an integer that the graph gives out.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +18,7 @@ from c4ppo.games.simulator import Simulator
 from c4ppo.support.errors import InputError, TooLittleMemoryError
 from c4ppo.support.memory import free_bytes
 from c4ppo.support.progress import Progress
+from c4ppo.support.seeding import global_states
 
 _POSITIONS_AT_ONCE, _BYTES_FOR_A_POSITION = 4096, 300
 _SOLVERS_SECONDS = 20
@@ -107,10 +109,11 @@ class StateGraph:
         self._games: list[bytes] = []
 
     def start(self) -> Replies:
-        position = Positions.start(self._simulator, 1)
-        for move in self._opening.T:  # one at a time, since it may end the game
-            position = position.after(move)
-        return self._until_next_turn(position, self._opening)[0]
+        with self._refusing_chance():
+            position = Positions.start(self._simulator, 1)
+            for move in self._opening.T:  # one at a time, since it may end the game
+                position = position.after(move)
+            return self._until_next_turn(position, self._opening)[0]
 
     def replies(self, level: Level, turn: int) -> Replies:
         return _joined([self._after(part)[0] for part in _parts_of(level)])
@@ -149,8 +152,20 @@ class StateGraph:
 
     def _after(self, level: Level) -> tuple[Replies, np.ndarray]:
         games, moves = self.games_to(level.keys), torch.from_numpy(level.moves)
-        positions = Positions.of(self._simulator, games).after(moves.long())
-        return self._until_next_turn(positions, _extended(games, moves))
+        with self._refusing_chance():
+            positions = Positions.of(self._simulator, games).after(moves.long())
+            return self._until_next_turn(positions, _extended(games, moves))
+
+    @contextmanager
+    def _refusing_chance(self) -> Iterator[None]:
+        """A `BatchedGame` may draw no random numbers. Trial games miss those that seldom matter."""
+        game, before = self._simulator.game, global_states()
+        yield
+        if game.is_batched and global_states() != before:
+            raise InputError(
+                f"{game.name} draws random numbers, so its games can't all be walked: make each "
+                "chance event a turn of its own, with chance()"
+            )
 
     def _until_next_turn(self, positions: Positions, games: Tensor) -> tuple[Replies, np.ndarray]:
         """The opponent may move several times in a row, or not at all.

@@ -179,7 +179,8 @@ class _Forest:
         weights[line[0]] += not weights.any()
         share = node["sign"] * node["value"]
         # With chance, an exact mean result makes the outcome certain only if it is the extreme.
-        is_certain = not self._roots.simulator.game.has_chance or abs(share) > 1 - _ROUNDING
+        game = self._roots.simulator.game
+        is_certain = abs(share) > 1 - _ROUNDING if game.has_chance else not game.may_have_chance
         proven = OUTCOMES[int(np.sign(share))] if node["is_proven"] and is_certain else None
         value = float(share * self._scale - node["sign"] * float(self._roots.paid[root]))
         shares = (weights / weights.sum()).tolist()

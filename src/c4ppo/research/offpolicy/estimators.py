@@ -1,6 +1,6 @@
 """The four estimates of a target policy's mean return, with their bootstrap intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -62,6 +62,14 @@ def estimate(data: Decisions, q: Tensor, seed: int) -> Estimates:
         )
         for name, value in whole.items()
     }
+    # Resampling shows nothing of the error of Q itself, which is most of the direct method's. The
+    # doubly robust estimate measures that error, so the interval reaches over that one's too.
+    direct, robust = estimates["dm"], estimates["dr"]
+    estimates["dm"] = replace(
+        direct,
+        interval=_spanning(direct.interval, robust.interval),
+        gain_interval=_spanning(direct.gain_interval, robust.gain_interval),
+    )
     return Estimates(
         estimates, logged, len(weights), effective, _warnings(data, weights, effective)
     )
@@ -95,6 +103,10 @@ def _estimators(sums: dict[str, Tensor], times: Tensor) -> dict[str, Tensor]:
 
 def _interval(samples: Tensor) -> Interval:
     return float(samples.quantile(0.025)), float(samples.quantile(0.975))
+
+
+def _spanning(one: Interval, other: Interval) -> Interval:
+    return min(one[0], other[0]), max(one[1], other[1])
 
 
 def _warnings(data: Decisions, weights: Tensor, effective: float) -> list[str]:

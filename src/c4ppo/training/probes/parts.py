@@ -7,6 +7,7 @@ its answers depend on its code alone, and not on how far the run has come.
 import copy
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from c4ppo.agents.agent import Agent
@@ -18,7 +19,8 @@ from c4ppo.support.storage import StateDict
 from c4ppo.training.actor import rollout_from_tree, rollout_to_tree
 from c4ppo.training.config import Config
 from c4ppo.training.own_parts import OwnParts
-from c4ppo.training.own_state import decode, encode, has_state, kept_networks, restore_networks
+from c4ppo.training.own_state.outside import outside_checksums
+from c4ppo.training.own_state.part_state import PartState
 from c4ppo.training.probes import questions
 from c4ppo.training.probes.answers import Answers, ChangedPartError, are_alike
 from c4ppo.training.probes.game import difference_in, probe_game
@@ -53,6 +55,9 @@ def take_probes(parts: OwnParts) -> StateDict:
         start = {"weights": agent.network.state_dict(), "rollout": rollout_to_tree(data)}
         each = {key: _probe(subject, parts, start) for key, subject in subjects.items()}
         probes |= {"start": start, "parts": each}
+        for key, subject in subjects.items():
+            if each[key] and (reason := _why_not_resumable(subject, parts, start)):
+                parts.states[key].problems.append(reason)
     return probes
 
 
@@ -118,13 +123,13 @@ def _probe(subject: _Subject, parts: OwnParts, start: StateDict) -> StateDict | 
     if isinstance(subject.part, Bot):  # it has a clock, and a memory in a process of its own
         return None
     try:
-        state = copy.deepcopy(_state_of(subject, subject.part, parts.agent))
         trial = _Trial(subject, parts, start)
+        state = copy.deepcopy(trial.state.as_drawn())
         answers = trial.answers(state)
         if subject.is_new:
             trial = _Trial(subject, parts, start)
         # An object may come to a resume with whatever its calls have left in it.
-        has_grown = _state_of(subject, trial.part, trial.agent)["kept"].keys() - state["kept"]
+        has_grown = trial.state.as_drawn()["attributes"].keys() - state["attributes"]
         is_repeatable = not has_grown and are_alike(answers, trial.answers(state))
     except Exception:  # if it is broken, its first real call will say so
         return None
@@ -143,9 +148,23 @@ def _difference(
     )
 
 
-def _state_of(subject: _Subject, part: Any, agent: Agent) -> StateDict:
-    kept = kept_networks(part, agent) if subject.question is questions.ask_loss else {}
-    return {"kept": kept, "own": encode(part.state_dict()) if has_state(part) else None}
+def _why_not_resumable(subject: _Subject, parts: OwnParts, start: StateDict) -> str | None:
+    """Rehearse a resume: a new copy gets the state after one call, and both answer again."""
+    reason = None
+    with suppress(Exception):  # if it is broken, its first real call will say so
+        stopped, resumed = _Trial(subject, parts, start), _Trial(subject, parts, start)
+        before = outside_checksums(stopped.part)
+        stopped.answers()
+        changed = [n for n, now in outside_checksums(stopped.part).items() if now != before.get(n)]
+        resumed.state.load_state_dict(copy.deepcopy(stopped.state.state_dict()))
+        advice = "Make it a class, and keep its state and its generators in its attributes"
+        if changed:
+            reason = f"changes {changed[0]}, which is outside it and in no checkpoint. {advice}"
+        elif problems := [*stopped.state.problems, *resumed.state.problems]:
+            reason = problems[0]
+        elif not are_alike(stopped.answers(), resumed.answers()):
+            reason = f"depends on something that is in no checkpoint. {advice}"
+    return reason
 
 
 class _Trial:
@@ -156,13 +175,12 @@ class _Trial:
         self.agent.network.load_state_dict(start["weights"])
         self.part = copy_of_part(subject.part, parts.agent, self.agent)
         self._question, self._rollout = subject.question, start["rollout"]
-        self._network = parts.config.own_network
+        self.state = PartState(subject.title, self.part, self.agent, parts.config.own_network)
 
-    def answers(self, state: StateDict) -> Answers:
+    def answers(self, state: StateDict | None = None) -> Answers:
         state, rollout = copy.deepcopy((state, self._rollout))  # the part may write to them
-        restore_networks(self.part, self.agent, state["kept"], self._network)
-        if state["own"] is not None:
-            self.part.load_state_dict(decode(state["own"]))
+        if state:
+            self.state.load_state_dict(state)
         with repeatable():
             answers = self._question(self.part, self.agent, rollout_from_tree(rollout, self.agent))
         return [answer.detach().clone() for answer in answers]

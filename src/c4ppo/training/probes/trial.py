@@ -1,32 +1,24 @@
 """Trying a user's part out, in a way that leaves the part and the run as they were."""
 
 import copy
-import random
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import CellType, FunctionType
 from typing import Any
 
-import numpy as np
 from torch import nn
 
 from c4ppo.agents.agent import Agent
+from c4ppo.agents.copying import deep_copy
 from c4ppo.support.seeding import globally_seeded
 
 
 @contextmanager
 def repeatable() -> Iterator[None]:
     """Seed the global generators of torch, NumPy and Python, and put them back afterwards."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    random.seed(0)
-    np.random.seed(0)
-    try:
-        with globally_seeded(0), warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+    with globally_seeded(0), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def copy_of_agent(agent: Agent) -> Agent:
@@ -38,7 +30,7 @@ def copy_of_part(part: Any, agent: Agent, stand_in: Agent) -> Any:
     """A copy of the part. Where the part holds the `agent`, the copy holds its `stand_in`."""
     if isinstance(part, FunctionType):
         return _copy_of_function(part)
-    copied = copy.deepcopy(part, {id(agent): stand_in, id(agent.network): stand_in.network})
+    copied = deep_copy(part, {id(agent): stand_in, id(agent.network): stand_in.network})
     return copied.cpu() if isinstance(copied, nn.Module) else copied
 
 

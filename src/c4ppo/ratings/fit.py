@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from c4ppo.league.prior import Prior
+from c4ppo.ratings.prior import Prior
 
 ELO_SCALE = 400 / math.log(10)
 """The rating difference at which the odds are e to 1."""

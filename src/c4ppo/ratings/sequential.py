@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 from openskill.models import PlackettLuce
 
-from c4ppo.evaluation.matches import Tally
-from c4ppo.league.fit import ELO_SCALE
-from c4ppo.league.payoffs import MAX_MATCH_GAMES, Match
+from c4ppo.ratings.fit import ELO_SCALE
+from c4ppo.ratings.payoffs import MAX_MATCH_GAMES, Match, Tally
 from c4ppo.support.storage import StateDict
 
 _ENTERING_SIGMA = 120.0

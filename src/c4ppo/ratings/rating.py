@@ -13,14 +13,13 @@ import torch
 from openskill.models import PlackettLuce, PlackettLuceRating
 from torch import Tensor
 
-from c4ppo.evaluation.matches import Tally
-from c4ppo.league.fit import (
+from c4ppo.ratings.fit import (
     ELO_SCALE,
     expected_score,
 )
-from c4ppo.league.fitted import FittedRatings, Rated
-from c4ppo.league.payoffs import Match, Payoffs
-from c4ppo.league.sequential import Belief, RatedGame, SequentialRatings
+from c4ppo.ratings.fitted import FittedRatings, Rated
+from c4ppo.ratings.payoffs import Match, Payoffs, Tally
+from c4ppo.ratings.sequential import Belief, RatedGame, SequentialRatings
 from c4ppo.support.errors import InputError
 from c4ppo.support.storage import StateDict
 

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from c4ppo.evaluation.matches import Tally
-from c4ppo.league.fit import errors_against, errors_in_field, evidence, fit_ratings
-from c4ppo.league.payoffs import Payoffs
-from c4ppo.league.prior import Prior
+from c4ppo.ratings.fit import errors_against, errors_in_field, evidence, fit_ratings
+from c4ppo.ratings.payoffs import Payoffs, Tally
+from c4ppo.ratings.prior import Prior
 from c4ppo.support.storage import StateDict
 
 _STORED_PRIOR = ("names", "precision", "pull")

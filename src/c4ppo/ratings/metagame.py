@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c4ppo.evaluation.intervals import Z_95
-from c4ppo.games.nash import nash_mixture, without_traces
+from c4ppo.ratings.nash import nash_mixture, without_traces
+from c4ppo.support.intervals import Z_95
 
 _LEAST_WIN = 0.01
 """An exact payoff is hardly ever 0, so one that is smaller than this counts as a draw."""

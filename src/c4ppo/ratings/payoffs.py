@@ -6,11 +6,35 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from c4ppo.evaluation.matches import Tally
 from c4ppo.support.errors import InputError
 
 MAX_MATCH_GAMES = 20_000
 _MOST_WEIGHT, _PRIOR_VARIANCE = 3.0, 0.5
+
+
+class Tally(NamedTuple):
+    wins: int
+    draws: int
+    losses: int
+
+    @classmethod
+    def of(cls, results: Tensor) -> "Tally":
+        return cls(*(int((results == result).sum()) for result in (1, 0, -1)))
+
+    @classmethod
+    def of_shares(cls, shares: Tensor) -> "Tally":
+        """From `Games.shares`: the decided games, split as their payoffs were."""
+        decided, wins = int((shares != 0).sum()), round(float(shares.clamp(min=0).sum()))
+        return cls(wins, len(shares) - decided, decided - wins)
+
+    @property
+    def games(self) -> int:
+        return sum(self)
+
+    @property
+    def score(self) -> float:
+        """A win counts 1 and a draw a half."""
+        return (self.wins + self.draws / 2) / self.games
 
 
 class Match(NamedTuple):

@@ -1,0 +1,1 @@
+"""Payoff tables, ratings and Nash mixtures. They know players only by their names."""
