@@ -13,7 +13,8 @@ import torch
 
 from c4ppo import Config, load_metrics, load_player, train
 from c4ppo.agents.players.choosers import chooser_of
-from c4ppo.envs.make import game_of, simulator_of
+from c4ppo.envs.make import game_of
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.lookahead.graph import StateGraph
 from c4ppo.games.lookahead.walk import Walk
 

@@ -18,8 +18,7 @@ from typing import Any
 import torch
 
 from c4ppo import Agent, Config, evaluate, load_metrics, make_env, rollout, train, update_model
-from c4ppo.ppo.learner import Learner
-from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.learning.learner import Learner, optimizer_for
 from c4ppo.training.cards import fitted, this_card
 
 BOARDS = 256
@@ -63,7 +62,7 @@ def check_optimizer(learner: Agent, reference: Agent) -> None:
     for agent in (reference, learner):
         for weight, gradient in zip(agent.parameters(), gradients, strict=True):
             weight.grad = gradient.to(agent.device, copy=True)
-        MuonAdam(agent, 0.01).step()
+        optimizer_for(agent, 0.01).step()
         moved.append(torch.cat([weight.detach().flatten().cpu() for weight in agent.parameters()]))
     torch.testing.assert_close(*moved, rtol=0, atol=1e-4)
 

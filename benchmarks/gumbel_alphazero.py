@@ -18,7 +18,7 @@ from peers import Result, planes, train_for
 from pgx.experimental import auto_reset
 
 from c4ppo import make_env
-from c4ppo.agents.players.player import Turn
+from c4ppo.envs.turn import Turn
 
 SETTINGS = {"simulations": 4, "channels": 64, "rate": 3e-3, "reuse": 4}
 """With the two changes that did best in `tune_peers.py`."""

@@ -14,7 +14,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecEnv
 
 from c4ppo import make_env
-from c4ppo.agents.players.player import Turn
+from c4ppo.envs.turn import Turn
 
 SETTINGS = {
     "n_envs": 512,

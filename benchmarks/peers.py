@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from c4ppo import evaluate
-from c4ppo.agents.players.player import Turn
+from c4ppo.envs.turn import Turn
 
 _POINTS = 20
 

@@ -16,7 +16,6 @@ import numpy as np
 import torch
 
 from c4ppo import Agent, make_env, with_search
-from c4ppo.agents.players.player import Turn
 from c4ppo.agents.players.search import own_evaluator
 from c4ppo.games.connect.bitboard import after_moves
 from c4ppo.games.connect.exact import solve
@@ -31,7 +30,7 @@ CANDIDATES, DOUBT = 16_000, 0.6
 def hard_positions(agent: Agent) -> list[tuple[list[int], list[int]]]:
     if not SOLVED.exists():
         env = make_env(num_envs=CANDIDATES, seed=1, opening_moves=20)
-        results = with_search(agent, 100).search(Turn.of(env))
+        results = with_search(agent, 100).search(env.turn())
         games = (tuple(move for move in moves if move >= 0) for moves in env.moves.tolist())
         pairs = zip(games, results, strict=True)
         doubtful = {game for game, found in pairs if abs(found.value) < DOUBT and not found.proven}

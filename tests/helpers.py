@@ -12,7 +12,6 @@ from safetensors.torch import load_file
 from torch import nn
 
 from c4ppo import Agent, Config, load_metrics, make_env
-from c4ppo.agents.players.player import Turn
 from c4ppo.apps.cli.main import main
 from c4ppo.games.connect.game import CONNECT_FOUR
 from c4ppo.games.connect.notation import pad_moves, read_moves
@@ -84,7 +83,7 @@ def turn_at(*positions):
     env.reset(
         openings=pad_moves(STANDARD, [read_moves(STANDARD, position) for position in positions])
     )
-    return Turn.of(env)
+    return env.turn()
 
 
 def leftmost(turn):

@@ -44,6 +44,12 @@ def test_reference_is_up_to_date(capsys):
     assert capsys.readouterr().out == (ROOT / "docs" / "reference.md").read_text("utf-8")
 
 
+def test_reference_explains_all_that_it_lists():
+    page = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert not re.findall(r"^\|.*\|  \|$|^- `[^`]*`$", page, re.M)
+    assert all(f"- `{name}(" in page for name in ("predict", "prepare", "observe", "reset"))
+
+
 def test_ctrl_c_during_the_imports_leaves_without_a_traceback():
     Path("torch.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
     for module in ("c4ppo", "training"):

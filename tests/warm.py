@@ -5,9 +5,11 @@ import gc
 from c4ppo import Agent, make_env, rollout, update_model
 from c4ppo.apps.cli import commands  # noqa: F401
 from c4ppo.apps.report import page  # noqa: F401
-from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.learning.learner import optimizer_for
 
 env = make_env(num_envs=2)
 agent = Agent(env)
-update_model(agent, MuonAdam(agent, 0.01), rollout(env, agent, num_steps=2))  # loads the kernels
+update_model(
+    agent, optimizer_for(agent, 0.01), rollout(env, agent, num_steps=2)
+)  # loads the kernels
 gc.freeze()

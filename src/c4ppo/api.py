@@ -10,7 +10,6 @@ from c4ppo.apps.notebook.play import play
 from c4ppo.apps.notebook.review import review
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.collect.data import RolloutData
-from c4ppo.collect.rollout import rollout
 from c4ppo.envs.make import make_aec_env, make_env
 from c4ppo.evaluation.analyze import analyze
 from c4ppo.evaluation.best_response import as_openspiel_policy
@@ -22,8 +21,9 @@ from c4ppo.games.batched import BatchedGame
 from c4ppo.league.archive import Archive
 from c4ppo.league.profiles import novelty
 from c4ppo.league.ranking import tournament
+from c4ppo.learning.public import rollout, update_model
 from c4ppo.ppo.gae import compute_gae
-from c4ppo.ppo.update import update_model
+from c4ppo.ppo.objective import Objective
 from c4ppo.ratings.rating import OpenSkillRating
 from c4ppo.training.config import Config
 from c4ppo.training.metrics_file import load_metrics
@@ -35,6 +35,7 @@ __all__ = [
     "BatchedGame",
     "Config",
     "Lineup",
+    "Objective",
     "OpenSkillRating",
     "Planes",
     "RolloutData",

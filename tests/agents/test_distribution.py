@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from c4ppo.agents import distribution
+from c4ppo.collect import distribution
 
 WILD = st.floats(width=32) | st.sampled_from([1e30, -1e30, torch.inf, -torch.inf, torch.nan])
 

@@ -19,7 +19,7 @@ from c4ppo import (
     update_model,
     with_search,
 )
-from c4ppo.agents.built_in import is_unchanged
+from c4ppo.agents.built_in import is_exactly_built_in
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import place_of
 from tests.helpers import Linear, opinionated, tiny, turn_at
@@ -163,7 +163,7 @@ def test_code_in_a_folder_whose_name_only_starts_like_torchs_is_the_users(monkey
     network = Agent("c4").network
     forward = eval(compile("lambda *_: None", f"{Path(torch.__file__).parent}rl/x.py", "eval"))
     monkeypatch.setattr(type(network), "forward", forward)
-    assert not is_unchanged(network)
+    assert not is_exactly_built_in(network)
 
 
 def test_error_in_a_folder_whose_name_only_starts_like_the_environments_has_its_place():

@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from c4ppo import Agent, Lineup, RolloutData, compute_gae, make_env, rollout, update_model
-from c4ppo.collect.seating import seating_of
 from c4ppo.support.errors import InputError
 from tests.helpers import BACKENDS, DRAWN_GAME, Linear, leftmost, rightmost, scripted_agent
 
@@ -72,7 +71,7 @@ def test_game_keeps_its_opponent_across_rollouts_and_lineups(agent):
     turn = SimpleNamespace(action_mask=data.action_masks)
     expected = torch.where(data.opponent_id == 0, leftmost(turn), rightmost(turn))
     assert torch.equal(data.actions[~data.is_learner], expected[~data.is_learner])
-    assert list(seating_of(env).opponents.values()) == [rightmost]
+    assert list(env.seating.opponents.values()) == [rightmost]
 
 
 def test_lineup_shares_out_the_games_by_weight(agent):

@@ -10,7 +10,6 @@ from pettingzoo.test import api_test, seed_test
 from pettingzoo.utils import BaseWrapper, OrderEnforcingWrapper
 
 from c4ppo import Agent, Archive, load_player, make_aec_env, make_env, match, rollout, update_model
-from c4ppo.agents.players.player import Turn
 from c4ppo.envs.backends import pettingzoo as pettingzoo_backend
 from c4ppo.support.errors import InputError
 from tests.helpers import leftmost, rightmost, scripted_agent
@@ -137,7 +136,7 @@ def test_users_rules_are_refused_where_they_are_not_at_hand():
 def test_minimax_goes_by_a_users_rules():
     env = make_env(misere)
     env.reset(openings=torch.tensor([[0, 1, 0, 1, 0, 1]]))
-    assert load_player("minimax:1")(Turn.of(env)).nonzero()[:, 1].tolist() == [1, 2, 3, 4, 5, 6]
+    assert load_player("minimax:1")(env.turn()).nonzero()[:, 1].tolist() == [1, 2, 3, 4, 5, 6]
 
 
 def test_wrapper_that_changes_no_rule_leaves_the_game_as_it_is():

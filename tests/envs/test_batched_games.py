@@ -9,7 +9,8 @@ import torch
 from c4ppo import Agent, load_player, make_env, rollout, with_search
 from c4ppo.agents.players.choosers import chooser_of
 from c4ppo.envs import notation
-from c4ppo.envs.make import game_of, simulator_of
+from c4ppo.envs.make import game_of
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.evaluation.best_response import half_nash_conv
 from c4ppo.evaluation.solving import new_walk
 from c4ppo.games.chance import random_legal_moves

@@ -7,7 +7,6 @@ import torch
 from gymnasium.utils import EzPickle
 
 from c4ppo import Agent, load_player, make_env, with_search
-from c4ppo.agents.players.player import Turn
 from c4ppo.envs.make import game_of
 from tests.envs.test_own_games import Race
 
@@ -43,7 +42,7 @@ def test_looking_ahead_finds_the_win_and_leaves_the_real_games_alone(game, can_c
     env = make_env(game, 2)
     env.reset(openings=torch.tensor([[1, -1], [0, 1]]))  # the counters are at 2 and at 3
     player = with_search(Agent(env, "mlp-small"), 100) if name == "search" else load_player(name)
-    answer = player(Turn.of(env))
+    answer = player(env.turn())
     assert (answer.argmax(1) if answer.ndim == 2 else answer).tolist() == [1, 0]  # both reach 4
     assert env.positions.simulator.can_copy == can_copy
     assert [board._env.received for board in env.positions.state[0]] == [[1], [0, 1]]
@@ -55,7 +54,7 @@ def test_looking_ahead_leaves_openspiels_games_alone(backend):
     env = make_env("tic_tac_toe", 4, backend=backend, seed=0, opening_moves=5)
     before = env.observe()
     for player in (*map(load_player, ("minimax:2", "mcts:20")), with_search(Agent(env), 20)):
-        player(Turn.of(env))
+        player(env.turn())
         assert env.observe().equal(before)
 
 

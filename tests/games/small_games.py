@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 
 from c4ppo import BatchedGame, make_env
-from c4ppo.agents.players.player import Turn
 from c4ppo.games.chance import random_legal_moves
 
 
@@ -89,4 +88,4 @@ def turn_after_random_moves(game, games, plies):
     env = make_env(game, games, seed=0)
     for _ in range(plies):
         env.step(random_legal_moves(env.legal(), env.generator))
-    return Turn.of(env).select((~env.over).nonzero()[:, 0])
+    return env.turn().select((~env.over).nonzero()[:, 0])

@@ -29,7 +29,10 @@ def untrained(game="c4"):
 
 def found(agent=None, **settings):
     settings = LeagueSettings(**{"n_eval_matches": 8} | settings)
-    return League.create(agent or untrained(), settings, 0, settings.fixed_players)
+    agent = agent or untrained()
+    league = League.empty(agent.game, settings, 0)
+    league.admit_founders(agent, settings.fixed_players)
+    return league
 
 
 @pytest.fixture
@@ -37,7 +40,7 @@ def trained(smoke_run):
     return Agent.load(smoke_run)
 
 
-def test_archived_policy_is_unchanged_by_further_updates():
+def test_archived_policy_is_exactly_built_in_by_further_updates():
     env, agent, archive, obs = make_env(num_envs=8), untrained(), Archive(), turn_at("44").obs
     archive.add("old", agent)
     before = agent.get_value(obs)

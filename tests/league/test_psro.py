@@ -163,7 +163,7 @@ def test_a_runs_time_includes_the_payoffs_after_its_last_round(monkeypatch):
         now[0] += 1000
         return play(*arguments)
 
-    monkeypatch.setattr("c4ppo.training.open_run._now", lambda: now[0] + time.monotonic())
+    monkeypatch.setattr("c4ppo.training.run.now", lambda: now[0] + time.monotonic())
     monkeypatch.setattr(PayoffSamples, "play_until_trusted", slow)
     assert load_metrics(train(psro(total_timesteps=256)))[-1]["charts/seconds"] > 1000
 
@@ -183,7 +183,7 @@ def test_self_play_logs_its_archives_mixture_too_and_names_the_better(c4ppo):
 
 
 def test_where_nothing_is_exact_an_exploiter_gives_a_lower_bound(c4ppo, monkeypatch):
-    monkeypatch.setattr("c4ppo.training.open_run.is_quick_to_exploit", lambda game: False)
+    monkeypatch.setattr("c4ppo.training.components.choice.is_quick_to_exploit", lambda game: False)
     settings = SHORT | {"league_interval": 8, "env_id": "kuhn_poker", "payoff_games": 2000}
     summary = c4ppo("train", "--config", "psro", *flags(settings), "--run-dir", "run").out
     bound = load_metrics("run")[-1]["mixture/exploitability_lower_bound"]

@@ -5,19 +5,21 @@ here, and not by the loss's own code, so that a wrong sign in either place shows
 """
 
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from c4ppo import Agent, Config, compute_gae, make_env, rollout, update_model
-from c4ppo.training.proof.corrections import Targets
-from c4ppo.training.proof.proof import ProofTraining
-from c4ppo.training.replay.memory import Memory
-from c4ppo.training.replay.replay import Replay
+from c4ppo.training.components.proof.corrections import Targets
+from c4ppo.training.components.proof.training import ProofTraining
+from c4ppo.training.components.replay.memory import Memory
+from c4ppo.training.components.replay.replay import Replay
 from examples.magnet import Magnet
 from tests.helpers import Linear, turn_at
 
 ONE_PLAIN_STEP = {"num_minibatches": 1, "max_grad_norm": 1e6}
+NEW_RUN = SimpleNamespace(state=SimpleNamespace(clock=SimpleNamespace(updates=0)))
 
 
 @pytest.fixture
@@ -121,7 +123,7 @@ def test_imitation_coef_raises_the_winners_moves_and_their_values(learners):
     def settings_for(coef, learner):
         replay = Replay(Config(imitation_coef=coef), make_env(), gamma=1, seed=0)
         replay.memories["surprise_replay"] = Memory(win, torch.ones(1))
-        return {"extra_loss": replay.imitation_loss(learner, updates=0)}
+        return {"extra_loss": replay.objectives(NEW_RUN, None)}
 
     obs = turn_at("", "12", "1212", "121212").obs
     stepped = [learner.predict(obs) for learner in learners(settings_for)]
@@ -135,9 +137,9 @@ def test_a_walks_coefficients_raise_the_lead_of_the_wanted_move(learners, agent,
     wanted = agent.predict(turn.obs).log_probs.argmin(1)
 
     def settings_for(coef, learner):
-        proof = ProofTraining(Config(prove=True, **{name: coef}), agent.game, seed=0)
+        proof = ProofTraining(Config(prove=True, **{name: coef}), agent.game, 0, print)
         setattr(proof.history, kind, Targets(turn.moves, torch.eye(7).bool()[wanted]))
-        return {"extra_loss": proof.losses(learner, updates=0)}
+        return {"extra_loss": proof.objectives(NEW_RUN, None)}
 
     policies = (learner.predict(turn.obs).log_probs[0] for learner in learners(settings_for))
     assert_rises(log_probs[wanted] - log_probs.max() for log_probs in policies)

@@ -6,7 +6,6 @@ import torch
 from torch import nn
 
 from c4ppo import Agent, load_metrics, make_env, rollout, train, update_model
-from c4ppo.agents.players.player import Turn
 from c4ppo.support.errors import InputError
 from tests.helpers import leftmost, opinionated, tiny, weights
 from tests.own import WithOutputs
@@ -92,7 +91,7 @@ def test_any_player_teaches_in_one_batch_on_its_share_of_the_rows():
     data = rollout(env, agent, num_steps=4, with_moves=True)
     update(agent, data, 10, teacher=teacher, teacher_share=0.25, pg_coef=0, ent_coef=0)
     assert asked == [16] * 10
-    assert agent.predict(Turn.of(env).obs).log_probs.exp()[:, 0].min() > 0.8
+    assert agent.predict(env.turn().obs).log_probs.exp()[:, 0].min() > 0.8
 
 
 def test_a_teacher_of_another_game_is_refused_before_training():

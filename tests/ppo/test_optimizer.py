@@ -3,7 +3,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from c4ppo import Agent, make_env, rollout, update_model
-from c4ppo.ppo.optimizer import MuonAdam, orthogonalize
+from c4ppo.learning.learner import optimizer_for
+from c4ppo.ppo.optimizer import orthogonalize
 
 
 def count_subnormal(tensor):
@@ -15,7 +16,7 @@ def test_moments_that_get_no_gradient_never_become_subnormal(muon):
     """Intel's CPUs are many times slower on those. In a long run, dead units' moments get there."""
     env = make_env("c4-4x4", 8, seed=0)
     agent = Agent(env, "mlp-small")
-    optimizer, data = MuonAdam(agent, 1e-3, muon=muon), rollout(env, agent, num_steps=2)
+    optimizer, data = optimizer_for(agent, 1e-3, muon=muon), rollout(env, agent, num_steps=2)
     update_model(agent, optimizer, data, num_minibatches=1)
     moments = [m for state in optimizer.state.values() for m in state.values() if m.ndim]
     for moment in moments:

@@ -5,7 +5,7 @@ import torch
 
 from c4ppo import Agent, Config, make_env, rollout, update_model
 from c4ppo.games.connect.game import CONNECT_FOUR
-from c4ppo.ppo.losses import tactics_loss
+from c4ppo.learning.objectives.tactics import tactics_loss
 from c4ppo.support.errors import InputError
 from tests.helpers import turn_at
 

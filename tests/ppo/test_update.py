@@ -5,10 +5,13 @@ import pytest
 import torch
 
 from c4ppo import Agent, compute_gae, make_env, match, rollout, update_model
-from c4ppo.ppo import losses
-from c4ppo.ppo.optimizer import MuonAdam, orthogonalize
+from c4ppo.collect.protocols import Prediction
+from c4ppo.learning.learner import optimizer_for
+from c4ppo.learning.objectives.novelty import bounded_divergence
+from c4ppo.ppo.clipped import Ppo
+from c4ppo.ppo.optimizer import orthogonalize
 from c4ppo.ppo.settings import PpoSettings
-from c4ppo.ppo.update import loss_terms
+from c4ppo.ppo.stats import divergences
 from c4ppo.support.errors import InputError
 from tests.helpers import Linear, weights
 
@@ -36,10 +39,11 @@ def test_losses_equal_literal_values():
         "logprobs": torch.tensor([0.5, 0.5]).log(),
         "advantages": torch.tensor([1.0, 2.0]),
         "values": torch.tensor([0.0, 0.0]),
-        "targets": torch.tensor([1.0, -1.0]),
+        "returns": torch.tensor([1.0, -1.0]),
+        "ent_coef": torch.tensor(0.1),
     }
-    values, settings = torch.tensor([0.5, 0.0]), {"ent_coef": 0.1, "vf_coef": 2}
-    terms = loss_terms(log_probs, values, batch, PpoSettings(**settings))
+    prediction = Prediction(log_probs, torch.tensor([0.5, 0.0]), log_probs, {})
+    terms = Ppo(PpoSettings(vf_coef=2)).loss(batch, prediction) | divergences(log_probs, batch)
     assert {name: float(term) for name, term in terms.items()} == pytest.approx(
         {
             "policy_loss": -(1.2 * 1 + 0.5 * 2) / 2,
@@ -52,7 +56,7 @@ def test_losses_equal_literal_values():
         },
         abs=1e-6,
     )
-    terms = loss_terms(log_probs, values, batch, PpoSettings(clip_vloss=True, norm_adv=True))
+    terms = Ppo(PpoSettings(clip_vloss=True, norm_adv=True)).loss(batch, prediction)
     assert terms["value_loss"] == pytest.approx((0.64 + 1) / 4)
     assert terms["policy_loss"] == pytest.approx(-(1.5 * -1 + 0.5 * 1) / 2)
 
@@ -119,7 +123,7 @@ def test_muon_adam_skips_an_unsound_step_without_a_trace():
     agents = [Agent(make_env(), "mlp")] * 2
     agents[1], endings = copy.deepcopy(agents[0]), []
     for agent, gradients in zip(agents, [(1, 2), (1, math.nan, 2)], strict=True):
-        optimizer = MuonAdam(agent, 0.01)
+        optimizer = optimizer_for(agent, 0.01)
         for gradient in gradients:
             for weight in agent.parameters():
                 weight.grad = weight.detach() + gradient
@@ -156,9 +160,9 @@ def test_novelty_term_alone_moves_the_policy_away_from_the_references(agent, dat
 
 def test_divergence_is_bounded_and_ignores_illegal_moves():
     own, other = torch.tensor([[0.5, 0.5, 0]]).log(), torch.tensor([[[0.25, 0.75, 0]]]).log()
-    divergence = losses.bounded_divergence(own.clamp(min=-1e9), other.clamp(min=-1e9))
+    divergence = bounded_divergence(own.clamp(min=-1e9), other.clamp(min=-1e9))
     assert divergence == pytest.approx(0.143841 / 1.143841, abs=1e-6)
-    assert 0.99 < losses.bounded_divergence(own[:, :2], torch.tensor([[[0, -1e4]]])) < 1
+    assert 0.99 < bounded_divergence(own[:, :2], torch.tensor([[[0, -1e4]]])) < 1
 
 
 def test_misspelt_setting_is_refused(agent, data):
@@ -174,7 +178,7 @@ def test_orthogonalizing_brings_singular_values_near_one(shape):
 
 def test_muon_moves_hidden_matrices_and_adam_moves_the_rest():
     agent = Agent(make_env(), "mlp")
-    before, optimizer = copy.deepcopy(agent.network), MuonAdam(agent, 0.01)
+    before, optimizer = copy.deepcopy(agent.network), optimizer_for(agent, 0.01)
     for weight in agent.parameters():
         weight.grad = torch.randn_like(weight).sign()
     direction = orthogonalize([agent.network.actor[0].weight.grad.T])[0].T

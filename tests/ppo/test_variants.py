@@ -5,8 +5,7 @@ import torch
 
 from c4ppo import Agent, Lineup, make_env, rollout, update_model
 from c4ppo.agents.networks import initialize
-from c4ppo.ppo.learner import Learner
-from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.learning.learner import Learner, optimizer_for
 from tests.helpers import Linear, tiny, weights
 
 
@@ -14,7 +13,7 @@ from tests.helpers import Linear, tiny, weights
 def test_rollback_undoes_weights_and_optimizer_only_past_the_target(minibatches):
     env = make_env(num_envs=16)
     agent = Agent(env)
-    optimizer = MuonAdam(agent, 0.01)
+    optimizer = optimizer_for(agent, 0.01)
     settings = {"kle_rollback": True, "num_minibatches": minibatches}
     start = weights(agent)
     kept = update_model(agent, optimizer, rollout(env, agent), target_kl=100, **settings)
@@ -28,7 +27,7 @@ def test_rollback_undoes_weights_and_optimizer_only_past_the_target(minibatches)
 
 def test_value_lr_paces_the_critic_alone_and_follows_the_schedule():
     agent = Agent(make_env(), "mlp")
-    before, optimizer = copy.deepcopy(agent), MuonAdam(agent, 0.02, muon=False, value_lr=0.002)
+    before, optimizer = copy.deepcopy(agent), optimizer_for(agent, 0.02, muon=False, value_lr=0.002)
     optimizer.set_learning_rate(0.01)
     for weight in agent.parameters():
         weight.grad = torch.ones_like(weight)

@@ -15,8 +15,8 @@ from c4ppo import Agent, Config, Lineup, load_metrics, make_env, rollout, train,
 from c4ppo.collect.seating import Seating
 from c4ppo.envs import make
 from c4ppo.games.chance import random_legal_moves
-from c4ppo.ppo import learner
-from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.learning import learner
+from c4ppo.learning.learner import optimizer_for
 from c4ppo.support import devices
 from c4ppo.support.errors import InputError
 from c4ppo.training import machine
@@ -50,7 +50,9 @@ def play_and_learn(steps):
     lineup = Lineup([None, agent.frozen(), Agent(env).frozen()])
     with Waits() as waits:
         data = rollout(env, agent, lineup, num_steps=steps)
-        update_model(agent, MuonAdam(agent, 0.01), data, num_minibatches=steps, train_share=0.7)
+        update_model(
+            agent, optimizer_for(agent, 0.01), data, num_minibatches=steps, train_share=0.7
+        )
     return data, waits.count
 
 
@@ -148,7 +150,7 @@ def test_the_host_starts_few_operations_for_a_step_and_for_a_minibatch(graphs, m
             real(loss)
 
     monkeypatch.setattr(torch.Tensor, "backward", backward)
-    update_model(agent, optimizer := MuonAdam(agent, 0.01), data, num_minibatches=2)
+    update_model(agent, optimizer := optimizer_for(agent, 0.01), data, num_minibatches=2)
     learn = partial(launches, update_model, agent, optimizer, data, num_minibatches=2)
     assert (learn(update_epochs=2) - learn(update_epochs=1)) / 2 <= 25
 

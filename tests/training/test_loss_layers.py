@@ -62,7 +62,7 @@ class WithOwnOptimizer(Plain):
 )
 def test_layer_of_a_loss_is_trained_unless_frozen_and_survives_a_resume(loss):
     with Trainer(tiny(**SMALL, extra_loss=loss, run_dir="run")) as trainer:
-        layer = trainer.run.state.parts.extra_loss.layer
+        layer = trainer.run.state.parts.made["extra_loss"].layer
         before = weights(layer)
         next(trainer)
     assert weights(layer).equal(before) == (loss is WithLateFrozenLayer)

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from c4ppo import Agent, Archive, Config, Trainer, evaluate, load_metrics, match, train
-from c4ppo.ppo.optimizer import MuonAdam
+from c4ppo.learning.learner import optimizer_for
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.support.storage import load_tree, pack_tree
 from tests import own
@@ -186,7 +186,7 @@ def test_opponent_and_network_that_return_nonsense_are_named():
 def test_optimizer_finds_the_layers_of_an_own_network_whatever_their_names():
     agent = Agent("c4", own.Net)
     names = {weight: name for name, weight in agent.network.named_parameters()}
-    groups = MuonAdam(agent, 0.01, value_lr=0.02).param_groups
+    groups = optimizer_for(agent, 0.01, value_lr=0.02).param_groups
     by_muon = {names[w] for group in groups if group["muon"] for w in group["params"]}
     faster = {names[w][0] for group in groups if group["lr"] == 0.02 for w in group["params"]}
     assert (by_muon, faster) == ({"critic_head.weight", "b.weight"}, {"b", "c"})

@@ -10,7 +10,7 @@ from c4ppo import Agent, Config, Trainer, train
 from c4ppo.support.errors import InputError
 from c4ppo.support.storage import pack_tree, unpack_tree
 from c4ppo.training.own_state import encoding
-from c4ppo.training.own_state.part_state import PartState
+from c4ppo.training.own_state.part_state import PartState, Surroundings
 from tests.helpers import flags, small
 from tests.training import stateful
 
@@ -86,10 +86,10 @@ class Holder:
 
 def after_a_resume(value):
     stopped, resumed = Holder(), Holder()
-    state = PartState("it", stopped, AGENT, None)
+    state = PartState("it", stopped, Surroundings(AGENT, None, None))
     stopped.value = value
     saved = unpack_tree("games", pack_tree("games", state.state_dict()))
-    PartState("it", resumed, AGENT, None).load_state_dict(saved)
+    PartState("it", resumed, Surroundings(AGENT, None, None)).load_state_dict(saved)
     return resumed.value, state.problems
 
 

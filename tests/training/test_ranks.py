@@ -48,7 +48,8 @@ def as_rank(rank, port):
     with open_run(config(run_dir="whole")) as run:
         for _ in training_loop(run):
             state = run.state
-            seen.append((weights(state.agent), state.env.moves, state.league.archive.snapshots))
+            trained = torch.cat([weights(state.agent), weights(state.parts.made["extra_loss"])])
+            seen.append((trained, state.env.moves, state.league.archive.snapshots))
     torch.save(seen, str(rank))
     for _ in seen:
         with open_run(config(run_dir="resumed", resume=True)) as run:

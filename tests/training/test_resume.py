@@ -13,8 +13,8 @@ import pytest
 from c4ppo import Agent, Archive, Config, load_metrics, train
 from c4ppo.support import files
 from c4ppo.support.errors import InputError
-from c4ppo.training import open_run as open_run_module
 from c4ppo.training.loop import training_loop
+from c4ppo.training.metrics_file import MetricsFile
 from c4ppo.training.open_run import open_run
 from tests.helpers import (
     BACKENDS,
@@ -151,7 +151,7 @@ def test_full_disk_leaves_the_previous_checkpoint_whole(two_runs, monkeypatch):
         next(updates)
         run.settle(final=False)
         before = (RUN / "checkpoint.safetensors").read_bytes()
-        patch.setattr(open_run_module.MetricsFile, "sync", lambda self: None)
+        patch.setattr(MetricsFile, "sync", lambda self: None)
         patch.setattr(os, "fsync", full)
         with pytest.raises(OSError, match=r"No space.*checkpoint"):
             list(updates)

@@ -11,7 +11,7 @@ import torch
 import wandb
 
 from c4ppo import Archive, Config, train
-from c4ppo.ppo import learner
+from c4ppo.learning import learner
 from c4ppo.support.errors import InputError
 from c4ppo.training import machine
 from c4ppo.training.loop import training_loop

@@ -7,7 +7,7 @@ import pytest
 import wandb
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from c4ppo import Config, load_metrics, train
+from c4ppo import Archive, Config, load_metrics, train
 from c4ppo.training.loop import training_loop
 from c4ppo.training.open_run import open_run
 from tests.helpers import small
@@ -22,11 +22,26 @@ def init(monkeypatch):
     wandb.teardown()
 
 
+def logged_with(name):
+    rows = [call.args[0] for call in wandb.init.return_value.log.call_args_list]
+    return [row for row in rows if name in row]
+
+
+def test_wandb_gets_the_archives_ratings_and_payoffs_as_tables(init):
+    archive = Archive.load(train(small(track=True)))
+    last = logged_with("league/ratings")[-1]
+    ratings, payoffs = last["league/ratings"], last["league/payoffs"]
+    assert {row[0]: row[1] for row in ratings.data} == pytest.approx(
+        {name: archive.rating[name].mu for name in archive}
+    )
+    assert {row[0] for row in payoffs.data} == {*archive} and last["global_step"] == 512
+
+
 def test_real_wandb_and_tensorboard_get_the_metrics_offline():
     run = train(small(track=True, tensorboard=True))
     wandb.teardown()
     [log] = run.glob("wandb/offline-run-*/*.wandb")
-    assert b"losses/entropy" in log.read_bytes()
+    assert b"losses/entropy" in log.read_bytes() and b"league/payoffs" in log.read_bytes()
     events = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("losses/entropy")
     logged = {row["global_step"]: row["losses/entropy"] for row in load_metrics(run)}
     assert {event.step: event.value for event in events} == pytest.approx(logged)
@@ -41,8 +56,7 @@ def test_wandb_run_is_named_grouped_and_the_same_after_a_resume(init):
     assert shown == ["p", "e", "g", ("t",), "x-seed3"]
     assert first["config"]["num_envs"] == 16 and first["config"]["c4ppo_version"]
     assert (second["id"], second["resume"]) == (first["id"], "allow")
-    steps = [call.args[0]["global_step"] for call in init.return_value.log.call_args_list]
-    assert steps == [128, 256, 384, 512, 640]
+    assert [row["global_step"] for row in logged_with("losses/loss")] == [128, 256, 384, 512, 640]
 
 
 @pytest.mark.parametrize(
@@ -99,8 +113,7 @@ def resume_from_an_earlier_checkpoint():
 @pytest.mark.slow
 def test_wandb_online_gets_each_update_once_after_a_kill(init):
     resume_from_an_earlier_checkpoint()
-    steps = [call.args[0]["global_step"] for call in init.return_value.log.call_args_list]
-    assert steps == [128, 256, 384, 512, 640]
+    assert [row["global_step"] for row in logged_with("losses/loss")] == [128, 256, 384, 512, 640]
 
 
 @pytest.mark.slow

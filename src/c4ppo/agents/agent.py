@@ -8,15 +8,15 @@ moves, so that no network has to.
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from os import PathLike
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from c4ppo.agents import distribution, stored
+from c4ppo.agents import stored
 from c4ppo.agents.copying import frozen_copy
-from c4ppo.agents.networks import NETWORKS, choose_network
+from c4ppo.agents.networks import built_in_network, choose_network
 from c4ppo.agents.outputs import checked_outputs, explain_if_about_shapes
 from c4ppo.agents.own_networks import (
     OWN_NETWORK,
@@ -29,6 +29,8 @@ from c4ppo.agents.own_networks import (
 from c4ppo.agents.planes import BYTE_PLANES, planes_as_bytes
 from c4ppo.agents.proof import Proof, weights_checksum
 from c4ppo.agents.weights_files import WEIGHTS_FILE, read_weights
+from c4ppo.collect import distribution
+from c4ppo.collect.protocols import Function, Prediction
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import GameLike, game_of
 from c4ppo.games.game import Game
@@ -40,22 +42,10 @@ from c4ppo.support.files import locate
 from c4ppo.support.own_code import is_reference, name_of, reference_to, running
 from c4ppo.support.storage import StateDict, save_tree
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _ROWS_AT_ONCE = 2048
 """On a CPU, far larger batches cost more a row: each layer's output is then fresh memory."""
 _BATCH_ROUNDING = 3e-5
 """Two logits that are closer than this share of their size may swap places in another batch."""
-
-
-class Prediction(NamedTuple):
-    log_probs: Tensor
-    """(batch, actions), with all the probability on legal moves."""
-    values: Tensor
-    """The mover's expected payoff from here on, in the game's units, (batch,)."""
-    raw_logits: Tensor
-    """As the network gave them."""
-    outputs: dict[str, Tensor]
-    """Whatever else the network returns, by name."""
 
 
 class Agent(nn.Module):
@@ -63,21 +53,23 @@ class Agent(nn.Module):
 
     Args:
         env: A batch of games, an AEC environment, or a game as `make_env` takes it.
-        network: `lines`, `lines-large`, `patterns`, `mlp`, `mlp-small`, `counts` or `resnet`; or
-            your own, as a module, or as a class or function that makes one. It is then the
-            attribute `network`.
+        network: `lines`, `lines-large`, `patterns`, `mlp`, `mlp-small`, `counts` or `resnet`, which
+            take arguments, as in `patterns(width=256)`; or your own, as a module, or as a class or
+            function that makes one. It is then the attribute `network`.
     """
 
     def __init__(self, env: GameLike, network: NetworkLike | None = None) -> None:
         super().__init__()
         self.game = game_of(env)
+        self.payoff_scale = self.game.payoff_scale
+        """The largest payoff that it knows of. Its network's values are shares of that."""
         self.network: nn.Module
         self.network_source: str | None = None
         """Where a user's own network is defined, as `FILE.py:NAME`."""
         self._proof: Proof | None = None
         if network is None or (isinstance(network, str) and not is_reference(network)):
             self.network_name = choose_network(self.game, network)
-            self.network = NETWORKS[self.network_name](self.game)
+            self.network = built_in_network(self.game, self.network_name)
         else:
             self.network_name, self.network_source = OWN_NETWORK, reference_to(network)
             if not isinstance(network, nn.Module):
@@ -90,7 +82,7 @@ class Agent(nn.Module):
     # From observations to a policy and a value.
 
     def predict(self, obs: Tensor, action_mask: Tensor | None = None) -> Prediction:
-        """Compute the features, run the network and mask the illegal moves.
+        """The `log_probs`, `values`, `raw_logits` and `outputs` for a batch of observations.
 
         In Connect Four, a missing mask is read off the board.
         """
@@ -134,12 +126,16 @@ class Agent(nn.Module):
                 raise
         logits, values, more = checked_outputs(outputs, action_mask, self.game, self.title)
         values = values.reshape(-1).float()
-        if self.game.payoff_scale != 1:  # a network's value is a share of the largest payoff
-            values = values * self.game.payoff_scale
+        if self.payoff_scale != 1:
+            values = values * self.payoff_scale
         return Prediction(distribution.masked_log_probs(logits, action_mask), values, logits, more)
 
     def run_network(self, features: Tensor) -> Any:
         return run_module(self.network, features, self.game.logits_of_a_network)
+
+    def values_to_train(self, values: Tensor, opponent_id: Tensor) -> Tensor:
+        """Its values as the update sees them: in shares of the largest payoff."""
+        return values / self.payoff_scale
 
     def maybe_compiled(self, function: Function) -> Function:
         """The function as it is. With `--compile`, a `Learner` passes it to `torch.compile`."""
@@ -295,7 +291,8 @@ class Agent(nn.Module):
     @property
     def title(self) -> str:
         """How a message refers to the network."""
-        return f"the network {name_of(self.network_source or self.network_name)}"
+        name = name_of(self.network_source) if self.network_source else self.network_name
+        return f"the network {name}"
 
     def check_plays(self, game: Game) -> None:
         if not self.game.shares_board(game):

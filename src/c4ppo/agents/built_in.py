@@ -51,7 +51,7 @@ def output_layer(layer: nn.Linear) -> nn.Linear:
 
 
 @checked_once("layers")
-def is_unchanged(module: nn.Module) -> bool:
+def is_exactly_built_in(module: nn.Module) -> bool:
     """Whether a network, or the agent around one, computes what the built-in network does."""
     network = getattr(module, "network", module)
     if not isinstance(network, BuiltInNetwork):

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from math import prod
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import Field, TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from c4ppo.agents.built_in import BuiltInNetwork, output_layer
@@ -21,12 +22,21 @@ from c4ppo.agents.patterns.columns import ColumnPatterns
 from c4ppo.envs.make import make_env
 from c4ppo.games.connect.game import board_size, require_board
 from c4ppo.games.game import Game
+from c4ppo.support.arguments import check_takes, split_arguments, with_arguments
 from c4ppo.support.errors import InputError
-from c4ppo.support.own_code import is_code, load_code
+from c4ppo.support.own_code import is_code, load_code, without_arguments
 
 NetworkName = Literal["lines", "lines-large", "patterns", "mlp", "mlp-small", "counts", "resnet"]
 WeightsInit = Literal["orthogonal", "xavier"]
 _MOST_CELLS, _MOST_COUNTS = 400, 32
+_Size = Annotated[int, Field(strict=True, ge=1, le=4096)]
+_WIDTH: TypeAdapter[Any] = TypeAdapter(Annotated[_Size, Field(multiple_of=2)])
+_ARGUMENTS: dict[str, TypeAdapter[Any]] = {
+    "widths": TypeAdapter(Annotated[tuple[_Size, ...], Field(min_length=1, max_length=64)]),
+    "blocks": TypeAdapter(Annotated[int, Field(strict=True, ge=0, le=64)]),
+    "planes_axis": TypeAdapter(Literal[0, 2]),
+}
+"""What the networks' arguments may be. Any other is a width, which some layers halve."""
 
 
 class MlpNetwork(BuiltInNetwork):
@@ -105,9 +115,10 @@ class ResNetwork(BuiltInNetwork):
         return outputs[:, :-1], outputs[:, -1].tanh()
 
 
-def _patterns(game: Game) -> BuiltInNetwork:
-    size = board_size(game.openspiel_name)
-    return ColumnPatterns(*size) if size else CellPatterns(game)
+def _patterns(game: Game, width: int = 128, cell_width: int | None = None) -> BuiltInNetwork:
+    if size := board_size(game.openspiel_name):
+        return ColumnPatterns(*size, cell_width or 8, width=width)
+    return CellPatterns(game, cell_width or 16, width)
 
 
 NETWORKS: dict[str, Callable[..., BuiltInNetwork]] = {
@@ -119,6 +130,27 @@ NETWORKS: dict[str, Callable[..., BuiltInNetwork]] = {
     "counts": partial(CountsNetwork, widths=(128, 128)),
     "resnet": ResNetwork,
 }
+
+
+def built_in_network(game: Game, name: str, **options: Any) -> BuiltInNetwork:
+    """`name` may have arguments, as `patterns(width=256)` does. `options` are from a file."""
+    kind, arguments = split_arguments(choose_network(game, name))
+    return NETWORKS[kind](game, **arguments | options)
+
+
+def network_spelling(typed: str) -> str:
+    """One spelling for a built-in network and its arguments, which are checked."""
+    name, arguments = split_arguments(typed)
+    if (name := name.lower()) not in NETWORKS:
+        raise InputError(f"unknown network {name!r}: use {', '.join(NETWORKS)} or FILE.py:NAME")
+    check_takes(NETWORKS[name], name, arguments)
+    for key, value in arguments.items():
+        try:
+            arguments[key] = _ARGUMENTS.get(key, _WIDTH).validate_python(value)
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"].lower()
+            raise InputError(f"{key} of {name} can't be {value!r}: {cause}") from None
+    return with_arguments(name, arguments)
 
 
 def initialize(network: nn.Module, scheme: WeightsInit, hidden: set[Tensor]) -> None:
@@ -133,16 +165,15 @@ def initialize(network: nn.Module, scheme: WeightsInit, hidden: set[Tensor]) -> 
 
 def choose_network(game: Game, name: str | None) -> str:
     """The network that was asked for, if it can read this game. By default, the best that can."""
-    name = name or _best_for(game)
-    if name not in NETWORKS:
-        raise InputError(f"unknown network {name!r}: use {', '.join(NETWORKS)} or FILE.py:NAME")
+    spelled = network_spelling(name or _best_for(game))
+    name = split_arguments(spelled)[0]
     if name.startswith("lines"):
         require_board(game, f"the {name} network, unlike mlp,")
     if name in ("resnet", "patterns") and len(game.board_shape) != 3:
         raise InputError(f"the {name} network reads planes: use mlp for {game.name}")
     if name == "patterns" and _cells(game) > _MOST_CELLS:
         raise InputError(f"the patterns network reads up to {_MOST_CELLS} cells: use resnet or mlp")
-    return name
+    return spelled
 
 
 def _best_for(game: Game) -> str:
@@ -169,7 +200,9 @@ def _cells(game: Game) -> int:
 
 def settings_for(network: Any) -> dict[str, Any]:
     """The defaults that suit a network better than a run's own: its class's `settings`."""
-    if network == "patterns":
+    if isinstance(network, str) and network.startswith("patterns") and not is_code(network):
         return {"num_minibatches": 16}
-    found = getattr(load_code(network), "settings", {}) if is_code(network) else {}
+    found = (
+        getattr(without_arguments(load_code(network)), "settings", {}) if is_code(network) else {}
+    )
     return found if isinstance(found, dict) else {}

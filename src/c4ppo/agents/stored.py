@@ -12,8 +12,8 @@ from typing import Any, Protocol, TypeVar
 import torch
 from torch import Tensor, nn
 
-from c4ppo.agents.built_in import is_unchanged
-from c4ppo.agents.networks import NETWORKS, choose_network
+from c4ppo.agents.built_in import is_exactly_built_in
+from c4ppo.agents.networks import built_in_network
 from c4ppo.agents.own_networks import (
     OWN_NETWORK,
     MissingNetworkError,
@@ -29,12 +29,13 @@ from c4ppo.agents.proof import Proof
 from c4ppo.envs.samples import sample_positions
 from c4ppo.games.game import Game
 from c4ppo.games.stored import stored_game
+from c4ppo.support.answers import are_alike
 from c4ppo.support.errors import DivergedError, InputError
 from c4ppo.support.own_code import reference_to
 from c4ppo.support.seeding import globally_seeded
 from c4ppo.support.storage import StateDict
 
-_TOLERANCE = 2e-3
+_ROUNDING_ON_ONE_CPU = 1e-4
 
 
 class Storable(Protocol):
@@ -42,6 +43,7 @@ class Storable(Protocol):
 
     game: Game
     network: nn.Module
+    payoff_scale: float
     network_name: str
     network_source: str | None
 
@@ -66,11 +68,12 @@ def agent_to_tree(agent: Storable) -> StateDict:
     finite = all(weight.isfinite().all() for weight in network.parameters())
     if not finite or any(b.isnan().any() for b in network.buffers()):  # a mask may have inf
         raise DivergedError("the weights are not finite, so they were not saved")
-    if agent.network_source or not is_unchanged(agent):
+    if agent.network_source or not is_exactly_built_in(agent):
         obs, mask = sample_positions(agent.game)
         probe = {"obs": obs, "mask": mask, "answers": answers_of(agent, obs, mask)}
     return {
         "game": agent.game.to_tree(),
+        "payoff_scale": agent.payoff_scale,
         "network": agent.network_name,
         "network_source": agent.network_source,
         "options": {} if agent.network_source else getattr(network, "options", {}),
@@ -87,6 +90,23 @@ def answers_of(agent: Storable, obs: Tensor, action_mask: Tensor, seed: int = 0)
     with globally_seeded(seed):
         prediction = agent.frozen().cpu().float().predict(obs.clone(), action_mask)
     return torch.cat([prediction.log_probs, prediction.values[:, None]], 1)
+
+
+def what_else_decides(agent: Storable) -> str | None:
+    """`chance` or `batch`, if a user's network does not answer by the position alone."""
+    if not agent.network_source:
+        return None
+    obs, mask = sample_positions(agent.game)
+    mask, half = torch.ones_like(mask), len(obs) // 2
+    answers = answers_of(agent, obs, mask)
+
+    def differ(again: Tensor) -> bool:
+        gaps = (again - answers[: len(again)]).abs()
+        return bool((gaps > _ROUNDING_ON_ONE_CPU * (1 + answers.abs().max())).any())
+
+    if differ(answers_of(agent, obs, mask, seed=1)):
+        return "chance"
+    return "batch" if differ(answers_of(agent, obs[:half], mask[:half])) else None
 
 
 def agent_from_tree(kind: NewAgent[AnAgent], tree: StateDict, offered: Networks) -> AnAgent:
@@ -118,6 +138,7 @@ def with_weights(agent: AnAgent, tree: StateDict) -> AnAgent:
     except RuntimeError as error:
         detail = str(error).splitlines()[-1].strip()
         raise InputError(f"the weights do not fit {agent.title}: {detail}") from None
+    agent.payoff_scale = tree.get("payoff_scale", agent.game.payoff_scale)  # from version 5
     if probe := tree["probe"]:
         if tree.get("byte_planes", True):  # before version 5, any network may have had them
             _keep_byte_planes_if_needed(agent, probe)
@@ -133,8 +154,7 @@ def with_weights(agent: AnAgent, tree: StateDict) -> AnAgent:
 
 
 def _repeats(agent: Storable, probe: StateDict) -> bool:
-    found = answers_of(agent, probe["obs"], probe["mask"])
-    return found.allclose(probe["answers"], _TOLERANCE, _TOLERANCE, equal_nan=True)
+    return are_alike([probe["answers"]], [answers_of(agent, probe["obs"], probe["mask"])])
 
 
 def _keep_byte_planes_if_needed(agent: Storable, probe: StateDict) -> None:
@@ -159,6 +179,6 @@ def _made_by(maker: NetworkLike | None, kind: NewAgent[AnAgent], tree: StateDict
         agent = kind(game, build_network(maker, game))
         agent.network_source = reference_to(maker)
         return agent
-    agent = kind(game, NETWORKS[choose_network(game, tree["network"])](game, **tree["options"]))
+    agent = kind(game, built_in_network(game, tree["network"], **tree["options"]))
     agent.network_name, agent.network_source = tree["network"], None
     return agent

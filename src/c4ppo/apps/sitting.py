@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import torch
 
 from c4ppo.agents.players.mixture import draw_member
-from c4ppo.agents.players.player import Player, Turn
+from c4ppo.agents.players.player import Player
 from c4ppo.envs import notation
+from c4ppo.envs.turn import Turn
 from c4ppo.evaluation.opinions import choose_move
 from c4ppo.games.batched import CHANCE
 from c4ppo.games.chance import chance_outcomes, luck_from

@@ -3,23 +3,20 @@
 import torch
 from torch import Tensor
 
-from c4ppo.agents import distribution
-from c4ppo.agents.agent import Agent
-from c4ppo.agents.players.lineup import Lineup
-from c4ppo.agents.players.player import Bot, Player, Turn, ask_each, uniform_over
-from c4ppo.agents.players.simple import NetworkPlayer
-from c4ppo.collect.seating import SELF_PLAY, seating_of
+from c4ppo.collect import distribution
+from c4ppo.collect.protocols import Environment, Opponents, Policy, Turn
+from c4ppo.collect.seating import SELF_PLAY
 from c4ppo.collect.stepping import Table, restart, step
-from c4ppo.envs.env import Env
-from c4ppo.support import devices
 
 
 class MoveChooser:
     """Chooses the moves of the learner and of its opponents, on all the boards of a batch."""
 
-    def __init__(self, env: Env, agent: Agent, lineup: Lineup, *, with_moves: bool) -> None:
+    def __init__(
+        self, env: Environment, agent: Policy, lineup: Opponents, *, with_moves: bool
+    ) -> None:
         self.env, self.agent, self.with_moves = env, agent, with_moves
-        self.seating = seating_of(env)
+        self.seating, self.lineup = env.seating, lineup
         self.opponent_ids = self.seating.ids_of(lineup.players)
         self.opponent_shares = torch.tensor(lineup.weights, device=env.device)
 
@@ -30,7 +27,7 @@ class MoveChooser:
         if self.env.is_traceable and not self.seating.opponents:
             restart_games = self.agent.maybe_compiled(restart)
             make_moves = self.agent.maybe_compiled(step)
-        self.env.openings.prepare()
+        self.env.prepare_restart()
         turn = restart_games(self.env)
         # These two stay outside the compiled step. The features are compiled separately, and
         # torch.compile can't trace a random generator.
@@ -51,7 +48,7 @@ class MoveChooser:
         env, seating = self.env, self.seating
         # An opponent is drawn for every board, but only a game that has just begun takes it.
         drawn = distribution.sample_by(draws[0], self.opponent_shares.expand(env.num_envs, -1))
-        seating.seat_new_games(env, self.opponent_ids[drawn])
+        seating.seat_new_games(env.resets, self.opponent_ids[drawn])
         is_learner = seating.learner_has(env.seat)
         # Unless illegal moves are masked, the learner may choose one. An opponent never may.
         mask = env.choices(turn.action_mask).where(is_learner[:, None], turn.action_mask)
@@ -86,28 +83,10 @@ class MoveChooser:
     def _ask_opponents(self, turn: Turn, is_opponent: Tensor) -> tuple[Tensor, Table]:
         """The opponents' move probabilities, on the boards where one of them is to move.
 
-        A Kaggle bot forfeits by giving no move any probability. If there is such a bot, the second
-        result has the mask `resigns`, which marks the boards on which it has done so.
+        The second result has the mask `resigns`, of the boards on which one gives up instead.
         """
-        opponents = self.seating.opponents
         mover_ids = self.seating.opponent_id.where(is_opponent, SELF_PLAY)
-        probabilities = _probabilities_of(opponents, mover_ids, turn)
-        if not any(isinstance(player, Bot) for player in opponents.values()):
-            return probabilities, {}
+        probabilities = self.lineup.ask(self.seating.opponents, mover_ids, turn)
         resigns = is_opponent & ~probabilities.any(1)
-        any_legal_move = uniform_over(turn.action_mask)  # sampling needs one, and it is not played
-        return torch.where(resigns[:, None], any_legal_move, probabilities), {"resigns": resigns}
-
-
-def _probabilities_of(opponents: dict[int, Player], mover_ids: Tensor, turn: Turn) -> Tensor:
-    """For each board, the probabilities of the opponent with its id, or zeros if there is none."""
-    are_networks = all(isinstance(player, NetworkPlayer) for player in opponents.values())
-    if not (are_networks and devices.on_accelerator(mover_ids)):
-        return ask_each(opponents, mover_ids, turn)[0]
-    # On a GPU, picking out each opponent's boards would force a synchronization. So every opponent
-    # answers for all the boards, and the answers that are not needed are zeroed.
-    answers = [
-        player(turn).to(mover_ids.device) * (mover_ids == opponent_id)[:, None]
-        for opponent_id, player in opponents.items()
-    ]
-    return torch.stack(answers).sum(0)
+        # Sampling needs some move there, which is not played.
+        return probabilities + resigns[:, None] * turn.action_mask, {"resigns": resigns}

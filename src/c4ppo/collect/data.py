@@ -1,14 +1,19 @@
 """`RolloutData`: the moves of many games, one row each."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from c4ppo.agents.agent import Agent
+from c4ppo.collect.protocols import Policy
+from c4ppo.support.errors import InputError
+from c4ppo.support.tables import Tabular
 
 NO_ROW = -1
+_SHOWN_COLUMNS = "episode agent_id actions rewards dones next_row logprobs values is_learner"
+_SHOWN_ROWS = 20
 
 
 def row_checksums(obs: Tensor) -> Tensor:
@@ -17,8 +22,8 @@ def row_checksums(obs: Tensor) -> Tensor:
     return obs.float() @ weights.float()
 
 
-@dataclass
-class RolloutData:
+@dataclass(repr=False)
+class RolloutData(Tabular):
     """Tensors with one row for each move, by either side, in the order of play."""
 
     episode: Tensor
@@ -65,13 +70,20 @@ class RolloutData:
     moves: Tensor | None = None
     """The game's earlier moves, padded with -1, if `rollout` was called `with_moves`."""
 
+    advantages: Tensor | None = None
+    """By GAE, in the copy that an `Objective` gets."""
+    returns: Tensor | None = None
+    """The advantages plus the values, in that copy."""
+    chosen: Tensor | None = field(default=None, repr=False)
+    """The rows that an update's first objective has chosen, in the copy that the others get."""
+
     def __len__(self) -> int:
         return len(self.actions)
 
     @property
     def trainable(self) -> Tensor:
         """The rows that enter the loss."""
-        return self.is_learner & ~self.awaits_reply
+        return self.is_learner & ~self.awaits_reply if self.chosen is None else self.chosen
 
     @property
     def next_obs(self) -> Tensor:
@@ -86,7 +98,7 @@ class RolloutData:
         last_rows = torch.zeros_like(rows).scatter_reduce(0, games, rows, "amax")
         return self.dones & (rows == last_rows[games])
 
-    def features_for(self, agent: Agent) -> Tensor:
+    def features_for(self, agent: Policy) -> Tensor:
         """The agent's `features(obs)`: the stored ones, if they are its own and are up to date."""
         if agent.features == self.feature_function and self.obs_checksum.equal(
             row_checksums(self.obs)
@@ -94,18 +106,31 @@ class RolloutData:
             return self.features
         return agent.compute_features(self.obs)
 
+    def tables(self) -> dict[str, list[list[Any]]]:
+        names, shown = _SHOWN_COLUMNS.split(), min(len(self), _SHOWN_ROWS)
+        columns = [range(shown), *(getattr(self, name)[:shown].tolist() for name in names)]
+        title = f"{len(self):,} moves of {len(self.episode.unique()):,} games"
+        title += f", of which these are the first {shown}" * (shown < len(self))
+        return {title: [["row", *names], *map(list, zip(*columns, strict=True))]}
+
     def to_dict(self) -> dict[str, Tensor]:
+        """Its tensors by name."""
         return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
 
     def to(self, device: torch.device | str) -> "RolloutData":
+        """A copy on that device."""
         return replace(self, **{name: rows.to(device) for name, rows in self.to_dict().items()})
 
-    def combine(self, *others: "RolloutData") -> "RolloutData":
+    def combine(
+        self: "RolloutData | Sequence[RolloutData]", *others: "RolloutData"
+    ) -> "RolloutData":
         """`a.combine(b, c)` or `RolloutData.combine([a, b, c])`: one after the other.
 
         Games from another batch are renumbered, so that no two games share an `episode`.
         """
-        parts: list[RolloutData] = [*(self if isinstance(self, Iterable) else [self]), *others]
+        parts = [*listed(self), *others]
+        if len(parts) == 1:
+            return parts[0]
         first_episodes, episodes = {}, 0
         for source in dict.fromkeys(part.source for part in parts):
             first_episodes[source] = episodes
@@ -137,3 +162,10 @@ class RolloutData:
         links = table["next_row"]
         table["next_row"] = torch.where(links == NO_ROW, NO_ROW, torch.searchsorted(rows, links))
         return replace(self, **table)
+
+
+def listed(data: RolloutData | Sequence[RolloutData]) -> list[RolloutData]:
+    parts: Any = list(data) if isinstance(data, list | tuple) else [data]
+    if not parts or not all(isinstance(part, RolloutData) for part in parts):
+        raise InputError("data must be what rollout returns, or a list of such")
+    return parts

@@ -1,4 +1,4 @@
-"""`rollout`: play games, and give each move and each payoff to the right player.
+"""`collect`: play games, and give each move and each payoff to the right player.
 
 Two players share a board, so the row after a move usually belongs to the other player. PPO needs
 each player's own trajectory: its move, its reward, and its next move. So a rollout first records
@@ -9,56 +9,31 @@ A seat is a side of the board: seat 0 moves first, and seat 1 second. The mover 
 turn it is, and the learner is the agent that is being trained.
 """
 
-from typing import TYPE_CHECKING
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from c4ppo.agents.agent import Agent, require_agent
-from c4ppo.agents.players.grammar import PlayerLike
-from c4ppo.agents.players.lineup import Lineup
-from c4ppo.agents.players.player import Turn
 from c4ppo.collect.acting import MoveChooser
 from c4ppo.collect.data import NO_ROW, RolloutData, row_checksums
+from c4ppo.collect.protocols import Environment, Opponents, Policy
 from c4ppo.collect.seating import SELF_PLAY
 from c4ppo.collect.stepping import Table, play_games, repeat
-from c4ppo.envs.env import Env
-from c4ppo.envs.make import as_env
 from c4ppo.support.checked_once import while_unchanged
-from c4ppo.support.devices import require_same_device
-from c4ppo.support.settings import whole
-
-if TYPE_CHECKING:
-    from pettingzoo import AECEnv
 
 _GAME_OVER, _CUT_OFF = -1, -2
 """Why a player has no next move: its game has ended, or the rollout has."""
 
 
 @torch.no_grad()
-def rollout(
-    env: "Env | AECEnv",
-    agent: Agent,
-    opponent: PlayerLike | Lineup | None = None,
+def collect(
+    env: Environment,
+    agent: Policy,
+    lineup: Opponents,
+    num_steps: int | None,
     *,
-    num_steps: int | None = None,
     with_moves: bool = False,
 ) -> RolloutData:
-    """Play games to learn from.
-
-    Args:
-        env: A batch of games or one AEC environment.
-        agent: The learner. It samples its moves, and changes seats from game to game.
-        opponent: A player or a `Lineup`. By default the learner has both seats.
-        num_steps: How many moves to make on each board, going on where the last call stopped.
-            By default the boards are reset, and each plays one whole game.
-        with_moves: Also record, as `moves`, how each row's position came about.
-    """
-    env = as_env(env)
-    require_agent(agent).check_plays(env.game)
-    require_same_device(("the agent", agent.device), ("its games", env.device))
-    lineup = opponent if isinstance(opponent, Lineup) else Lineup([opponent])
+    """Make `num_steps` moves on each board, or else reset the boards and play one whole game."""
     chooser = MoveChooser(env, agent, lineup, with_moves=with_moves)
 
     # Play. Each entry of `record` is (steps, boards, ...).
@@ -68,8 +43,8 @@ def rollout(
             record = play_games(env, chooser.decide)
             final_values = torch.zeros(env.num_envs, device=env.device)
         else:
-            record = repeat(chooser.take_step, whole("num_steps", num_steps, 1))
-            turn = Turn.of(env)
+            record = repeat(chooser.take_step, num_steps)
+            turn = env.turn()
             final_values = agent.infer(turn.features(agent), turn.action_mask).values
     _count_special_endings(env, record)
 
@@ -83,7 +58,7 @@ def rollout(
     first_player_totals = record["totals"]
     record["totals"] = torch.where(seat == 0, first_player_totals, -first_player_totals)
     record |= _bootstrap(env, record, next_step == _CUT_OFF, final_values)
-    if env.game.has_hidden_information and num_steps is not None:
+    if env.hides_something and num_steps is not None:
         # Drop the whole last step. Keeping only its finished games would bias the batch towards
         # moves that end a game, such as folding.
         record["awaits_reply"][-1] = True
@@ -130,7 +105,7 @@ def _next_step_with(events: Tensor) -> Tensor:
     return F.pad(from_here_on[1:], (0, 0, 0, 1), value=count)
 
 
-def _bootstrap(env: Env, record: Table, is_cut_off: Tensor, final_values: Tensor) -> Table:
+def _bootstrap(env: Environment, record: Table, is_cut_off: Tensor, final_values: Tensor) -> Table:
     """The value to bootstrap from, for each player's last move in a game that is still going.
 
     `final_values` has the value of each board's final position, for the player who is to move.
@@ -142,7 +117,7 @@ def _bootstrap(env: Env, record: Table, is_cut_off: Tensor, final_values: Tensor
     """
     moves_next = is_cut_off & (record["agent_id"] == env.seat)
     waits = is_cut_off & ~moves_next
-    can_negate = (record["opponent_id"] == SELF_PLAY) & (not env.game.has_hidden_information)
+    can_negate = (record["opponent_id"] == SELF_PLAY) & (not env.hides_something)
     uses_negated = waits & can_negate
     return {
         "bootstrap": final_values.where(moves_next, 0) - final_values.where(uses_negated, 0),
@@ -157,7 +132,7 @@ def _as_row_numbers(next_step: Tensor, played: Tensor) -> Tensor:
     return row_numbers.gather(0, next_step.clamp(min=0)).masked_fill(next_step < 0, NO_ROW)
 
 
-def _count_special_endings(env: Env, record: Table) -> None:
+def _count_special_endings(env: Environment, record: Table) -> None:
     """Count, for the metrics, the endings that a game reports, such as `c4-dominant`'s extra win.
 
     Only games in which the learner moved first are counted. An entry `rates/NAME` is 1 where a game

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from c4ppo.agents.players.player import Turn
-from c4ppo.envs.env import Env
+from c4ppo.collect.protocols import Environment, Turn
 from c4ppo.support.checked_once import while_unchanged
 from c4ppo.support.progress import Progress
 
@@ -18,7 +17,7 @@ What it chooses for a finished game is ignored. It may add the mask `resigns`.
 """
 
 
-def step(env: Env, decide: Decide, turn: Turn, *more: Tensor) -> Table:
+def step(env: Environment, decide: Decide, turn: Turn, *more: Tensor) -> Table:
     """One move on each board. `decide` gets the turn, and `more`.
 
     Returns:
@@ -33,24 +32,23 @@ def step(env: Env, decide: Decide, turn: Turn, *more: Tensor) -> Table:
     return decided | {"results": results, "ended": ended}
 
 
-def restart(env: Env) -> Turn:
-    """Restart the games that are over. `env.openings.prepare` must come first."""
-    env.start_from(env.openings.deal(env.over), env.over)
-    return Turn.of(env)
+def restart(env: Environment) -> Turn:
+    env.restart()
+    return env.turn()
 
 
 @torch.no_grad()
 def play_games(
-    env: Env,
+    env: Environment,
     decide: Decide,
     progress: Progress | None = None,
-    turn_of: Callable[[Env], Turn] = Turn.of,
+    turn_of: Callable[[], Turn] | None = None,
 ) -> Table:
     """Step until every game is over, and return the steps' tensors as (steps, boards, ...)."""
     steps = []
     with while_unchanged("layers", "weights"):
         while not env.over.all():
-            steps.append(step(env, decide, turn_of(env)))
+            steps.append(step(env, decide, (turn_of or env.turn)()))
             if progress:
                 progress(int(steps[-1]["ended"].sum()))
     return {name: torch.stack([each[name] for each in steps]) for name in steps[0]}

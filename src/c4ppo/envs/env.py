@@ -1,14 +1,17 @@
 """`Env`: a batch of games that step together, whatever runs their rules."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from c4ppo.collect.protocols import Step
+from c4ppo.collect.seating import Seating
 from c4ppo.envs.illegal_moves import IllegalMoves, is_legal, treat
 from c4ppo.envs.openings import Openings, OpeningSupply
+from c4ppo.envs.turn import Turn, moves_in
 from c4ppo.games.chance import after_chance, luck_from
 from c4ppo.games.game import NO_MOVE
 from c4ppo.games.positions import Positions, without_padding
@@ -16,17 +19,6 @@ from c4ppo.games.simulator import Simulator
 from c4ppo.support.errors import InputError
 from c4ppo.support.seeding import derive_seed, seeded
 from c4ppo.support.storage import StateDict
-
-
-class Step(NamedTuple):
-    """What came of one move on each board."""
-
-    results: Tensor
-    """The mover's payoff, which the other player loses."""
-    ended: Tensor
-    """Whether the game ends here."""
-    rates: dict[str, Tensor]
-    """Ways to end that a run logs the rate of: 1 or 0 where a game counts, and else NaN."""
 
 
 class Env:
@@ -40,6 +32,7 @@ class Env:
         totals: What each game has paid to seat 0 since its opening.
         resets: How many games each board has started.
         counts: Running totals, such as of the `illegal_moves` that were skipped or forfeited.
+        seating: Who plays on each board in a rollout.
         generator: The source of all chance in these games, the players' included.
     """
 
@@ -59,6 +52,7 @@ class Env:
         self.opening_length, self.resets = (torch.zeros_like(self.length) for _ in range(2))
         self.seeds, self.totals = torch.zeros_like(self.length), self.length.float()
         self.counts = {"illegal_moves": self.length.new_zeros(())}
+        self.seating = Seating(num_envs, self.device)
         self._luck = luck_from(torch.zeros(num_envs, dtype=torch.long))
         self.reset()
 
@@ -78,6 +72,10 @@ class Env:
         return self.positions.over
 
     @property
+    def hides_something(self) -> bool:
+        return self.game.has_hidden_information
+
+    @property
     def is_traceable(self) -> bool:
         """Whether a step is all tensor operations, with no random numbers of its own."""
         draws = self.game.has_chance or self.illegal_moves == "skip"
@@ -95,7 +93,17 @@ class Env:
         """Each board as `seat` sees it: by default, the player to move."""
         return self.positions.observe(seat)
 
+    def turn(self) -> Turn:
+        return Turn.at(self.game, self.positions, self.moves, self.generator)
+
+    def turn_of_running_games(self) -> Turn:
+        """Only the games that are not over, which saves observing the others."""
+        rows = (~self.over).nonzero()[:, 0]
+        moves = moves_in(self.game, self.moves, rows)
+        return Turn.at(self.game, self.positions.select(rows), moves, self.generator)
+
     def legal(self) -> Tensor:
+        """A mask of each board's legal moves."""
         return self.positions.legal()
 
     def choices(self, legal: Tensor) -> Tensor:
@@ -126,6 +134,13 @@ class Env:
         else:
             moves = without_padding(openings.to(self.device).masked_fill(~fresh[:, None], NO_MOVE))
             self.start_from(Openings.of(self.positions.simulator, moves), fresh, seeds)
+
+    def prepare_restart(self) -> None:
+        self.openings.prepare()
+
+    def restart(self) -> None:
+        """Reset the games that are over. Unlike `prepare_restart`, this can be compiled."""
+        self.start_from(self.openings.deal(self.over), self.over)
 
     def start_from(self, openings: Openings, fresh: Tensor, seeds: Tensor | None = None) -> None:
         """`reset`, once the openings are at hand."""

@@ -1,54 +1,39 @@
 """Making environments. OpenSpiel and PettingZoo are imported only where they are asked for."""
 
-import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import torch
 
 from c4ppo.envs.backends import own_game_checks
-from c4ppo.envs.backends.own_game import OwnGame
 from c4ppo.envs.backends.tables import Tables, TabulatedGame, tabulate
 from c4ppo.envs.env import Env
 from c4ppo.envs.illegal_moves import IllegalMoves
 from c4ppo.envs.openings import OpeningSupply
+from c4ppo.envs.simulators import Backend, aec_simulator, named_game, simulator_of
 from c4ppo.games.batched import BatchedGame
 from c4ppo.games.connect.game import (
-    CONNECT_FOUR,
-    DOMINANT,
-    ConnectGame,
-    board_size,
-    connect_x,
     read_sequence,
-    require_board,
     with_sequence,
 )
-from c4ppo.games.connect.rules import STANDARD, Rules
-from c4ppo.games.connect.simulator import ConnectFour
+from c4ppo.games.connect.rules import STANDARD
 from c4ppo.games.game import Game, write_moves
-from c4ppo.games.planted_win import PlantedWin
-from c4ppo.games.simulator import Simulator
 from c4ppo.support.devices import device_for_games
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import is_reference, load_code, name_of, reference_to, running
 from c4ppo.support.seeding import seeded
 from c4ppo.support.settings import whole
-from c4ppo.support.shell import pasteable
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
 
-Backend = Literal["torch", "openspiel", "pettingzoo"]
-
-
 GameLike: TypeAlias = "str | Game | Env | AECEnv | Callable[[], AECEnv | BatchedGame]"
 """A game's name, an environment of it, a `BatchedGame`, one of OpenSpiel's games, or a function or
 `FILE.py:NAME` that makes one of those."""
-_CPU = torch.device("cpu")
 
 
 def game_of(source: GameLike) -> Game:
@@ -130,23 +115,6 @@ def resumed_game(game: Game, stored: Game) -> Game:
     return named_game(str(stored.openspiel_name))  # the run's own reading of its typed name
 
 
-def named_game(name: str) -> Game:
-    """A built-in game. Unlike `game_of` it never loads code, so it may be given a stored name."""
-    if known := {game.name: game for game in (CONNECT_FOUR, DOMINANT)}.get(name.lower()):
-        return known
-    if written := re.fullmatch(r"c(\d{1,3})-(\d{1,3})[x\u00d7](\d{1,3})", name.strip().lower()):
-        connect, rows, columns = map(int, written.groups())
-        game = connect_x(rows, columns, connect)
-        if Rules.fits(rows, columns, connect):
-            return game
-        name = str(game.openspiel_name)
-    from c4ppo.envs.backends.openspiel import describe
-
-    game = describe(name)
-    size = board_size(game.openspiel_name)
-    return connect_x(*size) if size else game
-
-
 def find_game(env_id: GameLike, dominant_sequence: str | Sequence[int] | None = None) -> Game:
     """`game_of`, with another sequence of columns from 1: `"237"` or `[2, 3, 7]`."""
     game = game_of(env_id)
@@ -155,66 +123,6 @@ def find_game(env_id: GameLike, dominant_sequence: str | Sequence[int] | None = 
 
 def written_sequence(columns: object) -> str:
     return write_moves(read_sequence(columns), STANDARD.columns)
-
-
-def choose_backend(game: Game, backend: Backend | None) -> Backend:
-    """The backend that was asked for, or else the fastest that has the game."""
-    if game.factory:
-        own: Backend = "torch" if game.is_batched else "openspiel"
-        own = "pettingzoo" if game.is_pettingzoo else own
-        if backend not in (None, own):
-            raise InputError(f"this game of your own runs on the {own} backend, not on {backend}")
-        return own
-    if game.own_rules:
-        raise InputError(
-            f"only your own code can play {game.name}, and files hold no code: add --env-id "
-            f"{pasteable(game.source or 'FILE.py:NAME')} or, from Python, pass the function "
-            "that makes it, as env_id or env"
-        )
-    backend = backend or ("torch" if game.has_columns else "openspiel")
-    if backend not in get_args(Backend):
-        raise InputError(f"unknown backend {backend!r}: use {', '.join(get_args(Backend))}")
-    if backend == "torch":
-        require_board(game, "the torch backend")
-    if backend == "pettingzoo" and (game.has_chance or game.has_hidden_information):
-        raise InputError(f"{game.name} has chance or hidden information: use the openspiel backend")
-    return backend
-
-
-def simulator_of(
-    game: Game, device: torch.device = _CPU, backend: Backend | None = None
-) -> Simulator:
-    """What runs the game's rules: by default, the fastest backend that can also draw it."""
-    backend = choose_backend(game, backend)
-    if game.is_batched and game.factory:
-        return OwnGame(game, game.factory(), device)
-    if backend == "torch":
-        return _with_planted_win(ConnectFour(game, require_board(game, backend), device))
-    if backend == "pettingzoo":
-        return _aec_simulator(game, game.factory, device)
-    from c4ppo.envs.backends.openspiel import OpenSpielGame
-
-    if game.factory:
-        return OpenSpielGame(game, device, game.factory())
-    # A stored game may have the length that OpenSpiel declares, where that is too short.
-    game = replace(game, max_moves=named_game(str(game.openspiel_name)).max_moves)
-    return _with_planted_win(OpenSpielGame(game, device))
-
-
-def _aec_simulator(
-    game: Game, factory: Callable[[], Any] | None, device: torch.device
-) -> Simulator:
-    from c4ppo.envs.backends.aec_game import AecGame
-    from c4ppo.envs.backends.pettingzoo import shimmy_env
-
-    return _with_planted_win(AecGame(game, factory or partial(shimmy_env, game), device))
-
-
-def _with_planted_win(simulator: Simulator) -> Simulator:
-    game = simulator.game
-    if isinstance(game, ConnectGame) and game.dominant_sequence and not game.own_rules:
-        return PlantedWin(simulator, game.dominant_sequence)
-    return simulator
 
 
 @lru_cache(maxsize=2)
@@ -256,7 +164,7 @@ def make_env(
     if callable(env_id) and not (game.own_rules or game.has_chance):
         if backend not in (None, "pettingzoo") or dominant_sequence is not None:
             raise InputError("an AEC environment takes no other backend or dominant_sequence")
-        simulator = _aec_simulator(game, env_id, device)
+        simulator = aec_simulator(game, env_id, device)
     else:
         simulator = simulator_of(game, device, backend)
     if game.has_hidden_information and not game.own_rules and (tables := _tables_of(game)):

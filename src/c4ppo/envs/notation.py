@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from c4ppo.envs.make import simulator_of
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.batched import CHANCE
 from c4ppo.games.game import Game
 from c4ppo.games.positions import Positions

@@ -5,7 +5,8 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from c4ppo.envs.make import make_env, named_game, simulator_of
+from c4ppo.envs.make import make_env
+from c4ppo.envs.simulators import named_game, simulator_of
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import Game
 from c4ppo.games.lookahead.size import Size, estimated_size

@@ -8,9 +8,11 @@ import torch
 
 from c4ppo.agents.players.grammar import PlayerLike, as_player, label_of
 from c4ppo.agents.players.mixture import members_of, weights_after
-from c4ppo.agents.players.player import Player, Turn, ask
-from c4ppo.envs.make import GameLike, simulator_of
+from c4ppo.agents.players.player import Player, ask
+from c4ppo.envs.make import GameLike
 from c4ppo.envs.samples import size_of
+from c4ppo.envs.simulators import simulator_of
+from c4ppo.envs.turn import Turn
 from c4ppo.evaluation.opinions import game_to_play, turn_after, turns_at
 from c4ppo.games.game import Game
 from c4ppo.games.lookahead.best_response import SequenceForm, sequence_form
@@ -80,8 +82,6 @@ def is_quick_to_exploit(game: Game) -> bool:
 
 
 def _quick_form_of(game: Game) -> SequenceForm | None:
-    if game.extras.scored_positions:
-        return None
     simulator = simulator_of(game)
     # PettingZoo may have to replay a game for each branch, which only a secret makes worthwhile.
     if not simulator.shows_chance and (game.has_chance or not game.has_hidden_information):

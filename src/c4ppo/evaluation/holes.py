@@ -12,7 +12,7 @@ from torch import Tensor
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.choosers import certain_moves, chooser_of, refuse_if_random
 from c4ppo.agents.players.grammar import agent_of, label_of
-from c4ppo.agents.players.player import Player, Turn
+from c4ppo.agents.players.player import Player
 from c4ppo.envs.make import GameLike, make_env
 from c4ppo.envs.notation import position_after
 from c4ppo.evaluation.opinions import best_network, game_to_play, turn_after
@@ -123,7 +123,7 @@ def replayed(victim: Player, game: Game, seat: int, games: Tensor) -> Tensor:
     env, holds = make_env(game, len(games), seed=0), torch.ones(len(games), dtype=torch.bool)
     for moves in games.T:
         if len(rows := (~env.over & (env.seat == seat)).nonzero()[:, 0]):
-            holds[rows] &= certain_moves(victim, Turn.of(env).select(rows)) == moves[rows]
+            holds[rows] &= certain_moves(victim, env.turn().select(rows)) == moves[rows]
         if (moves == NO_MOVE).all():
             break
         env.step(moves)

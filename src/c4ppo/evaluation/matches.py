@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from c4ppo.agents import distribution
 from c4ppo.agents.players.grammar import PlayerLike, agents_of, as_player, label_of
 from c4ppo.agents.players.mixture import draw_members, members_of
 from c4ppo.agents.players.openspiel_policy import OpenSpielPlayer
-from c4ppo.agents.players.player import Bot, Player, Turn, ask_each, uniform_over
+from c4ppo.agents.players.player import Bot, Player, ask_each, uniform_over
+from c4ppo.collect import distribution
 from c4ppo.collect.stepping import Table, play_games
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import GameLike, game_for_weights, game_of, make_env
 from c4ppo.envs.openings import random_openings
+from c4ppo.envs.turn import Turn
 from c4ppo.envs.views import views_of
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.ratings.payoffs import Tally
@@ -77,8 +79,11 @@ class MatchResult(Readable):
     """The result of a match, from side A."""
 
     wins: int
+    """The games that side A won."""
     draws: int
+    """Those that neither side won."""
     losses: int
+    """Those that side B won."""
     score: float
     """In 0..1. A draw counts as half a win."""
     interval: tuple[float, float]
@@ -94,9 +99,15 @@ class MatchResult(Readable):
     as_first: Tally
     """The wins, draws and losses in the games that side A began."""
     as_second: Tally
+    """The same in those that side B began."""
     game: Game = field(repr=False)
     games: Games = field(repr=False)
     """Each game's `moves`, their `probabilities`, its `opening_lengths` and its `results`."""
+
+    @cached_property
+    def has_payoffs(self) -> bool:
+        """Whether games can differ in worth."""
+        return self.game.payoff_scale != 1 or bool((self.games.payoffs.abs() > 1 + 1e-4).any())
 
     @property
     def lower_bound(self) -> float:
@@ -107,7 +118,7 @@ class MatchResult(Readable):
     def to_json(self) -> dict[str, Any]:
         totals: tuple[str, ...] = ("wins", "draws", "losses", "score", "interval", "distinct_games")
         totals += ("opening_moves",)
-        totals += ("mean_payoff", "payoff_margin") * (self.game.payoff_scale != 1)
+        totals += ("mean_payoff", "payoff_margin") * self.has_payoffs
         by_seat = {"first": self.as_first._asdict(), "second": self.as_second._asdict()}
         return {key: getattr(self, key) for key in totals} | {"by_seat": by_seat}
 
@@ -117,7 +128,7 @@ class MatchResult(Readable):
         rows = [(seat, *tally, percent(tally.score)) for seat, tally in seats.items()]
         payoff = f"{a} makes {self.mean_payoff:+.3f} +/- {self.payoff_margin:.3f} a game.\n"
         return (
-            payoff * (self.game.payoff_scale != 1)
+            payoff * self.has_payoffs
             + f"{a} scores {percent(self.score)} against {b} (95%: {span(self.interval)})\n\n"
             + table([("", "won", "drawn", "lost", "score"), *rows])
             + f"\n\n{self._describe_variety()}"
@@ -191,7 +202,7 @@ def match(
         payoff_margin=played.payoff_margin(game, independent),
         as_first=Tally.of(played.results[0::2]),
         as_second=Tally.of(played.results[1::2]),
-        game=game.covering(float(played.payoffs.abs().max())),
+        game=game,
         games=played,
     )
 
@@ -336,7 +347,7 @@ def _play_out(
             probabilities[rows] = distribution.pick(policy, actions[rows]).where(told, torch.nan)
         return {"actions": actions, "probabilities": probabilities, "resigns": resigns}
 
-    record = play_games(env, decide, progress, Turn.of_running_games)
+    record = play_games(env, decide, progress, env.turn_of_running_games)
     unplayed = env.moves.shape[1] - len(record["actions"])
     probabilities = F.pad(record["probabilities"].T, (0, unplayed), value=torch.nan)
     return env.moves.short(), probabilities, env.totals

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from c4ppo.agents import distribution
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.player import Player
-from c4ppo.envs.make import simulator_of
+from c4ppo.collect import distribution
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.evaluation.opinions import consult
 from c4ppo.evaluation.solving import best_outcomes
 from c4ppo.games.answers import ILLEGAL, UNSOLVED
@@ -33,6 +33,7 @@ class Assessment:
     by_set: dict[str, float]
     """The mistake rate in each set of positions."""
     interval_by_set: dict[str, tuple[float, float]]
+    """The 95% interval of each of those."""
     missed_wins: float | None
     """Where a move wins at once, how often it is not played."""
     missed_blocks: float | None

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from c4ppo.agents import distribution
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import agent_of, agents_of, label_of
 from c4ppo.agents.players.mixture import ask_as_new_games
-from c4ppo.agents.players.player import Player, Turn, ask
+from c4ppo.agents.players.player import Player, ask
 from c4ppo.agents.players.reference import MinimaxPlayer
 from c4ppo.agents.players.search import SearchPlayer
 from c4ppo.agents.weights_files import pretrained_weights
+from c4ppo.collect import distribution
 from c4ppo.envs.make import GameLike
+from c4ppo.envs.turn import Turn
 from c4ppo.evaluation.matches import game_between
 from c4ppo.games.game import Game
 from c4ppo.games.positions import padded

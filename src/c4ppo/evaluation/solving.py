@@ -8,7 +8,8 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from c4ppo.envs.make import make_env, simulator_of
+from c4ppo.envs.make import make_env
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.answers import ILLEGAL, UNSOLVED
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import NO_MOVE, Game

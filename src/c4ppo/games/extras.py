@@ -25,6 +25,11 @@ class Extras:
     sensible_moves: Callable[[Tensor], Tensor] | None = None
     """From observations to a mask of the moves that a short look ahead does not refute."""
 
+    baselines: tuple[str, ...] = ()
+    """The players that every run meets, in place of those that the game's size would allow."""
+    ladder: tuple[str, ...] = ()
+    """The same for `eval`."""
+
     # Accelerators. Each stands in for general code, and tests hold the two equal.
     solve: Callable[[Sequence[int], int | None], tuple[int, ...]] | None = None
     """From moves, and a budget, to each move's exact score. It may raise an `UnsolvedError`."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -57,7 +57,7 @@ class Game:
     """Whether a seed and the moves decide a game."""
     has_hidden_information: bool = field(default=False, repr=False, compare=False)
     payoff_scale: float = field(default=1.0, repr=False, compare=False)
-    """The most that a player can win. The learner works in shares of that."""
+    """The most that a player can win. In a user's PettingZoo game, as far as trial games show."""
     names_winner: bool = field(default=False, repr=False, compare=False)
     """Whether a user's last rewards, where they do not sum to 0, only say who has won."""
     pays_in_last: bool = field(default=False, repr=False, compare=False)
@@ -129,11 +129,6 @@ class Game:
         """Whether a network for one game can read the other: `c4` and `c4-dominant` do."""
         sizes = (self.board_shape, self.num_actions) == (other.board_shape, other.num_actions)
         return sizes and self.openspiel_name == other.openspiel_name
-
-    def covering(self, payoff: float) -> "Game":
-        """A user's game with a `payoff_scale` of at least this: trials may have missed the most."""
-        is_larger = payoff > self.payoff_scale * (1 + 1e-4)  # more than rounding
-        return replace(self, payoff_scale=payoff) if self.own_rules and is_larger else self
 
     def write_moves(self, moves: Iterable[int]) -> str:
         return write_moves(moves, self.num_actions)

@@ -41,6 +41,8 @@ class Simulator(BatchedGame):
     """Whether the state is all tensors. If not, a step changes the state that it is given."""
     moves_a_second = 1_000_000
     """Roughly, when it looks ahead. Budgets are counted in moves, so that they repeat exactly."""
+    has_bitboards = False
+    """Whether its state is what a built-in network's `evaluator` reads."""
     shows_chance = True
     """Whether chance events, if there are any, come as turns of their own."""
 

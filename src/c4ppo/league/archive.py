@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +17,6 @@ from c4ppo.agents.players.simple import AbsentPlayer
 from c4ppo.agents.weights_files import ARCHIVE_FILE
 from c4ppo.envs.make import GameLike, game_for_weights, game_of
 from c4ppo.evaluation.matches import Games, check_games, match_opening_moves, play_pairings
-from c4ppo.games.game import Game
 from c4ppo.games.stored import stored_game
 from c4ppo.league.matchmaking import pfsp_weights
 from c4ppo.ratings.metagame import MetaGame
@@ -29,6 +29,7 @@ from c4ppo.support.progress import Progress
 from c4ppo.support.seeding import seeded
 from c4ppo.support.settings import whole
 from c4ppo.support.storage import StateDict, load_tree, save_tree
+from c4ppo.support.tables import Tabular
 
 Pairing = tuple[str, str]
 _GAMES_AT_ONCE = 8192
@@ -40,7 +41,7 @@ def _weight(played: Games) -> float:
     return share if share < 1 else weight_of_paired_games(played.shares)
 
 
-class Archive:
+class Archive(Tabular):
     """Snapshots of agents, and fixed players to measure them by, in the order of their entry.
 
     Args:
@@ -83,6 +84,10 @@ class Archive:
     def payoffs(self) -> Payoffs:
         """The wins, draws and losses of every pair that has met."""
         return self.rating.payoffs
+
+    def tables(self) -> dict[str, list[list[Any]]]:
+        title = f"An archive of {self.game.name}, with {len(self.snapshots)} snapshots"
+        return {title: self.rating.tables()["Ratings"]}
 
     def add(self, name: str, policy: PlayerLike, *, mu: float | None = None) -> None:
         """Add a frozen copy of an agent, or a fixed player. `mu` is a first guess at its rating."""
@@ -219,33 +224,26 @@ class Archive:
             "meta_game": self.meta_game._asdict() if self.meta_game else None,
         }
 
-    @classmethod
-    def from_tree(
-        cls,
-        tree: StateDict,
-        network: Networks = None,
-        game: Game | None = None,
-        players: Mapping[str, Player] | None = None,
-    ) -> "Archive":
-        game = game or stored_game(tree["game"])
-        archive = cls(game, OpenSkillRating.from_tree(tree["rating"]))
+    def load_tree(
+        self, tree: StateDict, network: Networks = None, players: Mapping[str, Player] | None = None
+    ) -> None:
+        """Become the stored archive. It works in place, since a user's part may hold this one."""
+        self.rating, self._policies = OpenSkillRating.from_tree(tree["rating"]), {}
         given = {name: as_player(player) for name, player in (players or {}).items()}
         lenders = {name: agents for name in given if (agents := grammar.agents_of(given[name]))}
         for name, stored in tree["players"].items():
             # An agent that is passed again lends only its network. The stored weights stay.
             own = [agent.network for agent in lenders[name]] if name in lenders else network
             if name in tree["snapshots"]:
-                archive._policies[name] = Agent.from_tree(stored["agent"], own).frozen()
+                self._policies[name] = Agent.from_tree(stored["agent"], own).frozen()
             else:
-                archive._policies[name] = grammar.player_from_tree(stored, own)
+                self._policies[name] = grammar.player_from_tree(stored, own)
         for name, player in given.items():
-            if isinstance(archive[name], AbsentPlayer):
-                archive._policies[name] = player
+            if isinstance(self[name], AbsentPlayer):
+                self._policies[name] = player
             elif name not in lenders:
                 raise InputError(f"{name!r} is stored in the archive, so it can't be replaced")
-        if meta_game := tree.get("meta_game"):
-            archive.meta_game = MetaGame(**meta_game)
-        return archive
+        self.meta_game = MetaGame(**tree["meta_game"]) if tree.get("meta_game") else None
 
     def save(self, path: str | PathLike[str]) -> None:
         """To a file, or into a folder that exists. A function's results are kept, but no code."""
@@ -262,7 +260,8 @@ class Archive:
     ) -> "Archive":
         """From a file or a run folder. Pass your own `network`, `env` and `players` again."""
         tree = load_tree(locate(path, ARCHIVE_FILE), "archive")
-        archive = cls.from_tree(tree, network, players=players)
+        archive = cls(stored_game(tree["game"]))
+        archive.load_tree(tree, network, players)
         if env is not None:
             game = game_for_weights(game_of(env), archive.game)
             if not game.shares_board(archive.game):

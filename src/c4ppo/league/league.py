@@ -9,7 +9,7 @@ whether it stays in the archive as a snapshot, and matchmaking draws its next op
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 
@@ -51,6 +51,9 @@ def snapshot_step(name: str) -> int | None:
 class League:
     """The training loop calls `lineup` before each rollout, and `review` whenever it `is_due`."""
 
+    result_is_mixture: ClassVar[bool] = False
+    """Whether the run's name stands for the archive's mixture, and not for its last network."""
+
     settings: LeagueSettings
     seed: int
     archive: Archive
@@ -69,31 +72,30 @@ class League:
     _rivals: Lineup | None = field(default=None, init=False)
 
     @classmethod
-    def create(
-        cls, agent: Agent, settings: LeagueSettings, seed: int, fixed: Mapping[str, Player]
-    ) -> "League":
-        """A new league, in which the first agent has played the fixed players and is rated.
+    def empty(cls, game: Game, settings: LeagueSettings, seed: int) -> Self:
+        scale = settings.mu, settings.anchor_mu, settings.sigma
+        return cls(settings, seed, Archive(game, OpenSkillRating(*scale, settings.rating_method)))
+
+    def admit_founders(self, agent: Agent, fixed: Mapping[str, Player]) -> None:
+        """Let the first agent play the fixed players, and rate them all.
 
         `fixed` are the players that the settings name. The game adds its baselines, such as
         `greedy`. One player, the anchor, has a fixed rating, and all others are relative to it.
         """
-        rating = OpenSkillRating(
-            settings.mu, settings.anchor_mu, settings.sigma, settings.rating_method
-        )
-        archive, first = Archive(agent.game, rating), snapshot_name(0)
+        settings, archive, first = self.settings, self.archive, snapshot_name(0)
         anchor = first if settings.anchor == "initial" else "random"
         baselines = {name: grammar.built_in_player(name) for name in baselines_of(agent.game)}
         members: dict[str, Agent | Player] = {**fixed, **baselines, first: agent}
         for name, policy in members.items():
             archive.add(name, policy, mu=settings.anchor_mu if name == anchor else None)
-        rating.set_anchor(anchor)
+        archive.rating.set_anchor(anchor)
 
-        games, first_seed = 2 * settings.n_eval_matches, derive_seed(seed, "founding")
+        games, first_seed = 2 * settings.n_eval_matches, derive_seed(self.seed, "founding")
         give_first_ratings(archive, first, games, first_seed)
         # Playing now also shows at once if a fixed player can't play this game.
         pairings = [(name, first) for name in fixed if name not in baselines]
         archive.play(pairings, games, seed=first_seed)
-        return cls(settings, seed, archive, panel=["random", first])
+        self.panel = ["random", first]
 
     # Picking opponents.
 
@@ -137,10 +139,6 @@ class League:
                 weights = self._call_own_rule("matchmaking", standings)
             self.own_weights = torch.as_tensor(weights, dtype=torch.float64).tolist()
         return self.own_weights
-
-    def needs_new_learner(self, updates: int) -> bool:
-        """Whether the learner starts again from new weights after so many updates, as in PSRO."""
-        return False
 
     # Rating the learner.
 
@@ -263,18 +261,9 @@ class League:
             key: getattr(self, key) for key in _CHECKPOINTED_FIELDS
         }
 
-    @classmethod
-    def from_tree(
-        cls,
-        tree: StateDict,
-        settings: LeagueSettings,
-        seed: int,
-        game: Game,
-        network: Networks,
-        own_players: Mapping[str, Player],
-    ) -> Self:
-        archive = Archive.from_tree(tree["archive"], network, game, own_players)
-        return cls(settings, seed, archive, **{key: tree[key] for key in _CHECKPOINTED_FIELDS})
+    def load_tree(self, tree: StateDict, network: Networks, players: Mapping[str, Player]) -> None:
+        self.archive.load_tree(tree["archive"], network, players)
+        vars(self).update({key: tree[key] for key in _CHECKPOINTED_FIELDS}, _rivals=None)
 
     def pack_opponent(self, player: Player) -> StateDict:
         """An opponent of a running game, for a checkpoint.

@@ -5,9 +5,10 @@ snapshots, and then joins the archive. The mixture is the Nash equilibrium of th
 the snapshots, and it is also the run's result. With uniform weights, this is fictitious play.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import torch
 
@@ -31,6 +32,8 @@ _FINAL_GAMES_FACTOR = 4
 @dataclass
 class PsroLeague(League):
     """A league in which each review ends a round."""
+
+    result_is_mixture: ClassVar[bool] = True
 
     samples: PayoffSamples = field(default_factory=PayoffSamples)
     learner_has_lost: bool = False
@@ -132,9 +135,7 @@ class PsroLeague(League):
             "learner_has_lost": self.learner_has_lost,
         }
 
-    @classmethod
-    def from_tree(cls, tree: StateDict, *more: Any, **named: Any) -> Self:
-        league = super().from_tree(tree, *more, **named)
-        league.samples = PayoffSamples(**tree["samples"])
-        league.learner_has_lost = tree["learner_has_lost"]
-        return league
+    def load_tree(self, tree: StateDict, network: Networks, players: Mapping[str, Player]) -> None:
+        super().load_tree(tree, network, players)
+        self.samples, self._players = PayoffSamples(**tree["samples"]), {}
+        self.learner_has_lost = tree["learner_has_lost"]

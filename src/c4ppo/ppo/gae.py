@@ -46,7 +46,7 @@ def td_errors(data: RolloutData, gamma: float) -> Tensor:
     next_values = torch.where(data.next_row == NO_ROW, data.bootstrap, data.values[data.next_row])
     # A bootstrap from the other player's expected win is not discounted again. The loser gets its
     # -1 one move before the winner gets its +1, so both lie equally many own moves ahead.
-    is_discounted = data.bootstraps_from_reply & (next_values < 0)
-    next_values = next_values.where(is_discounted, gamma * next_values)
+    needs_no_discount = data.bootstraps_from_reply & (next_values < 0)
+    next_values = next_values.where(needs_no_discount, gamma * next_values)
     deltas = data.rewards + next_values.masked_fill(data.dones, 0) - data.values
     return deltas.masked_fill(data.awaits_reply, 0)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from c4ppo.agents.agent import Agent
-from c4ppo.ppo.batch import Columns
-from c4ppo.ppo.learner import cuda_graph_of
+from c4ppo.collect.protocols import Policy
+from c4ppo.ppo.objective import Columns, Terms
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.ppo.settings import PpoSettings
-from c4ppo.ppo.stats import Terms
+from c4ppo.support.cuda_graphs import CudaGraph
+from c4ppo.support.errors import InputError
 from c4ppo.support.ranks import Ranks
 
 
@@ -19,25 +19,25 @@ class GradientStep:
 
     Args:
         compute_loss: From a minibatch to its `loss` and other terms.
-        has_extra_loss: Whether that loss calls a function that was passed to `update_model`.
+        graph: Replays the step, if that is safe with this optimizer.
     """
 
     def __init__(
         self,
-        agent: Agent,
+        agent: Policy,
         optimizer: torch.optim.Optimizer,
         compute_loss: Callable[[Columns], Terms],
         ppo: PpoSettings,
         ranks: Ranks,
-        *,
-        has_extra_loss: bool,
+        graph: CudaGraph | None,
     ) -> None:
         self._agent, self._optimizer, self._compute_loss = agent, optimizer, compute_loss
-        self._weights, self._max_norm = list(agent.parameters()), ppo.max_grad_norm
-        self._ranks = ranks
+        in_optimizer = [weight for group in optimizer.param_groups for weight in group["params"]]
+        self._weights = list(dict.fromkeys([*agent.parameters(), *in_optimizer]))
+        self._ranks, self._max_norm = ranks, ppo.max_grad_norm
         # A CUDA graph holds on to the optimizer's tensors, which a rollback would replace.
-        can_replay = not has_extra_loss and isinstance(optimizer, MuonAdam) and not ppo.kle_rollback
-        self._graph = cuda_graph_of(agent) if can_replay and ranks.count == 1 else None
+        can_replay = isinstance(optimizer, MuonAdam) and not ppo.kle_rollback
+        self._graph = graph if can_replay and ranks.count == 1 else None
         self._graph_key = optimizer, ppo.model_dump(exclude={"ent_coef"})
 
     def __call__(self, minibatch: Columns) -> Terms:
@@ -49,7 +49,8 @@ class GradientStep:
         terms = self._compute_loss(minibatch)
         for weight in self._weights:
             weight.grad = None
-        self._optimizer.zero_grad()  # it may have more weights, such as a loss's
+        if not terms["loss"].requires_grad:
+            raise InputError("the loss does not depend on any weight: compute it from `prediction`")
         terms["loss"].backward()
         terms = {name: term.detach() for name, term in terms.items()}
         gradients = [weight.grad for weight in self._weights if weight.grad is not None]

@@ -4,19 +4,18 @@ import copy
 
 import torch
 
-from c4ppo.agents import distribution
-from c4ppo.agents.agent import Agent
-from c4ppo.ppo import losses
+from c4ppo.collect.protocols import Policy
 from c4ppo.ppo.batch import Batch
+from c4ppo.ppo.objective import Terms
 from c4ppo.ppo.settings import PpoSettings
-from c4ppo.ppo.stats import Terms
+from c4ppo.ppo.stats import divergences
 from c4ppo.support.ranks import Ranks
 
 
 class KlLimit:
     """Watches one update's KL divergence. Without `target_kl`, it does nothing."""
 
-    def __init__(self, agent: Agent, optimizer: torch.optim.Optimizer, ppo: PpoSettings) -> None:
+    def __init__(self, agent: Policy, optimizer: torch.optim.Optimizer, ppo: PpoSettings) -> None:
         self._agent, self._optimizer, self._limit = agent, optimizer, ppo.target_kl
         self._was_exceeded, self._before = False, None
         if ppo.target_kl and ppo.kle_rollback:
@@ -41,8 +40,6 @@ class KlLimit:
     def _divergence(self, batch: Batch, ranks: Ranks) -> torch.Tensor:
         rows = batch.take(batch.rows)
         log_probs = self._agent.infer(rows["features"], rows["action_masks"]).log_probs
-        divergence = losses.approx_kl(
-            distribution.pick(log_probs, rows["actions"]) - rows["logprobs"]
-        )
+        divergence = divergences(log_probs, rows)["approx_kl"]
         ranks.average([divergence])
         return divergence

@@ -1,15 +1,12 @@
 """One optimizer with a Muon group, for the hidden matrices, and an Adam group for the rest."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from c4ppo.agents.agent import Agent
-from c4ppo.agents.layer_roles import roles_in
 
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
@@ -59,33 +56,38 @@ def muon_step(
 
 
 class MuonAdam(torch.optim.Adam):
-    """Muon and Adam, or Adam alone. With `value_lr`, a separate critic has that rate."""
+    """Muon for the weights that are `by_muon`, and Adam for the others."""
 
     found_inf: Tensor | None = None
     """While this is 1, a step changes nothing. Torch's fused optimizers read it by this name."""
 
     def __init__(
-        self, agent: Agent, lr: float, *, muon: bool = True, value_lr: float | None = None
+        self,
+        all_weights: Sequence[Tensor],
+        lr: float,
+        *,
+        by_muon: Collection[Tensor],
+        lr_multipliers: Mapping[Tensor, float],
+        maybe_compiled: Callable[[Any], Any],
     ) -> None:
         members: defaultdict[tuple[bool, float], list[Tensor]] = defaultdict(list)
-        roles = roles_in(agent)
-        for weight in agent.parameters():
-            lr_multiplier = value_lr / lr if value_lr and weight in roles.critic else 1.0
-            members[muon and weight in roles.hidden, lr_multiplier].append(weight)
+        for weight in all_weights:
+            members[weight in by_muon, lr_multipliers.get(weight, 1.0)].append(weight)
         groups = [
             {
                 "params": weights,
-                "muon": by_muon,
+                "muon": has_muon,
                 "lr_multiplier": lr_multiplier,
                 "lr": lr_multiplier * lr,
             }
-            for (by_muon, lr_multiplier), weights in members.items()
+            for (has_muon, lr_multiplier), weights in members.items()
         ]
-        on_gpu = agent.device.type == "cuda"
+        device = all_weights[0].device
+        on_gpu = device.type == "cuda"
         if on_gpu:  # a CUDA graph would record a Python number as a constant
-            groups = [g | {"lr": torch.tensor(g["lr"], device=agent.device)} for g in groups]
+            groups = [g | {"lr": torch.tensor(g["lr"], device=device)} for g in groups]
         super().__init__(groups, lr=lr, eps=1e-5, fused=True, capturable=on_gpu)
-        self._muon_step = agent.maybe_compiled(muon_step)
+        self._muon_step = maybe_compiled(muon_step)
         self.defaults |= {"muon": False, "lr_multiplier": 1.0}  # for a group that a user adds
 
     def set_learning_rate(self, rate: float) -> None:

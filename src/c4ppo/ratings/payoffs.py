@@ -1,12 +1,13 @@
 """The payoff table: wins, draws and losses for every pair that has met."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from c4ppo.support.errors import InputError
+from c4ppo.support.tables import Tabular
 
 MAX_MATCH_GAMES = 20_000
 _MOST_WEIGHT, _PRIOR_VARIANCE = 3.0, 0.5
@@ -63,7 +64,9 @@ def weight_of_paired_games(results: Tensor) -> float:
     return min(_MOST_WEIGHT, float((independent + _PRIOR_VARIANCE) / (seen + _PRIOR_VARIANCE)))
 
 
-class Payoffs:
+class Payoffs(Tabular):
+    """The results of every pair that has met."""
+
     def __init__(self) -> None:
         self._rows: dict[str, dict[str, Tally]] = {}
         self._weights: dict[frozenset[str], float] = {}
@@ -76,6 +79,10 @@ class Payoffs:
         """Each pair once."""
         pairs = ((a, b, tally) for a, row in self._rows.items() for b, tally in row.items())
         return iter(sorted(pair for pair in pairs if pair[0] < pair[1]))
+
+    def tables(self) -> dict[str, list[list[Any]]]:
+        heading = ["policy", "opponent", "won", "drawn", "lost", "score"]
+        return {"Payoffs": [heading, *([a, b, *tally, tally.score] for a, b, tally in self)]}
 
     def matches(self) -> list[Match]:
         """All the games of each pair as one match."""

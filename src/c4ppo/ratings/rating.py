@@ -7,7 +7,7 @@ OpenSkill's sigma does not, so it gives the margins of both.
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import torch
 from openskill.models import PlackettLuce, PlackettLuceRating
@@ -22,6 +22,7 @@ from c4ppo.ratings.payoffs import Match, Payoffs, Tally
 from c4ppo.ratings.sequential import Belief, RatedGame, SequentialRatings
 from c4ppo.support.errors import InputError
 from c4ppo.support.storage import StateDict
+from c4ppo.support.tables import Tabular
 
 MU, SIGMA, MAX_SIGMA = 1000.0, 500.0, 10_000.0
 LEAST_FIRST_SIGMA = 350.0
@@ -45,7 +46,15 @@ class Estimate(NamedTuple):
     fit_sigma: float
 
 
-class OpenSkillRating:
+class Ratings(Tabular, dict[str, PlackettLuceRating]):
+    def tables(self) -> dict[str, list[list[Any]]]:
+        rows: list[Any] = [
+            [name, round(rating.mu), round(rating.sigma)] for name, rating in self.items()
+        ]
+        return {"Ratings": [["policy", "mu", "sigma"], *sorted(rows, key=lambda row: -row[1])]}
+
+
+class OpenSkillRating(Tabular):
     """Ratings of named policies. A lead of 400 means odds of 10 to 1.
 
     Args:
@@ -77,6 +86,7 @@ class OpenSkillRating:
         return self._fit.payoffs
 
     def add_policy(self, name: str, mu: float | None = None) -> None:
+        """Enter a new policy. `mu` is a first guess at its rating."""
         if name in self._fit.prior.names:
             raise InputError(f"there is already a policy named {name!r}")
         guess = self.mu if mu is None else mu
@@ -94,6 +104,7 @@ class OpenSkillRating:
         self._openskill.remove(name)
 
     def set_anchor(self, name: str) -> None:
+        """Fix this policy's rating at `anchor_mu`."""
         self._require(name)
         self.anchor = name
         self._openskill.set_anchor(name)
@@ -118,7 +129,9 @@ class OpenSkillRating:
             raise InputError("a game needs two or more different policies, and a result for each")
         places = [sum(bool(other < rank) for other in ranks) for rank in ranks]
         if len(places) == 2:
-            self.record(policy_ids[0], policy_ids[1], places[1], int(not any(places)), places[0])
+            first, second = places
+            wins, draws, losses = int(first < second), int(first == second), int(first > second)
+            self.record(policy_ids[0], policy_ids[1], wins, draws, losses)
             return
         # A table of pairs can't hold a game of more players, so OpenSkill's update of their
         # ratings goes into the prior.
@@ -131,10 +144,14 @@ class OpenSkillRating:
         self._fit.forget()
 
     @property
-    def ratings(self) -> dict[str, PlackettLuceRating]:
+    def ratings(self) -> Ratings:
         """The ratings of `method`, as OpenSkill's objects with `mu`, `sigma` and `ordinal()`."""
         rated = self._by_openskill() if self.method == "openskill" else self._by_fit()
-        return {name: _MODEL.rating(mu, sigma, name) for name, (mu, sigma, _) in rated.items()}
+        return Ratings({n: _MODEL.rating(mu, sigma, n) for n, (mu, sigma, _) in rated.items()})
+
+    def tables(self) -> dict[str, list[list[Any]]]:
+        heading, *rows = self.ratings.tables()["Ratings"]
+        return {"Ratings": [[*heading, "games"], *([*r, self.payoffs.games(r[0])] for r in rows)]}
 
     @property
     def estimates(self) -> dict[str, Estimate]:
@@ -145,6 +162,7 @@ class OpenSkillRating:
 
     @property
     def stats(self) -> dict[str, int]:
+        """Each rating's `mu`, rounded."""
         return {name: round(rating.mu) for name, rating in self.ratings.items()}
 
     def score_matrix(self, names: Sequence[str]) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Lock, Timer
 
 _NOTICE = "Compiling. This happens only once..."
@@ -17,6 +19,15 @@ class CompileTime:
     def seconds(self) -> float:
         with self._lock:
             return self._seconds + (time.monotonic() - self._start if self._under_way else 0)
+
+    @contextmanager
+    def also(self) -> Iterator[None]:
+        """Count other work that is done only once on a machine, with any compiling within it."""
+        start, before = time.monotonic(), self.seconds
+        yield
+        uncounted = time.monotonic() - start - (self.seconds - before)
+        with self._lock:
+            self._seconds += uncounted
 
     def on_start(self, _event: object = None) -> None:
         with self._lock:

@@ -12,6 +12,10 @@ class TooLittleMemoryError(InputError):
     """The work would not fit into the memory that is free now. It may later."""
 
 
+class ChangedPartError(InputError):
+    """A part of the user's no longer behaves as it did when the run began."""
+
+
 class DivergedError(ArithmeticError):
     """Training no longer produces finite numbers."""
 

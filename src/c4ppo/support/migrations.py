@@ -132,13 +132,19 @@ def _checkpoint_to_version_4(checkpoint: StateDict) -> None:
 
 def _checkpoint_to_version_5(checkpoint: StateDict) -> None:
     _fill_in(checkpoint["league"], own_weights=None)
+    _rename(checkpoint["clock"], "is_proven", "ended_early")
     for probe in filter(None, checkpoint["probes"].get("parts", {}).values()):
         probe["state"] = _state_of_a_part(probe["state"]["kept"], probe["state"]["own"])
     for games in checkpoint["games"]:
-        parts = games["own_parts"]
+        parts = games.pop("own_parts")
         kept = parts.pop("kept by extra_loss")
-        games["own_parts"] = {key: _state_of_a_part({}, own) for key, own in parts.items()} | {
-            "extra_loss": _state_of_a_part(kept, parts.get("extra_loss"))
+        own = {key: _state_of_a_part({}, state) for key, state in parts.items()}
+        own["extra_loss"] = _state_of_a_part(kept, parts.get("extra_loss"))
+        replay = games.pop("replay")
+        games["components"] = {
+            "replay": replay["memories"],
+            "proof": replay["holes"],
+            "own parts": own,
         }
 
 

@@ -1,7 +1,8 @@
 """A user's own code: finding it by name, naming it in files, and saying when it is what failed.
 
-A reference is `FILE.py:NAME` or `MODULE:NAME`. Loading one runs code. So only a reference that the
-user has typed is ever loaded, and never one that was read from a stored file.
+A reference is `FILE.py:NAME` or `MODULE:NAME`, and may end in arguments, as `rule.py:Rule(pace=2)`
+does. Loading one runs code. So only a reference that the user has typed is ever loaded, and never
+one that was read from a stored file.
 """
 
 import hashlib
@@ -17,16 +18,19 @@ from functools import cache, partial
 from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator
 
+from c4ppo.support.arguments import check_takes, split_arguments, with_arguments
 from c4ppo.support.errors import DivergedError, InputError, suggestion
 from c4ppo.support.files import user_path
 
 UNKNOWN_FILE = "FILE.py"
 """Stands in a reference to code that has no file, such as a notebook's."""
-_REFERENCE = re.compile(r"(.+\.py|[^\W\d]\w*(\.\w+)*):[^\W\d]\w*", re.IGNORECASE)
+_REFERENCE = re.compile(
+    r"(?P<place>.+?\.py|[^\W\d]\w*(\.\w+)*):(?P<call>[^\W\d]\w*(\(.*)?)", re.IGNORECASE
+)
 _NOTE = "This came from "
 
 
@@ -34,11 +38,37 @@ def is_reference(value: object) -> bool:
     return isinstance(value, str) and bool(_REFERENCE.fullmatch(value))
 
 
+class Reference(NamedTuple):
+    place: str
+    """A file or a module."""
+    name: str
+    arguments: dict[str, Any]
+
+    @classmethod
+    def read(cls, text: str) -> "Reference":
+        if not (found := _REFERENCE.fullmatch(text)):
+            raise InputError(f"{text!r} does not name code: write FILE.py:NAME or MODULE:NAME")
+        return cls(found["place"], *split_arguments(found["call"]))
+
+    @property
+    def call(self) -> str:
+        """All but the place, in one spelling."""
+        return with_arguments(self.name, self.arguments)
+
+
+class _WithArguments(partial[Any]):
+    """What a reference with arguments names."""
+
+    reference: str
+
+
 def is_code(value: object) -> bool:
     return callable(value) or is_reference(value)
 
 
 def _check_is_code(value: Any) -> Any:
+    if is_reference(value):
+        Reference.read(value)
     if not is_code(value):
         raise ValueError("input should be a function, FILE.py:NAME or MODULE:NAME")
     return value
@@ -52,9 +82,7 @@ def load_code(code: Any) -> Any:
     """What a reference names. Anything else is returned as it is."""
     if not isinstance(code, str):
         return code
-    if not is_reference(code):
-        raise InputError(f"{code!r} does not name code: write FILE.py:NAME or MODULE:NAME")
-    place, _, name = code.rpartition(":")
+    place, name, arguments = Reference.read(code)
     is_file = place.lower().endswith(".py")
     if is_file and not user_path(place).is_file():
         raise InputError(f"there is no file {place}, which {code} names")
@@ -63,7 +91,38 @@ def load_code(code: Any) -> Any:
     if not callable(found := getattr(module, name, None)):
         hint = suggestion(name, vars(module))
         raise InputError(f"{place} has no function or class {name}{hint}")
-    return found
+    return _with_arguments(found, code) if arguments else found
+
+
+@cache  # so that the same text gives the same game
+def _with_arguments(found: Any, reference: str) -> _WithArguments:
+    _, name, arguments = Reference.read(reference)
+    check_takes(found, name, arguments)
+    bound = _WithArguments(found, **arguments)
+    bound.reference = reference
+    return bound
+
+
+def without_arguments(code: Any) -> Any:
+    while isinstance(code, partial):
+        code = code.func
+    return code
+
+
+def is_class(code: Any) -> bool:
+    return isinstance(without_arguments(code), type)
+
+
+def parameters_of(code: Any) -> set[str]:
+    """Those of a torch module are its `forward`'s."""
+    is_module = not isinstance(code, type) and hasattr(type(code), "forward")
+    return set(inspect.signature(code.forward if is_module else code).parameters)
+
+
+def made(kind: Any, **offered: Any) -> Any:
+    """An instance. Its constructor gets those of the `offered` that it has a parameter for."""
+    asked = parameters_of(kind) - getattr(kind, "keywords", {}).keys()
+    return kind(**{name: value for name, value in offered.items() if name in asked})
 
 
 @cache
@@ -90,15 +149,19 @@ def _search_too(folder: Path) -> None:
 
 def name_of(code: Any) -> str:
     """The `NAME` of a reference, a function, a class or an instance."""
-    return reference_to(code).rpartition(":")[2]
+    reference = reference_to(code)
+    return (
+        Reference.read(reference).name if is_reference(reference) else reference.rpartition(":")[2]
+    )
 
 
 def reference_to(code: Any) -> str:
     """The reference under which a command would find this code."""
     if isinstance(code, str):
         return code
-    while isinstance(code, partial):
-        code = code.func
+    if isinstance(code, _WithArguments):
+        return code.reference
+    code = without_arguments(code)
     code = code if hasattr(code, "__qualname__") else type(code)
     name = code.__name__ if code.__name__.isidentifier() else "function"
     module = inspect.getmodule(code)

@@ -117,7 +117,7 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def names_with(cls, fact: Fact) -> set[str]:
+    def names_with(cls, fact: Fact | UsedIf) -> set[str]:
         return {name for name, field in cls.model_fields.items() if fact in field.metadata}
 
     def without_effect(self) -> list[str]:

@@ -15,6 +15,38 @@ class Readable:
         printer.text(str(self))
 
 
+class Tabular:
+    """Something that shows itself as tables: in HTML in a notebook, and else as text."""
+
+    def tables(self) -> dict[str, list[list[Any]]]:
+        """By their titles. The first row of each has its headings."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        texts = (f"{title}\n{table(_written(rows))}" for title, rows in self.tables().items())
+        return "\n\n".join(texts)
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        return "".join(_as_html(title, _written(rows)) for title, rows in self.tables().items())
+
+
+def _written(rows: list[list[Any]]) -> list[list[str]]:
+    return [[f"{c:z.2f}" if isinstance(c, float) else str(c) for c in row] for row in rows]
+
+
+def _as_html(title: str, rows: list[list[str]]) -> str:
+    def line(row: list[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+
+    heading, body = line(rows[0], "th"), "".join(line(row, "td") for row in rows[1:])
+    return (
+        f"<p>{html.escape(title)}</p><table><thead>{heading}</thead><tbody>{body}</tbody></table>"
+    )
+
+
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 

@@ -13,8 +13,8 @@ class Clock:
     global_step: int = 0
     seconds: float = 0.0
     league_seconds: float = 0.0
-    is_proven: bool = False
-    """Whether the learner is proven unbeatable. With `prove`, that ends the run."""
+    ended_early: bool = False
+    """Whether the run has reached its goal, such as a proof, before its length was used up."""
 
     def advance(self, moves: int, seconds: float) -> None:
         self.updates += 1
@@ -31,7 +31,7 @@ class Clock:
 
     def progress(self, config: Config) -> float:
         """How much of the run is done, in 0..1."""
-        if self.is_proven:
+        if self.ended_early:
             return 1.0
         if config.max_seconds is not None:
             return min(1.0, self.seconds / config.max_seconds)

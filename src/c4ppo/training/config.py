@@ -5,23 +5,26 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import torch
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator, model_validator
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.networks import NetworkName, WeightsInit, choose_network, settings_for
+from c4ppo.agents.networks import (
+    NetworkName,
+    WeightsInit,
+    choose_network,
+    network_spelling,
+    settings_for,
+)
 from c4ppo.agents.players.grammar import label_of, load_network, names_code
 from c4ppo.envs.illegal_moves import IllegalMoves
-from c4ppo.envs.make import (
-    Backend,
-    as_env_id,
-    choose_backend,
-    find_game,
-    game_of,
-    written_sequence,
-)
+from c4ppo.envs.make import as_env_id, find_game, game_of, written_sequence
+from c4ppo.envs.simulators import Backend, choose_backend
 from c4ppo.games.game import Game
 from c4ppo.league.settings import PLAYER_SETTINGS, LeagueSettings, PlayerName
-from c4ppo.ppo.settings import PpoSettings, TrainShare
+from c4ppo.learning.objectives.tactics import require_tactics
+from c4ppo.learning.settings import LossSettings
+from c4ppo.ppo.objective import Objective
+from c4ppo.ppo.settings import WITH_PPO, TrainShare
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import user_path
 from c4ppo.support.own_code import Code, is_code, reference_to
@@ -41,9 +44,9 @@ from c4ppo.support.settings import (
     none_by_name,
 )
 from c4ppo.support.shell import pasteable
+from c4ppo.training.components.proof.settings import ProofSettings
+from c4ppo.training.components.replay.settings import ReplaySettings
 from c4ppo.training.defaults import chosen_for_game
-from c4ppo.training.proof.settings import ProofSettings
-from c4ppo.training.replay.settings import ReplaySettings
 
 FINE_TUNING_RATE, TACTICS_COEF = 5e-4, 0.1
 
@@ -57,12 +60,24 @@ _WITH_NEW_WEIGHTS = UsedIf(lambda c: c.initial_weights is None, "with initial_we
 _WITH_OPPONENTS = UsedIf(lambda c: c.self_play_share < 1, "in pure self-play")
 _WITH_CRITIC = UsedIf(
     lambda c: (
-        c.network in (None, "mlp", "mlp-small", "counts") or c.own_network or c.central_critic
+        c.own_network or c.central_critic or (c.network or "mlp").startswith(("mlp", "counts"))
     ),
     "without a separate critic",
 )
 _WITH_CUDA = UsedIf(lambda c: c.cuda, "without cuda")
 _WITH_TRACK = UsedIf(lambda c: c.track, "without track")
+
+
+def _spelled(network: Any) -> Any:
+    return network if is_code(network) else network_spelling(network)
+
+
+def _objective_or_code(given: Any, as_code: Callable[[Any], Any]) -> Any:
+    return given if isinstance(given, Objective) else as_code(given)
+
+
+_Loss = Annotated[Code, WrapValidator(_objective_or_code)]
+_Network = Annotated[NetworkName | str | Callable[..., Any], AfterValidator(_spelled)]
 
 
 class GameSettings(Settings):
@@ -99,8 +114,8 @@ class RunSettings(Settings):
     """Moves to train for, on all boards and by either side."""
     max_seconds: Annotated[Maybe[Positive], ADJUSTABLE] = None
     """Train for this long in place of a number of moves."""
-    network: Annotated[Maybe[NetworkName | Code], AUTOMATIC, OWN_CODE] = None
-    """Or your own, as FILE.py:NAME. By default that of initial_weights, or the game's best."""
+    network: Annotated[Maybe[_Network], AUTOMATIC, OWN_CODE] = None
+    """Or patterns(width=256), or FILE.py:NAME. By default initial_weights', or the game's best."""
     initial_weights: Maybe[PlayerName] = None
     """Start from this run, RUN@NAME or weights file, in place of a new network."""
     weights_init: Annotated[Maybe[WeightsInit], _WITH_NEW_WEIGHTS] = None
@@ -133,19 +148,21 @@ class RunSettings(Settings):
     """Pass the games and the learner through torch.compile. It is for a GPU, and slow to start."""
 
 
-class UpdateSettings(PpoSettings):
+class UpdateSettings(LossSettings):
     """The update"""
 
-    train_share: TrainShare = 0.7
+    objective: Annotated[Maybe[_Loss], OWN_CODE] = None
+    """Your own rule for learning in the place of PPO's, as FILE.py:NAME: an Objective."""
+    train_share: Annotated[TrainShare, WITH_PPO] = 0.7
     """Train on this share of the learner's moves: those with the most to teach."""
-    final_ent_coef: Maybe[NonNegative] = None
+    final_ent_coef: Annotated[Maybe[NonNegative], WITH_PPO] = None
     """The entropy bonus goes in a straight line from ent_coef to this. By default it stays."""
     tactics_coef: Annotated[Maybe[NonNegative], AUTOMATIC] = None  # type: ignore[assignment]
     """The weight of a loss for passing up or allowing a four. By default 0.1 in plain games."""
     teacher: Maybe[PlayerName | Callable[..., Any]] = None
     """Also learn from this player's policy and value: any PLAYER, or search:N:self."""
-    extra_loss: Annotated[Maybe[Code], OWN_CODE] = None
-    """Your own term of the loss, as FILE.py:NAME: a function of (rows, logits, values)."""
+    extra_loss: Annotated[Maybe[_Loss], OWN_CODE] = None
+    """Your own addition to the loss, as FILE.py:NAME: an Objective or a function of a minibatch."""
     reward_bonus: Annotated[Maybe[Code], OWN_CODE] = None
     """Your own addition to the rewards, as FILE.py:NAME: from a RolloutData to one value a row."""
 
@@ -153,6 +170,8 @@ class UpdateSettings(PpoSettings):
 class TrackingSettings(Settings):
     """Tracking"""
 
+    measure: Annotated[Maybe[Code], OWN_CODE] = None
+    """Your own figures at each rating, as FILE.py:NAME: from the agent to a dict of numbers."""
     track: Annotated[bool, ADJUSTABLE] = False
     """Send the metrics to wandb too. It runs offline unless you are logged in."""
     wandb_project_name: Annotated[str, ADJUSTABLE, _WITH_TRACK] = "c4ppo"
@@ -226,11 +245,16 @@ class Config(
             "opening_moves": opening_moves,
         }
         if self.tactics_coef is None:  # with a bonus, the quickest win may not be the best move
-            has_tactics = game.extras.sensible_moves and not self.reward_bonus
+            is_plain = self.reward_bonus is None and self.objective is None
+            has_tactics = game.extras.sensible_moves and is_plain
             chosen["tactics_coef"] = TACTICS_COEF if has_tactics else 0.0
         if self.initial_weights and "learning_rate" not in self.model_fields_set:
             chosen["learning_rate"] = FINE_TUNING_RATE
         suited = chosen_for_game(self) | settings_for(chosen["network"])
+        if self.objective is not None:
+            suited = {
+                name: v for name, v in suited.items() if name not in self.names_with(WITH_PPO)
+            }
         given = {name: getattr(self, name) for name in self.model_fields_set}
         suited = {name: v for name, v in layered(suited, given).items() if name not in given}
         if suited.get("num_minibatches", 1) > self.batch_size:
@@ -240,7 +264,7 @@ class Config(
     def check_has_objective(self) -> None:
         """Refuse a run in which PPO's own terms are off, and nothing takes their place."""
         is_taught = self.teacher is not None and self.teacher_coef
-        has_own_loss = self.extra_loss is not None
+        has_own_loss = self.extra_loss is not None or self.objective is not None
         if not (self.pg_coef or self.vf_coef or is_taught or has_own_loss or self.imitation_coef):
             example = pasteable(self.initial_weights or "RUN")
             advice = f"add --teacher {example}" if self.teacher is None else "raise teacher_coef"
@@ -271,10 +295,8 @@ class Config(
         if self.resume:
             raise InputError("resume needs run_dir: the folder to go on from")
         choose_backend(self.game, self.backend)
-        if self.tactics_coef and not self.game.extras.sensible_moves:
-            raise InputError(
-                f"tactics_coef is for the ordinary rules of Connect Four, not {self.game.name}"
-            )
+        if self.tactics_coef:
+            require_tactics(self.game)
         for name in ("hole_replay", "prove"):
             if getattr(self, name):
                 self.game.require_foresight(name)
@@ -349,4 +371,4 @@ def _is_own_player(player: Any) -> bool:
 def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return list(value)
-    return reference_to(value) if callable(value) else value
+    return reference_to(value) if callable(value) or isinstance(value, Objective) else value

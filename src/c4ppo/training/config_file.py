@@ -13,7 +13,7 @@ from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.files import read_text, user_path, write_atomically
 from c4ppo.support.migrations import migrated
-from c4ppo.support.own_code import is_reference
+from c4ppo.support.own_code import Reference, is_reference
 from c4ppo.support.settings import OWN_CODE, as_flags, normalize_keys
 from c4ppo.support.shell import pasteable
 from c4ppo.support.storage import VERSIONS, check_version
@@ -86,8 +86,11 @@ def with_code_beside(settings: dict[str, Any], file: str | Path) -> dict[str, An
         folder = user_path(file).parent
         if names_bot(value) and (folder / value.partition(":")[2]).is_file():
             return f"kaggle:{folder / value.partition(':')[2]}"
-        is_beside = is_reference(value) and (folder / value.rpartition(":")[0]).is_file()
-        return str(folder / value) if is_beside else value
+        is_beside = is_reference(value) and (folder / Reference.read(value).place).is_file()
+        if not is_beside:
+            return value
+        place = Reference.read(value).place
+        return f"{folder / place}{value.removeprefix(place)}"
 
     return {name: moved(value) for name, value in settings.items()}
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from c4ppo.envs.make import choose_backend
 from c4ppo.envs.samples import size_of
+from c4ppo.envs.simulators import choose_backend
 from c4ppo.envs.views import views_of
 from c4ppo.games.game import Game
 

@@ -2,7 +2,8 @@
 
 It calls the same `rollout` and `update_model` as a notebook does. `state` holds the agent that is
 being trained (the learner), its optimizer, its games and its league. `run` adds what a long run
-needs around them, such as the clock, the checkpoints and the logs.
+needs around them, such as the clock, the checkpoints and the logs. Everything optional, such as
+replay or a measure, is one of the `components`.
 """
 
 from collections.abc import Generator
@@ -11,36 +12,35 @@ from functools import partial
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.lineup import Lineup
 from c4ppo.collect.data import RolloutData
-from c4ppo.collect.rollout import rollout
+from c4ppo.learning.public import rollout, update_model
 from c4ppo.ppo.stats import UpdateStats
-from c4ppo.ppo.update import update_model
-from c4ppo.training.metrics import Metrics, bonus_metrics, game_metrics, loss_metrics
-from c4ppo.training.open_run import Run
+from c4ppo.training.metrics import Metrics, game_metrics, loss_metrics
+from c4ppo.training.run import Run
 from c4ppo.training.state import TrainingState
 
 
 def training_loop(run: Run) -> Generator[Metrics, None, None]:
     """Train to the end, and yield each update's metrics."""
-    state = run.state
+    state, components = run.state, run.state.components
     while not state.is_finished:
         with state.next_update():  # sets the learning rate and the seeds
+            for component in components:
+                component.before_update(run)
+
             # Most games are self-play. The others are against earlier copies of the learner.
-            opponents = state.league.lineup()
+            # The actor calls `play`, and may start on the next rollout during this update.
+            play = partial(_play, state, state.league.lineup())
+            data, counts = state.actor.collect(state.agent, play)
+            metrics = game_metrics(data, counts, state.env, is_first=not state.clock.updates)
+            for component in components:
+                data = component.after_rollout(run, data)
 
-            # The actor calls `play`. It may start on the next rollout while this one is trained on.
-            play = partial(_play, state, opponents)
-            played, event_counts = state.actor.collect(state.agent, play)
-            data = state.parts.with_reward_bonus(played)  # the same data, unless the user has one
-            state.replay.remember(played)  # if replay is on, later games start from its positions
+            stats = _update(run, data)
 
-            stats = _update(state, data)
-            metrics = loss_metrics(stats)
-            metrics |= game_metrics(
-                played, event_counts, state.env, is_first=not state.clock.updates
-            )
-            metrics |= bonus_metrics(played, data)
-            metrics |= run.finish_update(data, stats)  # advances the clock
-
+            run.finish_update(data, stats)  # advances the clock
+            metrics = loss_metrics(stats, is_ppo=state.config.objective is None) | metrics
+            for component in components:
+                metrics |= component.after_update(run)
             if state.is_finished or state.league.is_due(state.clock.updates):
                 metrics |= run.rate_learner()
         yield from run.log(metrics)
@@ -60,16 +60,18 @@ def _play(state: TrainingState, opponents: Lineup, agent: Agent) -> RolloutData:
     )
 
 
-def _update(state: TrainingState, data: RolloutData) -> UpdateStats:
+def _update(run: Run, data: RolloutData) -> UpdateStats:
+    state = run.state
     with state.in_training_mode():
         return update_model(
             state.agent,
             state.optimizer,
             data,
+            objective=state.parts.main_objective(state.optimizer),
+            extra_loss=[each for part in state.components for each in part.objectives(run, data)],
             references=state.league.references(),
-            extra_loss=state.extra_losses(),
             teacher=state.teacher,
             generator=state.shuffle_generator(),
             ranks=state.ranks,
-            **state.ppo_settings(),
+            **state.loss_settings(),
         )

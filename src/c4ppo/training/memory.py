@@ -2,7 +2,7 @@
 
 import torch
 
-from c4ppo.agents.networks import NETWORKS, choose_network
+from c4ppo.agents.networks import built_in_network, choose_network
 from c4ppo.support.errors import InputError
 from c4ppo.support.memory import available_bytes
 from c4ppo.support.ranks import local_processes
@@ -18,10 +18,10 @@ def estimate_bytes(config: Config) -> int:
     own = config.own_network is not None  # nothing is known of its size, so it counts as an mlp
     network = "mlp" if own else choose_network(game, config.network and str(config.network))
     with torch.device("meta"):
-        weights = 4 * sum(weight.numel() for weight in NETWORKS[network](game).parameters())
+        weights = 4 * sum(weight.numel() for weight in built_in_network(game, network).parameters())
     # A row has an observation, features of about twice its size, a mask, logits and scalars.
     row = 12 * game.observation_size + 5 * game.num_actions + 100
-    activations = 1000 * game.observation_size if network == "resnet" else 16_000
+    activations = 1000 * game.observation_size if network.startswith("resnet") else 16_000
     board = _BOARD_BYTES[config.backend or "torch"] + 24 * game.max_moves + activations // 2
     rating_games = 2 * config.n_eval_matches * (config.rating_opponents + 1)
     return (

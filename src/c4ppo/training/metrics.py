@@ -4,22 +4,38 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from c4ppo.collect.data import RolloutData
 from c4ppo.collect.seating import SELF_PLAY
 from c4ppo.envs.env import Env
 from c4ppo.ppo.stats import UpdateStats
+from c4ppo.support.errors import InputError
 
 Metrics = dict[str, Any]
+_OF_PPO = "policy_loss", "value_loss", "clipfrac"
 _LONGEST_GAMES = 0.01
 """The share of the first games that the outcomes do not wait for."""
 
 
-def loss_metrics(stats: UpdateStats) -> Metrics:
+def plain_value(name: object, value: Any) -> Any:
+    """One of the user's own metrics, as JSON can hold it."""
+    if isinstance(value, Tensor | np.ndarray | np.generic) and math.prod(value.shape) == 1:
+        value = value.item()
+    if not isinstance(name, str) or not isinstance(value, int | float | str | None):
+        raise InputError(
+            f"the metric {name!r} must have a string as its name, and be one number or string"
+        )
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def loss_metrics(stats: UpdateStats, *, is_ppo: bool) -> Metrics:
     """An update's statistics. JSON has no infinity, so a value that overflowed is null."""
     values = asdict(stats)
     values |= values.pop("terms")
+    if not is_ppo:  # another objective need not have these, and 0 would look like a measurement
+        values = {n: v for n, v in values.items() if v or n not in _OF_PPO}
     return {f"losses/{name}": v if math.isfinite(v) else None for name, v in values.items()}
 
 
@@ -48,12 +64,6 @@ def _outcomes(data: RolloutData, ends: Tensor, counts: dict[str, int]) -> Metric
             metrics[f"rewards/{side}_mean"] = results.mean().item()
             metrics[f"rewards/{side}_std"] = results.std(correction=0).item()
     return metrics
-
-
-def bonus_metrics(played: RolloutData, shaped: RolloutData) -> Metrics:
-    if shaped is played:
-        return {}
-    return {"rewards/bonus_mean": (shaped.rewards - played.rewards).mean().item()}
 
 
 def _results_by_side(data: RolloutData, last: Tensor) -> dict[str, Tensor]:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 
 from c4ppo.training.metrics import Metrics
-from c4ppo.training.open_run import Run
+from c4ppo.training.run import Run
 
 _BAR = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
 _SHOWN = {

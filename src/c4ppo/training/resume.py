@@ -7,7 +7,7 @@ from c4ppo.agents.players.grammar import may_name_code
 from c4ppo.envs.make import game_of
 from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.support.errors import InputError
-from c4ppo.support.own_code import UNKNOWN_FILE, is_reference, name_of
+from c4ppo.support.own_code import UNKNOWN_FILE, Reference, is_reference
 from c4ppo.support.settings import ADJUSTABLE, AUTOMATIC, OWN_CODE, PLACE, as_flags
 from c4ppo.support.shell import pasteable
 from c4ppo.support.storage import StateDict
@@ -74,7 +74,7 @@ def _require_own_code(checkpoint: StateDict, given: dict[str, Any]) -> None:
 def _identity(name: str, value: Any) -> Any:
     """What must stay the same: a game may be spelled another way, and a file of code may move."""
     if name in Config.names_with(OWN_CODE) and is_reference(value):
-        return name_of(value)
+        return Reference.read(value).call
     return game_of(value) if name == "env_id" else value
 
 

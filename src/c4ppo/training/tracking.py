@@ -1,6 +1,8 @@
 """Copies of the metrics for wandb and TensorBoard. A run never depends on them."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from c4ppo.league.archive import Archive
 from c4ppo.support.errors import InputError
 from c4ppo.support.shell import pasteable
 from c4ppo.training.config import Config
@@ -23,6 +26,12 @@ _LAST_STEP = "c4ppo-last-step"
 
 def _numbers(metrics: Metrics) -> dict[str, float]:
     return {name: value + 0 for name, value in metrics.items() if isinstance(value, int | float)}
+
+
+def _for_wandb(value: Any) -> Any:
+    import wandb
+
+    return wandb.Table(columns=value[0], data=value[1:]) if isinstance(value, list) else value
 
 
 def check_trackers(config: Config) -> None:
@@ -41,7 +50,26 @@ def check_trackers(config: Config) -> None:
             raise InputError(f"wandb_tags: {error.errors()[0]['msg']}") from None
 
 
-class WandbTracker:
+class Tracker:
+    def log(self, metrics: Metrics) -> None:
+        raise NotImplementedError
+
+    def show_archive(self, archive: Archive, global_step: int) -> None:
+        """It is called at each checkpoint."""
+
+
+@contextmanager
+def open_trackers(config: Config, folder: Path, run_id: str, moves: int) -> Iterator[list[Tracker]]:
+    with ExitStack() as stack:
+        trackers: list[Tracker] = []
+        if config.track:
+            trackers.append(stack.enter_context(closing(WandbTracker(config, folder, run_id))))
+        if config.tensorboard:
+            trackers.append(stack.enter_context(closing(TensorBoardTracker(folder, moves))))
+        yield trackers
+
+
+class WandbTracker(Tracker):
     """It talks to wandb from a thread of its own, so that training never waits for the network.
 
     wandb can't delete rows, and a resume goes back to its checkpoint. So each update is sent only
@@ -52,6 +80,7 @@ class WandbTracker:
         self._queue: SimpleQueue[Metrics | None] = SimpleQueue()
         for metrics in read_metrics(folder):
             self._queue.put(_numbers(metrics))
+        self._tables: dict[str, list[list[Any]]] = {}
         self._earlier_logs = list(folder.resolve().glob(f"wandb/*run-*-{run_id}"))
         self._arguments = {
             "project": config.wandb_project_name,
@@ -72,6 +101,13 @@ class WandbTracker:
         if self._thread.is_alive():
             self._queue.put(_numbers(metrics))
 
+    def show_archive(self, archive: Archive, global_step: int) -> None:
+        by_title = archive.rating.tables() | archive.payoffs.tables()
+        tables = {f"league/{title.lower()}": rows for title, rows in by_title.items()}
+        if self._thread.is_alive() and tables != self._tables:
+            self._tables = tables
+            self._queue.put({"global_step": global_step} | tables)
+
     def close(self) -> None:
         self._queue.put(None)
         self._thread.join(_CLOSE_SECONDS)
@@ -84,7 +120,7 @@ class WandbTracker:
             sent = sent if run.offline else run.summary.get("global_step", 0)
             while (metrics := self._queue.get()) is not None:
                 if metrics["global_step"] > sent:
-                    run.log(metrics)
+                    run.log({name: _for_wandb(value) for name, value in metrics.items()})
                     (log / _LAST_STEP).write_text(str(metrics["global_step"]))
             run.finish()
         except Exception as error:  # whatever wandb does, the run goes on
@@ -123,7 +159,7 @@ class WandbTracker:
         return run
 
 
-class TensorBoardTracker:
+class TensorBoardTracker(Tracker):
     def __init__(self, folder: Path, global_step: int) -> None:
         from torch.utils.tensorboard import SummaryWriter
 

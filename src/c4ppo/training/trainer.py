@@ -1,14 +1,11 @@
 """`Trainer` and `train`: a whole run, from Python."""
 
-import math
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
-from torch import Tensor
 
 from c4ppo.agents.agent import Agent
 from c4ppo.collect.data import RolloutData
@@ -17,9 +14,10 @@ from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import as_input_errors
 from c4ppo.training.config import Config
 from c4ppo.training.loop import training_loop
-from c4ppo.training.metrics import Metrics
-from c4ppo.training.open_run import Run, open_run
+from c4ppo.training.metrics import Metrics, plain_value
+from c4ppo.training.open_run import open_run
 from c4ppo.training.progress import follow_with_bar
+from c4ppo.training.run import Run
 
 _RESERVED_NAMES = {"global_step", "format_version", "run_id", "run", *Config.model_fields}
 
@@ -93,7 +91,7 @@ class Trainer:
     def log(self, metrics: Mapping[str, Any]) -> None:
         """Add your own numbers or strings to this update's metrics, wherever those are logged."""
         run = self.run
-        own = {name: _plain_value(name, value) for name, value in dict(metrics).items()}
+        own = {name: plain_value(name, value) for name, value in dict(metrics).items()}
         if taken := own.keys() & self._taken_names:
             raise InputError(f"{min(taken)} is a name of c4ppo's: log yours as mine/{min(taken)}")
         if run.held is not None:
@@ -159,15 +157,3 @@ class Trainer:
             stack.enter_context(closing(self._updates))
             self._resources, self._has_failed = stack.pop_all(), False
         return run
-
-
-def _plain_value(name: object, value: Any) -> Any:
-    if isinstance(value, Tensor | np.ndarray | np.generic) and math.prod(value.shape) == 1:
-        value = value.item()
-    if not isinstance(name, str) or not isinstance(value, int | float | str | None):
-        raise InputError(
-            f"the metric {name!r} must have a string as its name, and be one number or string"
-        )
-    return (
-        None if isinstance(value, float) and not math.isfinite(value) else value
-    )  # JSON has no NaN

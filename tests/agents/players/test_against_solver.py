@@ -2,7 +2,7 @@
 
 import torch
 
-from c4ppo.envs.make import simulator_of
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.connect.exact import solve
 from c4ppo.games.connect.game import CONNECT_FOUR
 from c4ppo.games.connect.rules import STANDARD

@@ -28,7 +28,7 @@ from c4ppo import (
     tournament,
     train,
 )
-from c4ppo.agents.players.player import Turn, ask_each
+from c4ppo.agents.players.player import ask_each
 from c4ppo.agents.players.simple import TabulatedPlayer, tabulated
 from c4ppo.apps.cli.terminal import TerminalGame
 from c4ppo.apps.web import server
@@ -155,7 +155,7 @@ def test_tables_give_what_the_networks_would():
     assert all(isinstance(player, TabulatedPlayer) for player in tables.values())
     while not env.over.all():
         who = torch.randint(9, (200,)).masked_fill(env.over, -1)
-        found, wanted = (ask_each(players, who, Turn.of(env)) for players in (tables, networks))
+        found, wanted = (ask_each(players, who, env.turn()) for players in (tables, networks))
         torch.testing.assert_close(found, wanted, atol=1e-4, rtol=0)
         env.step(random_legal_moves(env.legal(), env.generator))
 

@@ -24,9 +24,9 @@ from c4ppo import (
 )
 from c4ppo.agents.players.choosers import chooser_of
 from c4ppo.agents.players.grammar import as_player
-from c4ppo.agents.players.player import Turn
 from c4ppo.agents.proof import NEAR_TIE
-from c4ppo.envs.make import simulator_of
+from c4ppo.envs.simulators import simulator_of
+from c4ppo.envs.turn import Turn
 from c4ppo.evaluation.proving import prove as proving
 from c4ppo.evaluation.proving.strategy import StoringNetwork
 from c4ppo.evaluation.solving import new_walk

@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from c4ppo.envs.make import simulator_of
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.connect import exact, solver
 from c4ppo.games.connect import solved as module
 from c4ppo.games.connect.bitboard import after_moves, is_full, play, wins

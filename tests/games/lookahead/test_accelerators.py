@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from c4ppo import Agent, make_env, with_search
-from c4ppo.agents.players.player import Turn
-from c4ppo.envs.make import find_game, game_of, simulator_of
+from c4ppo.envs.make import find_game, game_of
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.answers import ILLEGAL, UNSOLVED
 from c4ppo.games.chance import random_legal_moves, random_results
 from c4ppo.games.connect.graph import KeyGraph
@@ -121,7 +121,7 @@ def test_winning_moves_leave_minimax_its_scores(depth):
 
 @pytest.mark.parametrize("name", ["tic_tac_toe", "pig(winscore=4)", "dots_and_boxes"])
 def test_openspiels_playouts_have_the_mean_of_stepped_ones(name):
-    start = Turn.of(make_env(name, seed=0)).positions.after(torch.tensor([0]))
+    start = make_env(name, seed=0).turn().positions.after(torch.tensor([0]))
     many = start.select(torch.zeros(2000, dtype=torch.long))
     in_cpp, again = (random_results(many.copy(), seeded(0)) for _ in range(2))
     start.simulator.random_playouts = None

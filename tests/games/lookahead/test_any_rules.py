@@ -8,9 +8,9 @@ from open_spiel.python.policy import TabularPolicy
 
 from c4ppo import Agent, BatchedGame, load_player, make_env, with_search
 from c4ppo.agents.players.choosers import chooser_of
-from c4ppo.agents.players.player import Turn
 from c4ppo.envs.backends.openspiel_names import load_rules
 from c4ppo.envs.make import game_of
+from c4ppo.envs.turn import Turn
 from c4ppo.evaluation.best_response import as_openspiel_policy, half_nash_conv
 from c4ppo.evaluation.solving import new_walk
 from c4ppo.games.lookahead import minimax, tree_search
@@ -49,7 +49,7 @@ def test_solver_adds_up_payoffs_through_repeated_turns(plies):
 
 
 def test_minimax_counts_what_is_paid_within_its_depth():
-    start = Turn.of(make_env(Coins((1, 6, 2, 3)))).positions
+    start = make_env(Coins((1, 6, 2, 3))).turn().positions
     scores = [minimax.minimax_scores(start, depth)[0] * Coins.max_payoff for depth in (1, 2)]
     assert torch.cat(scores).tolist() == pytest.approx([1, 3, 1 + 6, 3 - 2])
 
@@ -89,13 +89,13 @@ def test_minimax_equals_a_recursion_over_openspiels_states(name, plies):
 @pytest.mark.parametrize(("probability", "move"), [(0.3, 0), (0.5, 1)])
 def test_search_weighs_chance_and_does_not_foresee_it(name, probability, move):
     env = make_env(Bet(probability), 64, seed=0)
-    assert moves_of(player_for(name, env.game), Turn.of(env)) == [move] * 64
+    assert moves_of(player_for(name, env.game), env.turn()) == [move] * 64
     assert env.step(torch.ones(64, dtype=torch.long))[0].unique().tolist() == [-1, 1]
 
 
 @pytest.mark.parametrize(("probability", "value", "proven"), [(0.75, 0.5, None), (1.0, 1, "win")])
 def test_a_bet_that_wins_on_average_is_no_proven_win(probability, value, proven):
-    turn = Turn.of(make_env(Bet(probability)))
+    turn = make_env(Bet(probability)).turn()
     [result] = player_for("search", turn.game).search(turn)
     assert (result.value, result.proven) == (value, proven)
 
@@ -113,7 +113,7 @@ def test_search_takes_a_small_sure_loss_before_a_large_likely_one():
             is_first = state[0] == 0
             return (state[0] + 1,), is_first * (-0.2 - 0.7 * actions), is_first & (actions == 0)
 
-    start = Turn.of(make_env(Ordeal)).positions
+    start = make_env(Ordeal).turn().positions
     [result] = tree_search.search(start, tree_search.by_playouts(seeded(0)), 50)
     assert (result.move, result.proven) == (0, None)
 
@@ -121,7 +121,7 @@ def test_search_takes_a_small_sure_loss_before_a_large_likely_one():
 @pytest.mark.parametrize("game", [KuhnPoker, "phantom_ttt", Cards])
 @pytest.mark.parametrize("name", ["minimax:1", "mcts:2", "perfect", "search"])
 def test_nobody_looks_ahead_where_something_is_hidden(game, name):
-    turn = Turn.of(make_env(game))
+    turn = make_env(game).turn()
     assert turn.positions is None
     with pytest.raises(InputError, match="hides from a player"):
         player_for(name, turn.game)(turn)
@@ -130,7 +130,7 @@ def test_nobody_looks_ahead_where_something_is_hidden(game, name):
 
 
 def test_only_tree_search_looks_past_chance():
-    turn = Turn.of(make_env(Bet))
+    turn = make_env(Bet).turn()
     for name in ("minimax:1", "perfect"):
         with pytest.raises(InputError, match="can't weigh the chance events"):
             load_player(name)(turn)
@@ -144,7 +144,7 @@ def test_chance_inside_a_pettingzoo_game_is_not_foreseen(name):
         (env := Cards()).metadata["hidden_information"] = False
         return env
 
-    turn = Turn.of(make_env(open_cards))
+    turn = make_env(open_cards).turn()
     with pytest.raises(InputError, match="would foresee the chance events"):
         player_for(name, turn.game)(turn)
 

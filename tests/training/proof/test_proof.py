@@ -8,11 +8,11 @@ import torch
 from c4ppo import Agent, Config, Trainer, exploitability, load_metrics, make_env, train
 from c4ppo.evaluation.solving import blunders, seats_that_need_not_lose
 from c4ppo.games.connect.exact import solve
-from c4ppo.training import open_run
+from c4ppo.training.components.proof import storing, walks
+from c4ppo.training.components.proof.corrections import margin_loss
+from c4ppo.training.components.proof.walks import find
 from c4ppo.training.interrupts import Interrupted
-from c4ppo.training.proof import storing, walks
-from c4ppo.training.proof.corrections import margin_loss
-from c4ppo.training.proof.walks import find
+from c4ppo.training.run import Run
 from tests.helpers import TINY, assert_same_run, flags, opinionated, tiny
 
 
@@ -163,8 +163,7 @@ GROWING = {"env_id": "c4-4x5", "network": "mlp-small", "prove": True, "walk_posi
 def test_walk_that_grows_ends_with_the_runs_time_and_leaves_a_verdict(monkeypatch, plies_in_time):
     monkeypatch.setattr(walks, "_FEW_LOSSES", 10**9)  # it would grow until it is complete
     plies = before_each_ply(monkeypatch, lambda _: None)
-    monkeypatch.setattr(open_run, "_now", lambda: 1e-3 + 100 * (len(plies) > plies_in_time))
-    monkeypatch.setattr(open_run.Run, "seconds", lambda run: run.own_seconds() + 1e-3)
+    monkeypatch.setattr(Run, "own_seconds", lambda _: 1e-3 + 100 * (len(plies) > plies_in_time))
     length = {"max_seconds": 10, "total_timesteps": Config().total_timesteps}
     rows = load_metrics(train(tiny(**GROWING, **length)))
     assert len(rows) == 2 and rows[-1]["walk/positions"] and not rows[-1]["walk/complete"]

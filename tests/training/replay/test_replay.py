@@ -7,9 +7,9 @@ from c4ppo.games.connect.notation import pad_moves, read_moves
 from c4ppo.games.connect.rules import STANDARD
 from c4ppo.games.game import write_moves
 from c4ppo.support.errors import InputError
-from c4ppo.training.replay import imitation, sources
-from c4ppo.training.replay.memory import Memory
-from c4ppo.training.replay.replay import Replay
+from c4ppo.training.components.replay import imitation, sources
+from c4ppo.training.components.replay.memory import Memory
+from c4ppo.training.components.replay.replay import Replay
 from tests.helpers import Linear, assert_same_run, scripted_agent, small
 
 

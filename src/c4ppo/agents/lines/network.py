@@ -4,8 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from c4ppo.agents.built_in import BuiltInNetwork, is_unchanged, output_layer
-from c4ppo.agents.distribution import MASKED
+from c4ppo.agents.built_in import BuiltInNetwork, is_exactly_built_in, output_layer
 from c4ppo.agents.lines.autograd import run_kernels, weights_of
 from c4ppo.agents.lines.evaluator import LinesEvaluator
 from c4ppo.agents.lines.features.layout import (
@@ -18,6 +17,7 @@ from c4ppo.agents.lines.features.line_features import LineFeatures
 from c4ppo.agents.lines.kernels.arrays import FLAG_GAIN
 from c4ppo.agents.lines.kernels.product import LANES
 from c4ppo.agents.lines.mirrored import FromPairs, IntoPairs, swapped_halves
+from c4ppo.collect.distribution import MASKED
 from c4ppo.games.connect.game import ConnectGame
 from c4ppo.support import devices
 from c4ppo.support.kernels import can_compile
@@ -79,7 +79,7 @@ class LinesNetwork(BuiltInNetwork):
             and len(self.blocks) > 0
             and self.mix_column.in_features % LANES == 0
             and self.column_scales.dtype == torch.float32
-            and is_unchanged(self)
+            and is_exactly_built_in(self)
         )
 
     def in_torch(self, features: Tensor) -> tuple[Tensor, Tensor]:

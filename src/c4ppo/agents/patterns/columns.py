@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from c4ppo.agents.built_in import BuiltInNetwork, output_layer
-from c4ppo.agents.distribution import MASKED
 from c4ppo.agents.patterns.table import (
     MOST_PATTERNS,
     PatternTable,
@@ -16,6 +15,7 @@ from c4ppo.agents.patterns.table import (
     straight_runs,
 )
 from c4ppo.agents.planes import connect_planes
+from c4ppo.collect.distribution import MASKED
 
 _MOVERS, _OPPONENTS, _LANDING, _OWN_ROW, _OTHER_ROW = _STATES = range(5)
 """What a cell can be. Of the empty cells, those above the landing cell go by whose row it is."""

@@ -1,7 +1,7 @@
 """Which reference players a game can afford. They all draw their moves, so their games differ."""
 
-from c4ppo.envs.make import simulator_of
 from c4ppo.envs.samples import size_of
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.game import Game
 
 _GAMES_OF_A_MATCH, _SECONDS_FOR_A_MATCH = 128, 0.5
@@ -10,8 +10,8 @@ _SECONDS_FOR_MCTS = 30
 
 def baselines_of(game: Game) -> tuple[str, ...]:
     """The cheap fixed players that every run meets, from the weakest up, so that runs compare."""
-    if game.extras.solve:
-        return "random", "greedy", "minimax:2", "minimax:4"
+    if game.extras.baselines:
+        return game.extras.baselines
     is_slow_to_branch = game.own_rules and not game.is_batched  # it may have to be replayed
     if game.has_hidden_information or game.has_chance or is_slow_to_branch:
         return "random", "greedy"
@@ -23,8 +23,8 @@ def baselines_of(game: Game) -> tuple[str, ...]:
 
 def ladder_of(game: Game) -> tuple[str, ...]:
     """Those that `eval` plays: the first and the last baselines, and as much search as is quick."""
-    if game.extras.solve:
-        return "random", "greedy", "minimax:4", "mcts:1000"
+    if game.extras.ladder:
+        return game.extras.ladder
     baselines, size = baselines_of(game), size_of(game)
     moves_for_a_playout = _GAMES_OF_A_MATCH * size.length**2 / 4
     affordable = _SECONDS_FOR_MCTS * simulator_of(game).moves_a_second / moves_for_a_playout

@@ -10,19 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c4ppo.agents import distribution
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import agent_of, is_built_in, label_of
 from c4ppo.agents.players.mixture import Mixture
-from c4ppo.agents.players.player import Player, Turn, ask
+from c4ppo.agents.players.player import Player, ask
 from c4ppo.agents.players.reference import MctsPlayer
 from c4ppo.agents.players.search import SearchPlayer, own_evaluator
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.agents.proof import Proof
-from c4ppo.agents.stored import answers_of
+from c4ppo.agents.stored import what_else_decides
+from c4ppo.collect import distribution
 from c4ppo.envs.illegal_moves import is_legal
 from c4ppo.envs.make import make_env
-from c4ppo.envs.samples import sample_positions
+from c4ppo.envs.turn import Turn
 from c4ppo.games.game import Game
 from c4ppo.games.lookahead.walk import Chooser, Walk
 from c4ppo.games.positions import Positions
@@ -32,7 +32,7 @@ from c4ppo.support.progress import Progress
 from c4ppo.support.seeding import seeded
 
 T = TypeVar("T")
-_POSITIONS_AT_ONCE, _ROUNDING = 2048, 1e-3
+_POSITIONS_AT_ONCE = 2048
 
 
 class _WatchedTurn(Turn):
@@ -59,11 +59,11 @@ class NetworkOnWalk:
     def __init__(self, agent: Agent, game: Game) -> None:
         self._agent = agent
         # It gives a position the same bits in any batch.
-        self._evaluator = own_evaluator(agent) if game.extras.graph and can_compile() else None
+        self._evaluator = own_evaluator(agent) if can_compile() else None
 
     def answers(self, positions: Positions) -> Answers:
         agent, legal = self._agent, positions.legal()
-        if self._evaluator:
+        if self._evaluator and positions.simulator.has_bitboards:
             logits, values = self._evaluator(torch.stack(positions.state, 1).numpy())
             logits = distribution.masked(torch.from_numpy(logits), legal).numpy()
             return Answers(logits, logits.argmax(1), values)
@@ -123,12 +123,8 @@ def answers_by_position(player: Player) -> bool:
     """
     if not is_built_in(player):
         return False
-    if not (agent := agent_of(player)) or not agent.network_source:
-        return True
-    obs, mask = sample_positions(agent.game)
-    half = len(obs) // 2
-    again = answers_of(agent, obs[:half], mask[:half], seed=1)
-    return again.allclose(answers_of(agent, obs, mask)[:half], _ROUNDING, _ROUNDING)
+    agent = agent_of(player)
+    return not (agent and what_else_decides(agent))
 
 
 def is_certain(player: Player, game: Game) -> bool:
@@ -139,7 +135,7 @@ def is_certain(player: Player, game: Game) -> bool:
         return False
     if is_built_in(player):
         return isinstance(player, SearchPlayer) and not player.seconds
-    _, tells_probabilities = ask(player, Turn.of(make_env(game, seed=0)))
+    _, tells_probabilities = ask(player, make_env(game, seed=0).turn())
     return not tells_probabilities
 
 

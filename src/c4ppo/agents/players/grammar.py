@@ -33,7 +33,7 @@ from c4ppo.agents.weights_files import (
 from c4ppo.ratings.mixtures import stored_mixture
 from c4ppo.support.errors import InputError, suggestion
 from c4ppo.support.files import locate, user_path
-from c4ppo.support.own_code import is_reference, load_code, name_of, running
+from c4ppo.support.own_code import is_class, is_reference, load_code, name_of, running
 from c4ppo.support.settings import whole
 from c4ppo.support.storage import StateDict, load_tree
 
@@ -120,7 +120,7 @@ def own_player(code: str | Player) -> Player:
         return load_bot(code)
     player = load_code(code)
     with running(f"the player {name_of(code)}"):
-        return as_player(player() if isinstance(player, type) else player, sample=True)
+        return as_player(player() if is_class(player) else player, sample=True)
 
 
 def player_name(name_or_path: str | PathLike[str]) -> str:

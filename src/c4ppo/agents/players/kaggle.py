@@ -15,7 +15,8 @@ from torch import Tensor
 
 from c4ppo.agents.players.bot_process import Answer, Request
 from c4ppo.agents.players.bot_runners import PROCESS_ENDED, FileRunner, Runner, run_function
-from c4ppo.agents.players.player import Bot, Player, Turn
+from c4ppo.agents.players.player import Bot, Player
+from c4ppo.envs.turn import Turn
 from c4ppo.games.connect.game import require_board
 from c4ppo.games.connect.position import Position
 from c4ppo.games.game import NO_MOVE

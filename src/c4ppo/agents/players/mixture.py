@@ -11,8 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from c4ppo.agents.players.player import Player, Turn, ask
-from c4ppo.envs.make import simulator_of
+from c4ppo.agents.players.player import Player, ask
+from c4ppo.envs.simulators import simulator_of
+from c4ppo.envs.turn import Turn
 from c4ppo.games.game import Game
 from c4ppo.games.positions import Positions, padded
 from c4ppo.support.errors import InputError

@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from c4ppo.agents.players.player import Turn
-from c4ppo.envs.make import game_of, simulator_of
+from c4ppo.envs.make import game_of
+from c4ppo.envs.simulators import simulator_of
+from c4ppo.envs.turn import Turn
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.games.lookahead.best_response import sequence_form
 from c4ppo.support.errors import InputError

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from c4ppo.agents.players.player import Turn, uniform_over
+from c4ppo.agents.players.player import uniform_over
 from c4ppo.envs.make import make_env
+from c4ppo.envs.turn import Turn
 from c4ppo.games.answers import UNSOLVED
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import Game

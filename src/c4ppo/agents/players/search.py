@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.built_in import BuiltInNetwork, is_unchanged
-from c4ppo.agents.players.player import Turn
+from c4ppo.agents.built_in import BuiltInNetwork, is_exactly_built_in
 from c4ppo.agents.players.within_proof import proofs_moves
+from c4ppo.envs.turn import Turn
 from c4ppo.games.answers import SearchResult
 from c4ppo.games.game import NO_MOVE
 from c4ppo.games.lookahead import tree_search
@@ -23,7 +23,7 @@ MAX_SIMULATIONS, MAX_SECONDS = 100_000_000, 3600
 def own_evaluator(agent: Agent) -> Any:
     """`BuiltInNetwork.evaluator`, if there is one that computes the same as this agent does."""
     network = agent.network
-    is_plain = isinstance(network, BuiltInNetwork) and is_unchanged(agent)
+    is_plain = isinstance(network, BuiltInNetwork) and is_exactly_built_in(agent)
     return network.evaluator() if is_plain else None  # type: ignore[operator]
 
 
@@ -74,7 +74,7 @@ class SearchPlayer:
         if self.simulations:
             return new_searcher(self.simulations, None)(turn.moves, self._ask_network, in_kernels)
         weights = [weight.detach().flatten().cpu() for weight in self.agent.parameters()]
-        now = torch.cat([torch.tensor([is_unchanged(self.agent)]), *weights])
+        now = torch.cat([torch.tensor([is_exactly_built_in(self.agent)]), *weights])
         before, searcher = self._idle.pop() if self._idle else (now, None)
         if searcher is None or not before.equal(now):
             searcher = new_searcher(None, self.seconds)

@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.players.player import HasTable, Player, Turn, ask, uniform_over
+from c4ppo.agents.players.player import HasTable, Player, ask, uniform_over
+from c4ppo.envs.turn import Turn
 from c4ppo.envs.views import Views, views_of
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.support.errors import InputError

@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from c4ppo.agents import distribution
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.players.player import Turn
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.agents.proof import NEAR_TIE, Proof
-from c4ppo.envs.make import simulator_of
+from c4ppo.collect import distribution
+from c4ppo.envs.simulators import simulator_of
+from c4ppo.envs.turn import Turn
 from c4ppo.games.game import NO_MOVE, SEATS
 from c4ppo.games.positions import Positions, without_padding
 

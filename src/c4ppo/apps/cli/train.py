@@ -11,10 +11,12 @@ from c4ppo.apps.cli.progress import train_with_progress
 from c4ppo.apps.report.mixtures import better_player, comparison
 from c4ppo.apps.report.scales import MIXTURE_EXPLOITABILITY, rating_misleads
 from c4ppo.apps.report.write_report import write_report
+from c4ppo.apps.web.answers import can_draw
 from c4ppo.evaluation.exploitability import describe, exploitability
 from c4ppo.games.game import SEATS, write_moves
 from c4ppo.support.intervals import Z_95
 from c4ppo.support.settings import choices
+from c4ppo.training.components.proof.training import ProofTraining
 from c4ppo.training.config import GROUPS, Config, layered
 from c4ppo.training.config_file import read_config, shipped_configs
 from c4ppo.training.folder import REPORT_FILE
@@ -113,7 +115,7 @@ def _next_commands(config: Config, *, is_exact: bool) -> list[list[str]]:
     commands = [["exploit", "--method", "exact"]] if is_exact else []
     if (game.has_hidden_information or config.psro) and not is_exact:
         commands += [["exploit", "--opening-moves", "0"] if game.allows_openings else ["exploit"]]
-    if game.extras.solve:
+    if can_draw(game):
         commands += [["play", "--web"], ["eval"], ["analyze", *_sample_moves(game.num_actions)]]
     elif game.has_hidden_information or game.has_chance:
         commands += [["play"]]
@@ -125,8 +127,10 @@ def _next_commands(config: Config, *, is_exact: bool) -> list[list[str]]:
 def _proof_as_json(state: TrainingState) -> dict[str, Any]:
     if proof := state.agent.proof:
         return {"proven": True, "stored_moves": proof.stored_moves} | proof.seats
-    history = state.proof.history
-    return {"proven": history.is_proven} | history.best["seats"] if history.best else {}
+    for component in state.components:
+        if isinstance(component, ProofTraining) and (best := component.history.best):
+            return {"proven": component.history.is_proven} | best["seats"]
+    return {}
 
 
 def _walked_again(proof: dict[str, Any], state: TrainingState) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def export_agent(
         warnings.warn(f"only the player's network is exported{advice}", stacklevel=2)
     if env_id:
         agent, loaded_game = agent.frozen(), agent.game
-        agent.game = game_to_play(loaded, env_id).covering(agent.game.payoff_scale)
+        agent.game = game_to_play(loaded, env_id)
         if agent.game != loaded_game:  # the proof is for other rules
             agent.proof = None
     if format == "kaggle":

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.distribution import masked_log_probs
 from c4ppo.agents.players.kaggle import EXPORT_MARK
 from c4ppo.agents.players.search import own_evaluator
 from c4ppo.apps.export import connectx
@@ -18,6 +17,7 @@ from c4ppo.apps.export.check import check_export
 from c4ppo.apps.export.graph import graph_arrays
 from c4ppo.apps.export.traced_evaluator import TRACED_BATCH, TracedEvaluator
 from c4ppo.apps.export.tracing import trace
+from c4ppo.collect.distribution import masked_log_probs
 from c4ppo.games.connect.batches import from_observations
 from c4ppo.games.connect.game import require_rules
 from c4ppo.games.connect.rules import STANDARD

@@ -21,6 +21,7 @@ from c4ppo.apps.report.scales import (
     MIXTURE_EXPLOITABILITY,
     RATING,
     name_among,
+    own_measures,
     scale_of,
 )
 from c4ppo.support.errors import InputError, suggestion
@@ -199,11 +200,12 @@ class MixtureWeights(Chart):
 
 
 def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
-    """The curves of the `metrics` that were asked for, and then the usual charts."""
+    """The curves of the `metrics` that were asked for, the user's measures, and the usual ones."""
     _check_logged(groups, metrics)
-    asked = {key: _CURVES.get(key, (key, "")) for key in metrics}
-    charts: list[Chart] = []
     every = [run for runs in groups.values() for run in runs]
+    own = own_measures(row for run in every for row in run.metrics)
+    asked = {key: _CURVES.get(key, (key, "")) for key in [*metrics, *own]}
+    charts: list[Chart] = []
     for key, (title, caption) in (asked | _CURVES).items():
         scales = dict.fromkeys(
             _scale_of(run, key) for run in every if len(curve_of(run, key).moves)

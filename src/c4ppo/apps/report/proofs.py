@@ -33,7 +33,7 @@ def walked_seats(folder: Path) -> tuple[str, ...]:
     """The seats that a run with `prove` walks. Only its checkpoint names them."""
     if not (path := folder / CHECKPOINT_FILE).is_file():
         return ()
-    best = load_tree(path, "checkpoint")["games"][0]["replay"]["holes"].get("best")
+    best = load_tree(path, "checkpoint")["games"][0]["components"].get("proof", {}).get("best")
     return tuple(best["seats"]) if best else ()
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.own_networks import MissingNetworkError, Networks
 from c4ppo.agents.players.grammar import as_player
-from c4ppo.agents.players.player import Turn, ask
+from c4ppo.agents.players.player import ask
 from c4ppo.agents.weights_files import ARCHIVE_FILE
 from c4ppo.apps.report.proofs import ends_unbeaten, walked_seats
 from c4ppo.apps.report.scales import identity_of, name_among, value_in
@@ -118,7 +118,7 @@ def _first_moves(archive: StateDict, names: list[str], network: Networks) -> Ten
         agents = [Agent.from_tree(archive["players"][name]["agent"], network) for name in names]
     except MissingNetworkError:
         return None
-    start = Turn.of(make_env(replace(game, own_rules=False), seed=0))
+    start = make_env(replace(game, own_rules=False), seed=0).turn()
     return torch.cat([ask(as_player(agent, sample=True), start)[0] for agent in agents])
 
 

@@ -1,6 +1,6 @@
 """Which runs' numbers can be compared, and which would mislead."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from c4ppo.apps.report.proofs import LOST
@@ -22,6 +22,11 @@ def value_in(row: Metrics, name: str) -> Any:
     return row.get(name)
 
 
+def own_measures(rows: Iterable[Iterable[str]]) -> list[str]:
+    """The names under which a user's `measure` has logged its figures."""
+    return list(dict.fromkeys(name for row in rows for name in row if name.startswith("measures/")))
+
+
 def identity_of(game: Game) -> tuple[Game, str | None]:
     """Equal for the same game. Two games of the user's own may share a name and a board."""
     return game, game.source
@@ -32,7 +37,8 @@ def scale_of(key: str, game: Game, settings: Mapping[str, Any]) -> tuple[Any, ..
     if key == RATING:
         return *identity_of(game), settings["anchor"], settings["anchor_mu"]
     of_one_game = MISTAKES, EXACT_EXPLOITABILITY, MIXTURE_EXPLOITABILITY, LOWER_BOUND, LOST
-    return identity_of(game) if key in (*of_one_game, EXPLOITABILITY) else ()
+    is_of_one_game = key in (*of_one_game, EXPLOITABILITY) or key.startswith("measures/")
+    return identity_of(game) if is_of_one_game else ()
 
 
 def rating_misleads(game: Game, rows: Sequence[Metrics]) -> bool:

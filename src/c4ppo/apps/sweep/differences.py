@@ -46,13 +46,14 @@ class Difference(NamedTuple):
 def paired_differences(experiment: Experiment, finished: Sequence[Measured]) -> list[Difference]:
     """One for each variant but the first, and each measure in which the two can be compared."""
     first, *others = experiment.variants
+    names = names_of_measures(experiment, [measures for _, measures in finished])
     differences: list[Difference] = []
     for panel in experiment.panels:
         baseline = _by_seed(finished, panel, first)
         for variant in others:
             runs = _by_seed(finished, panel, variant)
             pairs = [(run, baseline[seed]) for seed, run in runs.items() if seed in baseline]
-            found = (_difference(name, pairs) for name in names_of_measures(experiment))
+            found = (_difference(name, pairs) for name in names)
             differences += filter(None, found)
     return differences
 
@@ -69,7 +70,7 @@ def _difference(name: str, pairs: list[tuple[Measured, Measured]]) -> Difference
     gaps = {
         trial.seed: value - base
         for (trial, measures), (_, baseline) in pairs
-        if (value := measures[name]) is not None and (base := baseline[name]) is not None
+        if (value := measures.get(name)) is not None and (base := baseline.get(name)) is not None
     }
     if not gaps or not _are_plain_numbers(name, [run for pair in pairs for _, run in pair]):
         return None

@@ -24,7 +24,7 @@ from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import check_can_write, user_path, write_atomically
 from c4ppo.support.migrations import DEFAULTS_OF_0_1
-from c4ppo.support.own_code import is_reference, load_code
+from c4ppo.support.own_code import Reference, is_reference, load_code
 from c4ppo.support.settings import OWN_CODE
 from c4ppo.support.storage import VERSIONS, checksum
 from c4ppo.training.config import Config
@@ -127,7 +127,7 @@ def checksum_of_weights(player: Player) -> str:
 
 def _of_code(reference: str) -> str:
     """Of its file, and of all that this imports from its own folder or the working one."""
-    place = reference.partition(":")[2] if names_bot(reference) else reference.rpartition(":")[0]
+    place = reference.partition(":")[2] if names_bot(reference) else Reference.read(reference).place
     is_file = place.lower().endswith(".py")
     load_code(reference) if not names_bot(reference) else load_player(reference)  # names any fault
     file = user_path(place) if is_file else Path(inspect.getfile(import_module(place)))

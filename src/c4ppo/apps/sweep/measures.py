@@ -1,7 +1,7 @@
 """The columns of a sweep's table: one number from each run, and a summary over the seeds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from c4ppo.apps.report.scales import (
     MISTAKES,
     MIXTURE_EXPLOITABILITY,
     RATING,
+    own_measures,
     value_in,
 )
 from c4ppo.apps.report.sweeps import cut_at_stop, reached
@@ -40,8 +41,9 @@ _DEFAULTS = (
 )
 
 
-def names_of_measures(experiment: Experiment) -> Sequence[str]:
-    return experiment.measures or _DEFAULTS
+def names_of_measures(experiment: Experiment, rows: Iterable[Iterable[str]] = ()) -> Sequence[str]:
+    """By default, the user's own measures that are in these rows come before the usual ones."""
+    return experiment.measures or [*own_measures(rows), *_DEFAULTS]
 
 
 def metric_of(name: str) -> str:
@@ -70,7 +72,7 @@ def named_metrics(experiment: Experiment) -> set[str]:
 
 def measures_of(experiment: Experiment, rows: list[Metrics], *, tries_proof: bool) -> Measures:
     """Those that a run's metrics tell. A walk's count comes with whether the walk was whole."""
-    names = names_of_measures(experiment)
+    names = names_of_measures(experiment, rows)
     names = [*names, COMPLETE] if LOST in names else names
     measures = {name: _measure(experiment, name, rows) for name in names}
     if PROVEN in names:

@@ -21,15 +21,16 @@ def means_table(experiment: Experiment, finished: Sequence[Measured], misrated: 
         misrated: The variants whose rating is left out unless `measures` asks for it.
     """
     cells: dict[str, dict[str, str]] = {}
+    every = names_of_measures(experiment, [measures for _, measures in finished])
     for label in dict.fromkeys(trial.label for trial, _ in finished):
         seeds = [measures for trial, measures in finished if trial.label == label]
         cells[label] = {"seeds": str(len(seeds))}
-        cells[label] |= {name: _mean(name, seeds) for name in names_of_measures(experiment)}
+        cells[label] |= {name: _mean(name, seeds) for name in every}
         if label in misrated and not experiment.measures:
             cells[label][RATING] = _EMPTY
     names = experiment.measures or [
         name
-        for name in names_of_measures(experiment)
+        for name in every
         # After PSRO the last network is a poor player, and elsewhere it is `exploitability` again.
         if name != EXACT_EXPLOITABILITY and any(row[name] != _EMPTY for row in cells.values())
     ]
@@ -64,7 +65,7 @@ def differences_table(differences: Sequence[Difference], means: Rows) -> Rows:
 
 
 def _mean(name: str, seeds: Sequence[Measures]) -> str:
-    values = [seed[name] for seed in seeds]
+    values = [seed.get(name) for seed in seeds]
     if name == LOST and any(seed[COMPLETE] == 0 for seed in seeds):
         known = [value for value in values if value is not None]
         return f"at least {with_margin(name, sum(known) / len(known), None)}"

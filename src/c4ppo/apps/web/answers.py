@@ -15,7 +15,7 @@ from c4ppo.evaluation.files.games import read_game_on
 from c4ppo.evaluation.opinions import adviser, best_network, choose_move, consult, turn_after
 from c4ppo.evaluation.review import review
 from c4ppo.games.connect.exact import require_solver
-from c4ppo.games.connect.game import require_rules
+from c4ppo.games.connect.game import ConnectGame, require_rules
 from c4ppo.games.connect.notation import pad_moves, read_moves
 from c4ppo.games.connect.position import Position
 from c4ppo.games.game import Game
@@ -36,6 +36,10 @@ class Question(BaseModel):
     strength: Strength = Strength.NORMAL
     forfeited: bool = False
     """For a review: whether the player to move has forfeited."""
+
+
+def can_draw(game: Game) -> bool:
+    return isinstance(game, ConnectGame) and game.has_plain_rules
 
 
 class Answers:

@@ -9,7 +9,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from c4ppo.agents.players.kaggle import names_bot
-from c4ppo.envs.make import find_game, named_game
+from c4ppo.envs.make import find_game
+from c4ppo.envs.simulators import named_game
 from c4ppo.evaluation.matches import MatchResult
 from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
@@ -131,7 +132,7 @@ def write_record(path: Path, result: MatchResult, names: tuple[str, str]) -> Non
             opening_length=int(opening),
             probabilities=[None if math.isnan(p) else p for p in chances[played].tolist()],
             result=(-1) ** seat_of_a * int(outcome),
-            payoff=(-1) ** seat_of_a * float(payoff) if result.game.payoff_scale != 1 else None,
+            payoff=(-1) ** seat_of_a * float(payoff) if result.has_payoffs else None,
             chance_seed=int(seed) if result.game.has_chance else None,
         )
         lines.append(json.dumps(game.model_dump(exclude_none=True)) + "\n")

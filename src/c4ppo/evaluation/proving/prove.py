@@ -69,7 +69,7 @@ def agent_to_prove(player: Player, env_id: "GameLike | None") -> tuple[Agent, Ga
         )
     game, copy = game_to_play(player, env_id), agent.frozen()
     if game != agent.game:
-        copy.game, copy.proof = game.covering(agent.game.payoff_scale), None
+        copy.game, copy.proof = game, None
     return copy, game
 
 

@@ -81,6 +81,8 @@ def _extras(rules: Rules, has_plain_rules: bool) -> Extras:
     return replace(
         of_the_board,
         sensible_moves=partial(batches.sensible_moves, rules),
+        baselines=("random", "greedy", "minimax:2", "minimax:4"),
+        ladder=("random", "greedy", "minimax:4", "mcts:1000"),
         solve=partial(exact.solve, rules),
         require_solver=partial(exact.require_solver, rules=rules),
         first_seats_outcome=partial(blunders.first_seats_outcome, rules),

@@ -15,6 +15,8 @@ from c4ppo.games.simulator import Simulator
 class ConnectFour(Simulator):
     """Its state is a `Board`."""
 
+    has_bitboards = True
+
     def __init__(self, game: Game, rules: Rules, device: torch.device) -> None:
         self.rules = rules
         # Bound methods here would make a cycle, and leave tensors to the garbage collector.

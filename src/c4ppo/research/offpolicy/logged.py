@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from c4ppo.agents.distribution import pick
 from c4ppo.agents.players.grammar import agent_of
-from c4ppo.agents.players.player import Player, Turn, ask
+from c4ppo.agents.players.player import Player, ask
+from c4ppo.collect.distribution import pick
 from c4ppo.collect.stepping import Table, play_games
 from c4ppo.envs.illegal_moves import is_legal
 from c4ppo.envs.make import make_env
+from c4ppo.envs.turn import Turn
 from c4ppo.evaluation.files.records import RecordedGame, game_of_record
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.support.errors import InputError

@@ -1,24 +1,32 @@
 """`PartState`: what one of the user's parts has to get back on a resume."""
 
 import inspect
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import nn
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.own_networks import Networks
+from c4ppo.league.archive import Archive
 from c4ppo.support.errors import InputError
-from c4ppo.support.own_code import running
+from c4ppo.support.own_code import running, without_arguments
 from c4ppo.support.storage import StateDict, checksum
 from c4ppo.training.own_state.decoding import Decoder
 from c4ppo.training.own_state.encoding import GENERATORS, Encoder, attributes_of, has_state
 
 
+class Surroundings(NamedTuple):
+    """What a run lends to a part, and saves itself."""
+
+    agent: Agent
+    archive: Archive
+    network: Networks
+    """The user's own, for the agents that a part keeps."""
+
+
 def holder_of(part: Any) -> Any:
     """The object whose attributes a part works with."""
-    while isinstance(part, partial):
-        part = part.func
+    part = without_arguments(part)
     return part.__self__ if inspect.ismethod(part) else part
 
 
@@ -31,9 +39,9 @@ class PartState:
         problems: Why a resume would not be exact, each as the end of a sentence about the part.
     """
 
-    def __init__(self, title: str, part: Any, agent: Agent, network: Networks) -> None:
-        self.title, self._holder, self._agent = title, holder_of(part), agent
-        self._network = network
+    def __init__(self, title: str, part: Any, around: Surroundings) -> None:
+        self.title, self._holder = title, holder_of(part)
+        self._agent, self._archive, self._network = around
         self.problems: list[str] = []
         # A lazy layer has no weights yet, so only the others are looked at here.
         plain = [name for name, value in self._attributes().items() if not _is_drawn(value)]
@@ -106,7 +114,9 @@ class PartState:
         """Each of these attributes, and what in it can't be saved."""
         agent, attributes, found = self._agent, self._attributes(), {}
         for name in names:
-            encode = Encoder(self._holder, *agent.modules(), *agent.parameters(), *agent.buffers())
+            encode = Encoder(
+                self._holder, self._archive, *agent.modules(), *agent.parameters(), *agent.buffers()
+            )
             with running(f"saving {name} of {self.title}"):
                 found[name] = encode(attributes[name]), encode.unsaved
         return found

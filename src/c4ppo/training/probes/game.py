@@ -6,9 +6,9 @@ from torch import Tensor
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env
 from c4ppo.games.game import Game
+from c4ppo.support.answers import Answers, are_alike
 from c4ppo.support.seeding import seeded
 from c4ppo.support.storage import StateDict
-from c4ppo.training.probes.answers import Answers, are_alike
 
 _GAMES = 32
 

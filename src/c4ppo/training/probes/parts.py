@@ -10,24 +10,25 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import is_built_in
 from c4ppo.agents.players.player import Bot
 from c4ppo.collect.data import RolloutData
-from c4ppo.support.own_code import is_code, load_code, name_of
+from c4ppo.support.answers import Answers, are_alike
+from c4ppo.support.errors import ChangedPartError
+from c4ppo.support.own_code import is_class, is_code, load_code, name_of, without_arguments
 from c4ppo.support.storage import StateDict
 from c4ppo.training.actor import rollout_from_tree, rollout_to_tree
 from c4ppo.training.config import Config
 from c4ppo.training.own_parts import OwnParts
 from c4ppo.training.own_state.outside import outside_checksums
-from c4ppo.training.own_state.part_state import PartState
+from c4ppo.training.own_state.part_state import PartState, Surroundings
 from c4ppo.training.probes import questions
-from c4ppo.training.probes.answers import Answers, ChangedPartError, are_alike
 from c4ppo.training.probes.game import difference_in, probe_game
-from c4ppo.training.probes.trial import copy_of_agent, copy_of_part, repeatable
+from c4ppo.training.probes.trial import copy_of_part, repeatable, stand_ins_for
 
-Question = Callable[[Any, Agent, RolloutData], Answers]
+Question = Callable[[Any, Surroundings, RolloutData], Answers]
 _QUESTIONS: dict[str, Question] = {
+    "objective": questions.ask_loss,
     "extra_loss": questions.ask_loss,
     "reward_bonus": questions.ask_bonus,
     "matchmaking": questions.ask_matchmaking,
@@ -49,7 +50,7 @@ def take_probes(parts: OwnParts) -> StateDict:
     if _has_game_to_check(config):
         probes["game"] = probe_game(config.game)
     if subjects := _subjects(parts):
-        agent = copy_of_agent(parts.agent)
+        agent = stand_ins_for(parts.around).agent
         with repeatable():
             data = questions.trial_rollout(agent)
         start = {"weights": agent.network.state_dict(), "rollout": rollout_to_tree(data)}
@@ -99,9 +100,9 @@ def _subjects(parts: OwnParts) -> dict[str, _Subject]:
     """The parts to probe, by key. A network is left out, since its weights have their own probe."""
     config, subjects = parts.config, {}
     for setting, question in _QUESTIONS.items():
-        if (part := getattr(parts, setting)) is not None:
+        if (part := parts.made.get(setting)) is not None:
             given = getattr(config, setting)
-            is_new = isinstance(load_code(given), type)
+            is_new = is_class(load_code(given))
             subjects[setting] = _Subject(f"{setting} {name_of(given)}", part, question, is_new)
     for name, player in parts.players.items():
         if not is_built_in(player):
@@ -115,7 +116,7 @@ def _has_game_to_check(config: Config) -> bool:
 
 
 def _may_change(part: object) -> bool:
-    return bool(getattr(part, "may_change", False))
+    return bool(getattr(without_arguments(part), "may_change", False))
 
 
 def _probe(subject: _Subject, parts: OwnParts, start: StateDict) -> StateDict | None:
@@ -171,16 +172,16 @@ class _Trial:
     """A copy of a part, beside a copy of the agent as the run began."""
 
     def __init__(self, subject: _Subject, parts: OwnParts, start: StateDict) -> None:
-        self.agent = copy_of_agent(parts.agent)
-        self.agent.network.load_state_dict(start["weights"])
-        self.part = copy_of_part(subject.part, parts.agent, self.agent)
+        self._around = stand_ins_for(parts.around, start["weights"])
+        self.part = copy_of_part(subject.part, parts.around, self._around)
         self._question, self._rollout = subject.question, start["rollout"]
-        self.state = PartState(subject.title, self.part, self.agent, parts.config.own_network)
+        self.state = PartState(subject.title, self.part, self._around)
 
     def answers(self, state: StateDict | None = None) -> Answers:
         state, rollout = copy.deepcopy((state, self._rollout))  # the part may write to them
         if state:
             self.state.load_state_dict(state)
         with repeatable():
-            answers = self._question(self.part, self.agent, rollout_from_tree(rollout, self.agent))
+            data = rollout_from_tree(rollout, self._around.agent)
+            answers = self._question(self.part, self._around, data)
         return [answer.detach().clone() for answer in answers]

@@ -9,18 +9,23 @@ from torch import Tensor
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.lineup import Lineup
 from c4ppo.agents.players.mixture import ask_as_new_games
-from c4ppo.agents.players.player import Turn
 from c4ppo.agents.players.simple import RandomPlayer
 from c4ppo.collect.data import RolloutData
-from c4ppo.collect.rollout import rollout
 from c4ppo.envs.make import make_env
+from c4ppo.envs.turn import Turn
 from c4ppo.league.admission import Candidate
 from c4ppo.league.matchmaking import Standings
-from c4ppo.ppo.extra_loss import extra_terms
+from c4ppo.learning.objectives.own import OwnFunction, OwnObjective
+from c4ppo.learning.public import rollout
+from c4ppo.ppo.batch import columns_of, prepare_batch
+from c4ppo.ppo.objective import Objective
+from c4ppo.ppo.settings import PpoSettings
+from c4ppo.support.answers import Answers
 from c4ppo.support.seeding import seeded
-from c4ppo.training.probes.answers import Answers
+from c4ppo.training.own_state.part_state import Surroundings
 
 _BOARDS, _STEPS, _POSITIONS = 16, 32, 64
+_FIXED_SETTINGS = PpoSettings(gamma=1, gae_lambda=0.7)
 _SNAPSHOTS, _CANDIDATES = 6, 32
 
 
@@ -31,33 +36,42 @@ def trial_rollout(agent: Agent) -> RolloutData:
     return replace(data, values=_wave(data.values))
 
 
-def ask_bonus(bonus: Any, _agent: Agent, data: RolloutData) -> Answers:
+def ask_bonus(bonus: Any, _around: Surroundings, data: RolloutData) -> Answers:
     with torch.no_grad():
         return [torch.as_tensor(bonus(data))]
 
 
 @torch.enable_grad()
-def ask_loss(loss: Any, agent: Agent, data: RolloutData) -> Answers:
+def ask_loss(loss: Any, around: Surroundings, data: RolloutData) -> Answers:
     """The loss, and its gradients with respect to the policy and the value."""
-    rows = data.trainable.nonzero()[:, 0]
+    agent, rows = around.agent, data.trainable.nonzero()[:, 0]
+    objective: OwnObjective | OwnFunction
+    if isinstance(loss, Objective):
+        objective = OwnObjective(loss, "objective", around.archive)
+        batch = prepare_batch(agent, data, [objective], _FIXED_SETTINGS)
+        minibatch = columns_of(0, batch.take(rows := batch.rows))
+    else:
+        objective, minibatch = OwnFunction(loss, agent, data), {"rows": rows}
     logits = (data.logits + _wave(data.logits))[rows].requires_grad_()
     values = (0.8 * data.values[rows] + 0.1).requires_grad_()
     prediction = agent(data.features[rows], data.action_masks[rows])
-    prediction = prediction._replace(log_probs=logits.log_softmax(1), values=values)
+    prediction = prediction._replace(
+        log_probs=logits.log_softmax(1), values=values / agent.payoff_scale
+    )
     # Adding 0 times each input gives a gradient even to a loss that ignores it.
     nothing = 0 * (logits.sum() + values.sum())
-    total = sum(extra_terms(loss, agent, data, rows, prediction).values(), nothing)
+    total = sum(dict(objective.loss(minibatch, prediction)).values(), nothing)
     return [total, *torch.autograd.grad(total, [logits, values])]
 
 
-def ask_player(player: Any, agent: Agent, data: RolloutData) -> Answers:
+def ask_player(player: Any, around: Surroundings, data: RolloutData) -> Answers:
     assert data.moves is not None
     rows = torch.linspace(0, len(data) - 1, _POSITIONS).long()
-    turn = Turn(agent.game, data.obs, data.action_masks, data.moves.long(), seeded(0))
+    turn = Turn(around.agent.game, data.obs, data.action_masks, data.moves.long(), seeded(0))
     return [ask_as_new_games(player, turn.select(rows))]
 
 
-def ask_matchmaking(rule: Any, _agent: Agent, _data: RolloutData) -> Answers:
+def ask_matchmaking(rule: Any, _around: Surroundings, _data: RolloutData) -> Answers:
     """Each snapshot's share of the games, in an archive of each size."""
     generator, answers = seeded(0), []
     for count in range(1, _SNAPSHOTS + 1):
@@ -69,7 +83,7 @@ def ask_matchmaking(rule: Any, _agent: Agent, _data: RolloutData) -> Answers:
     return answers
 
 
-def ask_admission(rule: Any, agent: Agent, _data: RolloutData) -> Answers:
+def ask_admission(rule: Any, around: Surroundings, _data: RolloutData) -> Answers:
     """Its verdicts on candidates whose numbers are spread evenly over their ranges."""
     generator, verdicts = seeded(0), []
     spread = [torch.randperm(_CANDIDATES, generator=generator) / _CANDIDATES for _ in range(4)]
@@ -77,7 +91,7 @@ def ask_admission(rule: Any, agent: Agent, _data: RolloutData) -> Answers:
         profile = {"random": 2 * score - 1, "step-0": 2 * against_newest - 1}
         # No real candidate is called step-0, so a rule that saves its candidates loses none.
         candidate = Candidate(
-            "step-0", 1000 + 2000 * rating, score, against_newest, profile, novelty, agent
+            "step-0", 1000 + 2000 * rating, score, against_newest, profile, novelty, around.agent
         )
         verdicts.append(bool(rule(candidate)))
     return [torch.tensor(verdicts)]

@@ -7,11 +7,16 @@ from contextlib import contextmanager
 from types import CellType, FunctionType
 from typing import Any
 
+import torch
 from torch import nn
 
-from c4ppo.agents.agent import Agent
 from c4ppo.agents.copying import deep_copy
+from c4ppo.league.archive import Archive
+from c4ppo.league.league import snapshot_name
+from c4ppo.ppo.objective import Objective
 from c4ppo.support.seeding import globally_seeded
+from c4ppo.support.storage import StateDict
+from c4ppo.training.own_state.part_state import Surroundings
 
 
 @contextmanager
@@ -21,17 +26,35 @@ def repeatable() -> Iterator[None]:
         yield
 
 
-def copy_of_agent(agent: Agent) -> Agent:
-    """A copy on the CPU, which takes gradients as the learner does."""
-    return agent.frozen().cpu().requires_grad_()
+def stand_ins_for(around: Surroundings, weights: StateDict | None = None) -> Surroundings:
+    """The agent and the archive as a run begins, on the CPU. This agent takes gradients too."""
+    agent = around.agent.frozen().cpu().requires_grad_()
+    agent.payoff_scale = agent.game.payoff_scale
+    if weights:
+        agent.network.load_state_dict(weights)
+    archive = Archive(agent.game)
+    archive.add(snapshot_name(0), agent)
+    return Surroundings(agent, archive, around.network)
 
 
-def copy_of_part(part: Any, agent: Agent, stand_in: Agent) -> Any:
-    """A copy of the part. Where the part holds the `agent`, the copy holds its `stand_in`."""
+def copy_of_part(part: Any, around: Surroundings, stand_ins: Surroundings) -> Any:
+    """Where the part holds the agent or the archive, the copy holds their stand-ins."""
     if isinstance(part, FunctionType):
         return _copy_of_function(part)
-    copied = deep_copy(part, {id(agent): stand_in, id(agent.network): stand_in.network})
-    return copied.cpu() if isinstance(copied, nn.Module) else copied
+    replaced = {
+        id(around.agent): stand_ins.agent,
+        id(around.agent.network): stand_ins.agent.network,
+        id(around.archive): stand_ins.archive,
+    }
+    return on_device(deep_copy(part, dict(replaced)), "cpu")
+
+
+def on_device(part: Any, device: torch.device | str) -> Any:
+    """Move a part that is a module, or the layers of an objective."""
+    for layer in [part, *vars(part).values()] if isinstance(part, Objective) else [part]:
+        if isinstance(layer, nn.Module):
+            layer.to(device)
+    return part
 
 
 def _copy_of_function(function: FunctionType) -> FunctionType:

@@ -1,15 +1,18 @@
 """Self-imitation (Oh et al., 2018): making the moves of one's own past wins more likely."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from c4ppo.agents import distribution
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.players.player import Turn
+from c4ppo.collect import distribution
+from c4ppo.collect.data import RolloutData
+from c4ppo.collect.protocols import Prediction
 from c4ppo.envs.env import Env
-from c4ppo.training.replay.memory import Memory, any_below, first_moves
+from c4ppo.ppo.objective import Columns, Objective, Terms
+from c4ppo.training.components.replay.memory import Memory, any_below, first_moves
 
 _VALUE_WEIGHT = 0.01
 
@@ -21,6 +24,24 @@ class Examples(NamedTuple):
     action_masks: Tensor
     actions: Tensor
     returns: Tensor
+
+
+@dataclass
+class Imitation(Objective):
+    """For one update. Its rows are not the rollout's, so it runs the network itself."""
+
+    weight: float
+    wins: Memory
+    scratch: Env
+    gamma: float
+    generator: torch.Generator
+
+    def prepare(self, data: RolloutData, agent: Agent) -> None:
+        self._agent = agent
+        self._examples = draw_examples(self.wins, agent, self.scratch, self.gamma, self.generator)
+
+    def loss(self, batch: Columns, prediction: Prediction) -> Terms:
+        return {"imitation_loss": self.weight * imitation_loss(self._agent, self._examples)}
 
 
 def draw_examples(
@@ -35,7 +56,7 @@ def draw_examples(
     scratch.reset(openings=first_moves(games.moves, plies).long())
     # Where turns repeat, such a move may be the loser's. A return of -1 is never imitated.
     returns = (gamma**moves_left).to(agent.device).where(scratch.seat == winners, -1)
-    turn, actions = Turn.of(scratch), distribution.pick(games.moves, plies).long().to(agent.device)
+    turn, actions = scratch.turn(), distribution.pick(games.moves, plies).long().to(agent.device)
     masks = turn.action_mask.scatter(1, actions[:, None], True)  # an illegal one may be skipped
     return Examples(turn.features(agent), masks, actions, returns)
 

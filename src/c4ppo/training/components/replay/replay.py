@@ -4,36 +4,45 @@ Only the position is replayed. The learner plays on from it afresh, so PPO stays
 """
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from c4ppo.agents.agent import Agent
 from c4ppo.collect.data import RolloutData
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env
 from c4ppo.games.game import NO_MOVE
-from c4ppo.ppo.extra_loss import ExtraLoss
+from c4ppo.ppo.objective import Objective
 from c4ppo.support.seeding import derive_seed, seeded
 from c4ppo.support.storage import StateDict
-from c4ppo.training.replay.imitation import draw_examples, imitation_loss
-from c4ppo.training.replay.memory import Memory, any_below, first_moves
-from c4ppo.training.replay.settings import ReplaySettings
-from c4ppo.training.replay.sources import by_td_error, surprising_wins
+from c4ppo.training.components.component import Component
+from c4ppo.training.components.replay.imitation import Imitation
+from c4ppo.training.components.replay.memory import Memory, any_below, first_moves
+from c4ppo.training.components.replay.settings import ReplaySettings
+from c4ppo.training.components.replay.sources import by_td_error, surprising_wins
+
+if TYPE_CHECKING:
+    from c4ppo.training.run import Run
 
 _CAPACITY = {"td_replay": 4096, "surprise_replay": 32, "hole_replay": 8192}
 """By the name of the setting. The first holds positions, and the others whole games."""
 _EXAMPLES = 128
 
 
-class Replay:
+class Replay(Component):
+    name, needs_moves = "replay", True
+
     def __init__(self, settings: ReplaySettings, env: Env, gamma: float, seed: int) -> None:
         self._settings, self._env, self._gamma, self._seed = settings, env, gamma, seed
         empty = Memory(env.moves[:0].short().cpu(), torch.zeros(0))
         self.memories = {kind: empty for kind in _CAPACITY if getattr(settings, kind)}
         if settings.imitation_coef:
             self.memories["surprise_replay"] = empty
+
+    def before_update(self, run: "Run") -> None:
+        self.offer_starts(run.state.clock.updates)
 
     def offer_starts(self, updates: int) -> None:
         """Draw the positions that the next games start from."""
@@ -49,11 +58,12 @@ class Replay:
         joined = torch.cat(starts)
         self._env.openings.offer(joined[torch.randperm(len(joined), generator=generator)], total)
 
-    def remember(self, data: RolloutData) -> None:
+    def after_rollout(self, run: "Run", data: RolloutData) -> RolloutData:
         if "td_replay" in self.memories:
             self._keep("td_replay", by_td_error(data, self._gamma))
         if "surprise_replay" in self.memories:
             self._keep("surprise_replay", surprising_wins(data, self._gamma))
+        return data
 
     def remember_lost_games(self, games: Tensor) -> None:
         """Keep the games in which the search for holes has beaten the learner."""
@@ -62,13 +72,12 @@ class Replay:
                 "hole_replay", Memory(F.pad(games, (0, 1), value=NO_MOVE), torch.ones(len(games)))
             )
 
-    def imitation_loss(self, agent: Agent, updates: int) -> ExtraLoss | None:
+    def objectives(self, run: "Run", data: RolloutData) -> list[Objective]:
         weight = self._settings.imitation_coef
         if not weight or not len((wins := self.memories["surprise_replay"]).moves):
-            return None
-        generator = seeded(derive_seed(self._seed, "examples", updates))
-        examples = draw_examples(wins, agent, self._scratch, self._gamma, generator)
-        return lambda *_: {"imitation_loss": weight * imitation_loss(agent, examples)}
+            return []
+        generator = seeded(derive_seed(self._seed, "examples", run.state.clock.updates))
+        return [Imitation(weight, wins, self._scratch, self._gamma, generator)]
 
     def state_dict(self) -> StateDict:
         return {kind: memory._asdict() for kind, memory in self.memories.items()}

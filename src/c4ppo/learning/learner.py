@@ -1,18 +1,21 @@
 """`Learner`: an agent together with the parts that only its training uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cache
 from typing import Any, cast
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from c4ppo.agents.agent import Agent, Function
-from c4ppo.agents.built_in import is_unchanged
+from c4ppo.agents.agent import Agent
+from c4ppo.agents.built_in import is_exactly_built_in
+from c4ppo.agents.layer_roles import roles_in
 from c4ppo.agents.own_networks import run_module
+from c4ppo.collect.protocols import Function
 from c4ppo.games.positions import Positions
-from c4ppo.ppo.central_critic import CentralCritic
+from c4ppo.learning.central_critic import CentralCritic
+from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.support.compile_time import compile_time
 from c4ppo.support.cuda_graphs import CudaGraph
 
@@ -39,7 +42,6 @@ class Learner(Agent):
         compiled: Run each step of the games and each minibatch through `torch.compile`.
         in_bfloat16: Run the network under autocast.
         central_critic: Learn a correction of the value for each opponent.
-        extra_loss: If it is a module, such as an auxiliary head, its weights are trained too.
     """
 
     def __init__(
@@ -49,18 +51,14 @@ class Learner(Agent):
         compiled: bool = False,
         in_bfloat16: bool = False,
         central_critic: bool = False,
-        extra_loss: object = None,
     ) -> None:
         super().__init__(agent.game, agent.network)
-        self.network_name, self.network_source = agent.network_name, agent.network_source
+        _copy_identity(agent, self)
         self.proof = agent.proof  # a finished run has one, until it is trained further
         self.is_compiled, self._in_bfloat16 = compiled, in_bfloat16
         self.central_critic = CentralCritic().to(agent.device) if central_critic else None
-        weights = extra_loss.parameters() if isinstance(extra_loss, nn.Module) else ()
-        own = set(self.parameters())  # the loss may hold some of these too
-        self.weights_of_loss = nn.ParameterList(w for w in weights if w not in own)
         # A CUDA graph repeats the same operations, and a user's network may vary them each time.
-        can_record = compiled and self.device.type == "cuda" and is_unchanged(agent)
+        can_record = compiled and self.device.type == "cuda" and is_exactly_built_in(agent)
         self.cuda_graph = CudaGraph() if can_record and not central_critic else None
         """Replays the gradient step on a minibatch."""
 
@@ -76,25 +74,38 @@ class Learner(Agent):
             return self.maybe_compiled(self.features)(obs)
 
     def run_network(self, features: Tensor) -> Any:
-        device = features.device.type
+        device, logits = features.device.type, self.game.logits_of_a_network
         with torch.autocast(device, torch.bfloat16) if self._in_bfloat16 else nullcontext():
-            return self.maybe_compiled(run_module)(
-                self.network, features, self.game.logits_of_a_network
-            )
+            return self.maybe_compiled(run_module)(self.network, features, logits)
+
+    def values_to_train(self, values: Tensor, opponent_id: Tensor) -> Tensor:
+        values = super().values_to_train(values, opponent_id)
+        return self.central_critic(values, opponent_id) if self.central_critic else values
 
     def frozen(self) -> Agent:
-        plain = Agent(self.game, self.network)
-        plain.network_name, plain.network_source = self.network_name, self.network_source
+        _copy_identity(self, plain := Agent(self.game, self.network))
         return plain.frozen()
 
 
-def central_critic_of(agent: Agent) -> CentralCritic | None:
-    return agent.central_critic if isinstance(agent, Learner) else None
+def _copy_identity(source: Agent, target: Agent) -> None:
+    target.network_name, target.network_source = source.network_name, source.network_source
+    target.payoff_scale = source.payoff_scale
 
 
-def cuda_graph_of(agent: Agent) -> CudaGraph | None:
-    return agent.cuda_graph if isinstance(agent, Learner) else None
-
-
-def is_compiled(agent: Agent) -> bool:
-    return isinstance(agent, Learner) and agent.is_compiled
+def optimizer_for(
+    agent: Agent,
+    lr: float,
+    *,
+    muon: bool = True,
+    value_lr: float | None = None,
+    more_weights: Sequence[Tensor] = (),
+) -> MuonAdam:
+    """Muon and Adam, or Adam alone. With `value_lr`, a separate critic has that rate."""
+    roles = roles_in(agent)
+    return MuonAdam(
+        [*agent.parameters(), *more_weights],
+        lr,
+        by_muon=roles.hidden if muon else set(),
+        lr_multipliers=dict.fromkeys(roles.critic, value_lr / lr) if value_lr else {},
+        maybe_compiled=agent.maybe_compiled,
+    )

@@ -1,30 +1,22 @@
 """Checks for arguments with which an update would fail, or would silently do nothing."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
 from c4ppo.agents.agent import Agent, require_agent
 from c4ppo.collect.data import RolloutData
-from c4ppo.ppo.network_checks import check_suits_ppo
-from c4ppo.ppo.settings import PpoSettings
+from c4ppo.learning.network_checks import check_suits_ppo
+from c4ppo.learning.settings import LossSettings
 from c4ppo.support.devices import require_same_device
 from c4ppo.support.errors import InputError
-
-
-def as_one_rollout(data: RolloutData | Sequence[RolloutData]) -> RolloutData:
-    parts: Any = data if isinstance(data, list | tuple) else [data]
-    if not parts or not all(isinstance(part, RolloutData) for part in parts):
-        raise InputError("data must be what rollout returns, or a list of such")
-    return parts[0].combine(*parts[1:]) if len(parts) > 1 else parts[0]
 
 
 def check_can_learn(
     agent: Agent,
     optimizer: torch.optim.Optimizer,
     data: RolloutData,
-    ppo: PpoSettings,
+    settings: LossSettings,
     references: Sequence[Agent],
 ) -> None:
     trainable = {weight for weight in require_agent(agent).parameters() if weight.requires_grad}
@@ -40,14 +32,8 @@ def check_can_learn(
     if torch.is_inference_mode_enabled():
         raise InputError("update_model can't compute gradients under torch.inference_mode")
     require_same_device(("the rollout", data.obs.device), ("the agent", agent.device))
-    for reference in map(require_agent, references):
-        require_same_device(
-            ("one of the references", reference.device), ("the agent", agent.device)
-        )
+    for other in map(require_agent, references):
+        require_same_device(("one of the references", other.device), ("the agent", agent.device))
     check_suits_ppo(agent)
-    if ppo.tactics_coef and not agent.game.extras.sensible_moves:
-        raise InputError(
-            f"tactics_coef is for the ordinary rules of Connect Four, not {agent.game.name}"
-        )
-    if ppo.novelty_coef and not references:
+    if settings.novelty_coef and not references:
         raise InputError("novelty_coef needs references: the agents to differ from")

@@ -3,7 +3,7 @@
 from c4ppo.collect.data import RolloutData
 from c4ppo.games.game import NO_MOVE
 from c4ppo.ppo.gae import td_errors
-from c4ppo.training.replay.memory import Memory
+from c4ppo.training.components.replay.memory import Memory
 
 _EXPECTED_WIN = 0.5
 

@@ -21,8 +21,8 @@ from c4ppo.evaluation.solving import (
 from c4ppo.games.game import SEATS, Game
 from c4ppo.support.progress import Progress
 from c4ppo.support.storage import StateDict
-from c4ppo.training.proof.corrections import Targets
-from c4ppo.training.proof.settings import ProofSettings
+from c4ppo.training.components.proof.corrections import Targets
+from c4ppo.training.components.proof.settings import ProofSettings
 
 _POSITIONS_FOR_A_MOVE, _NODES_FOR_A_POSITION = 4, 20
 """What a walk and the solver get through in the time of one. Counts, unlike a clock, repeat."""

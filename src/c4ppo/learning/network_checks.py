@@ -8,11 +8,18 @@ from torch import Tensor, nn
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.own_networks import call_own_method, is_in_cleanrl_style
-from c4ppo.agents.stored import answers_of
+from c4ppo.agents.stored import what_else_decides
 from c4ppo.envs.samples import sample_positions
+from c4ppo.support.answers import are_alike
 from c4ppo.support.errors import InputError
 from c4ppo.support.seeding import globally_seeded
 
+_CURES = {
+    "chance": "answers at random even in eval mode, which breaks PPO's ratio: use nn.Dropout, or "
+    "pass training=self.training to F.dropout",
+    "batch": "gives a position another answer in another batch, which breaks PPO's ratio: "
+    "normalize by running statistics or within each row, and not across the batch",
+}
 _have_passed: WeakSet[nn.Module] = WeakSet()
 
 
@@ -22,24 +29,14 @@ def check_suits_ppo(agent: Agent) -> None:
     if agent.network in _have_passed or not agent.network_source:
         return
     obs, mask = sample_positions(agent.game)
-    everywhere, half = torch.ones_like(mask), len(obs) // 2
-    answers = answers_of(agent, obs, everywhere)
-    if _differ(answers, answers_of(agent, obs, everywhere, seed=1)):
-        raise InputError(
-            f"{agent.title} answers at random even in eval mode, which breaks PPO's ratio: use "
-            "nn.Dropout, or pass training=self.training to F.dropout"
-        )
-    if _differ(answers[:half], answers_of(agent, obs[:half], everywhere[:half])):
-        raise InputError(
-            f"{agent.title} gives a position another answer in another batch, which breaks PPO's "
-            "ratio: normalize by running statistics or within each row, and not across the batch"
-        )
+    if cause := what_else_decides(agent):
+        raise InputError(f"{agent.title} {_CURES[cause]}")
     if _are_probabilities(agent.frozen().cpu().float().predict(obs, mask).raw_logits, agent):
         raise InputError(
             f"{agent.title} returns probabilities, where logits are needed: remove its softmax"
         )
     with globally_seeded(0):
-        _warn_of_hidden_differences(agent.frozen().cpu().float(), obs, everywhere)
+        _warn_of_hidden_differences(agent.frozen().cpu().float(), obs, torch.ones_like(mask))
     _have_passed.add(agent.network)
 
 
@@ -56,20 +53,16 @@ def _warn_of_hidden_differences(copy: Agent, obs: Tensor, mask: Tensor) -> None:
     try:
         features = copy.compute_features(obs)
         _, log_prob, _, value, *_ = call_own_method(copy.network, features, copy.game.num_actions)
-        own = torch.stack([log_prob.flatten(), value.flatten() * copy.game.payoff_scale])
+        own = torch.stack([log_prob.flatten(), value.flatten() * copy.payoff_scale])
     except Exception:  # it has another form than CleanRL's, so there is nothing to compare
         return
-    if _differ(own, torch.stack([log_probs[:, 0], values])):
+    if not are_alike([own], [torch.stack([log_probs[:, 0], values])]):
         warnings.warn(
             f"get_action_and_value of {copy.title} does not give the outputs of its actor and "
             "critic, which c4ppo trains. For what it does besides, add a forward that returns the "
             "logits and the value",
             stacklevel=1,
         )
-
-
-def _differ(a: Tensor, b: Tensor) -> bool:
-    return bool(((a - b).abs() > 1e-4 * (1 + a.abs().max())).any())
 
 
 def _are_probabilities(logits: Tensor, agent: Agent) -> bool:

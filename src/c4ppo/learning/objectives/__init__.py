@@ -1,0 +1,1 @@
+"""The objectives that are added to PPO's."""

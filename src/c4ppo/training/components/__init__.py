@@ -1,0 +1,1 @@
+"""What a run does around its updates, beside playing, learning and rating."""
