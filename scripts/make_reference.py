@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import c4ppo
-from c4ppo.collect.protocols import Prediction
-from c4ppo.envs.env import Env
 
 INTRODUCTION = """# Reference
 
@@ -57,7 +55,7 @@ def fields(kind: type) -> str:
 def names() -> Iterator[str]:
     yield "## Python"
     for name in sorted([*c4ppo.__all__, "Env"], key=str.lower):
-        item = Env if name == "Env" else getattr(c4ppo, name)
+        item = type(c4ppo.make_env()) if name == "Env" else getattr(c4ppo, name)
         yield f"### `{name}`"
         yield f"```text\n{call(name, item)}\n\n{inspect.getdoc(item)}\n```"
         if name in WITH_RESULTS:
@@ -71,7 +69,7 @@ def names() -> Iterator[str]:
             lines.append(f"- `{call(word, member)}` {summary}".rstrip())
         yield "\n".join(lines)
         if name == "Agent":
-            yield from ("The result of `predict`:", fields(Prediction))
+            yield from ("The result of `predict`:", fields(item.predict.__annotations__["return"]))
 
 
 def choices(annotation: object) -> list[str]:

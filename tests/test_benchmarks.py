@@ -30,6 +30,7 @@ def test_maskable_ppo_is_paid_for_its_own_wins_and_charged_for_the_replies(monke
     assert (rewards.tolist(), dones.tolist()) == ([1, -1, 0], [True, True, False])
 
 
+@pytest.mark.slow
 def test_phases_account_for_the_time_without_counting_any_twice():
     shares = runpy.run_path(BENCHMARKS / "costs.py")["phases"](0)
     assert len(shares) == 6 and min(shares.values()) > 0

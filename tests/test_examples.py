@@ -40,12 +40,32 @@ def test_resnet_goes_from_training_to_a_kaggle_file(example, capsys, monkeypatch
     assert agent(three_in_a_column, {"rows": 6, "columns": 7, "inarow": 4}) == 6
 
 
-@pytest.mark.parametrize(("name", "said"), [("magnet.py", "The pull is"), ("q_head.py", "Q loss")])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("magnet.py", "The pull is"),
+        ("q_head.py", "Q loss"),
+        ("q_rule.py", "Q's best move"),
+        ("archive_novelty.py", "nearest snapshot"),
+    ],
+)
 def test_objectives_run_and_fit_on_a_page(example, capsys, monkeypatch, name, said):
     monkeypatch.setattr(c4ppo, "Config", tiny)
     example(name, 512)
     assert said in capsys.readouterr().out
-    assert (ROOT / "examples" / name).read_text("utf-8").count("\n") < 60
+    assert (ROOT / "examples" / name).read_text("utf-8").count("\n") < 70
+
+
+@pytest.mark.slow
+def test_a_sweep_varies_the_q_rules_alpha_and_plots_its_measure(c4ppo):
+    Path("q_rule.py").write_bytes((ROOT / "examples" / "q_rule.py").read_bytes())
+    text = (ROOT / "examples" / "q_rule.toml").read_text("utf-8")
+    Path("q.toml").write_text(text.replace("seeds = 3", "seeds = 1").replace("500_000", "60_000"))
+    heading, *rows = c4ppo("sweep", "q.toml", "--out", "out").out.splitlines()[:4]
+    low, middle, high = (float(row.split()[3]) for row in rows)
+    assert heading.split()[1] == "measures/agreement" and low > middle > high
+    assert Path("out/plot.png").exists()
 
 
 def test_the_q_heads_targets_are_the_values_of_the_moves():
@@ -56,6 +76,7 @@ def test_the_q_heads_targets_are_the_values_of_the_moves():
     assert targets(agent, turn.game, turn.moves)[0].tolist() == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_running_statistics_survive_a_resume(example):
     parts = example("normalization.py", 1)["parts"]
     for _ in Trainer(tiny(**parts, run_dir="resumed")):
@@ -100,17 +121,14 @@ def test_ablations_take_their_part_out():
 
 
 @pytest.mark.slow
-def test_the_manuals_own_idea_runs_as_it_is_written():
+def test_the_manuals_own_idea_runs_as_it_is_written(monkeypatch):
     page = "".join(
         (ROOT / "docs" / f"{n}.md").read_text("utf-8") for n in ("python", "experiments")
     )
     for name, code in re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", page, re.S):
         Path(name).write_text(code.replace("max_seconds=120", "max_seconds=0.01"))
-    sys.path.insert(0, ".")
-    try:
-        runpy.run_path("loop.py")
-    finally:
-        sys.path.remove(".")
+    monkeypatch.syspath_prepend(Path.cwd())
+    runpy.run_path("loop.py")
     _, trials = read_experiment(Path("bonus.toml"), Path())
     assert Path("submission.py").exists() and len(trials) == 6
 

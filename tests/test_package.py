@@ -27,6 +27,7 @@ assert not {"wandb", "pyspiel", "pettingzoo", "numba", "bitbully", "matplotlib"}
 """
 
 
+@pytest.mark.slow
 def test_import_is_silent_light_and_changes_no_global_state():
     result = subprocess.run([sys.executable, "-c", IMPORT], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
@@ -42,6 +43,15 @@ def test_readmes_notebook_loop_beats_random_play():
 def test_reference_is_up_to_date(capsys):
     runpy.run_path(ROOT / "scripts" / "make_reference.py", run_name="__main__")
     assert capsys.readouterr().out == (ROOT / "docs" / "reference.md").read_text("utf-8")
+
+
+def test_each_folder_of_the_source_has_tests_in_the_quick_tier():
+    for folder in (ROOT / "src" / "c4ppo").glob("*/__init__.py"):
+        texts = [f.read_text("utf-8") for f in (ROOT / "tests" / folder.parent.name).rglob("*.py")]
+        quick = [text for text in texts if "pytestmark = pytest.mark.slow" not in text]
+        assert sum(t.count("\ndef test_") - t.count("@pytest.mark.slow") for t in quick) >= 5, (
+            folder
+        )
 
 
 def test_reference_explains_all_that_it_lists():

@@ -154,6 +154,7 @@ def test_chance_events_that_may_repeat_are_followed_until_they_are_negligible():
     assert exploitability("random", Retoss(0.5)).exploitability == pytest.approx((0.4 - 0.1) / 2)
 
 
+@pytest.mark.slow
 def test_chance_events_that_never_end_are_refused(monkeypatch):
     monkeypatch.setattr("c4ppo.games.chance.MOST_EVENTS_IN_A_ROW", 50)
     monkeypatch.setattr("c4ppo.evaluation.best_response.MAX_HISTORIES", 500)

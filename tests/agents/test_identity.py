@@ -120,6 +120,7 @@ def test_search_training_and_the_export_follow_a_changed_built_in_network(change
     assert stats.approx_kl < 1e-6
 
 
+@pytest.mark.slow
 def test_kaggle_file_follows_a_changed_built_in_network(monkeypatch):
     agent = Agent.load("pretrained")
     hook(agent.network, monkeypatch)
@@ -147,6 +148,7 @@ def test_hook_that_only_watches_leaves_a_file_that_loads():
     assert value(Agent.load("watched")) == value(agent)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["pretrained", "greedy"])
 def test_name_of_both_a_built_in_player_and_a_run_is_refused(c4ppo, name):
     Path(name).mkdir()

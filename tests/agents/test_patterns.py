@@ -54,6 +54,7 @@ def test_it_plays_any_board_and_every_weight_gets_a_gradient(env_id):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimizer", ["muon", "adam"])
 def test_head_for_cells_does_no_harm_where_moves_are_not_cells(optimizer):
     settings = {"env_id": PopOut, "optimizer": optimizer, "total_timesteps": 256}
@@ -73,6 +74,7 @@ def test_it_is_the_default_on_planes_that_lines_cannot_read(env_id, network):
     assert Agent(env_id).network_name == network
 
 
+@pytest.mark.slow
 def test_it_learns_with_no_tactics_given():
     settings = {"num_envs": 256, "num_minibatches": 4, "n_eval_matches": 2, "tactics_coef": 0}
     run = train(Config(network="patterns", total_timesteps=60_000, **settings))

@@ -64,6 +64,7 @@ def sweep(c4ppo, top, settings):
     return c4ppo("sweep", "s.toml", "--jobs", 1, "--out", "out", "--json")
 
 
+@pytest.mark.slow
 def test_sweeps_exploitability_is_that_of_the_runs_result(c4ppo):
     settings = "env_id = 'kuhn_poker'\npsro = true\nleague_interval = 2\npayoff_games = 20"
     [run] = sweep(c4ppo, "", settings).json["runs"]
@@ -71,6 +72,7 @@ def test_sweeps_exploitability_is_that_of_the_runs_result(c4ppo):
     assert run["exploitability"] == pytest.approx(exact) != run["eval/exploitability"]
 
 
+@pytest.mark.slow
 def test_sweep_measures_what_its_runs_do_not_log(c4ppo):
     solving._within_the_solvers_reach.cache_clear()  # other tests give the solver less time
     top = "measures = ['eval/exploitability', 'mistake_rate']"
@@ -116,6 +118,7 @@ def test_moves_beyond_the_solver_are_not_counted_as_good():
     assert found.interval[0] < 0.25 and found.interval[1] > 0.75
 
 
+@pytest.mark.slow
 def test_first_logged_outcomes_are_like_the_later_ones():
     frozen = {"learning_rate": 1e-9, "network": "mlp-small", "self_play_share": 1}
     size = {"num_envs": 2048, "total_timesteps": 2048 * 8 * 12, "league_interval": 99}

@@ -24,6 +24,7 @@ from tests import own
 from tests.helpers import tiny
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "function"),
     [
@@ -71,6 +72,7 @@ def test_export_takes_its_format_from_the_suffix_and_names_what_it_cannot_trace(
         export_agent(Agent("c4", own.Other), "bot.txt")
 
 
+@pytest.mark.slow
 def test_report_draws_any_metric_and_groups_by_several_settings(c4ppo):
     for index, (gamma, seed) in enumerate([(1, 1), (1, 2), (0.5, 1)]):
         settings = {"env_id": "c4-dominant", "admission": "novelty", "total_timesteps": 768}

@@ -95,6 +95,7 @@ def misere():
     return Negated(make_aec_env("c4"))
 
 
+@pytest.mark.slow
 def test_users_rules_hold_in_matches_and_archives():
     env = make_env(misere, 8)
     assert Agent(env).network_name == "lines"
@@ -109,11 +110,13 @@ def test_users_rules_hold_in_matches_and_archives():
     assert Archive.load("league", env=misere).play([("greedy", "random")], 20)[0].score < 0.3
 
 
+@pytest.mark.slow
 def test_planted_win_is_the_users_to_judge_too():
     env = make_env(lambda: Negated(make_aec_env("c4-dominant", dominant_sequence="1")))
     assert env.step(torch.tensor([0]))[0] == -1
 
 
+@pytest.mark.slow
 def test_users_rules_are_refused_where_they_are_not_at_hand():
     agent, archive = Agent(make_env(lambda: misere())), Archive(misere)
     for name in "ab":

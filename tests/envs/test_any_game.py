@@ -14,7 +14,6 @@ from pettingzoo import AECEnv
 from c4ppo import (
     Agent,
     Archive,
-    Trainer,
     load_metrics,
     make_aec_env,
     make_env,
@@ -27,7 +26,7 @@ from c4ppo.collect.data import NO_ROW
 from c4ppo.envs.backends.openspiel import OpenSpielGame
 from c4ppo.envs.backends.tables import TabulatedGame
 from c4ppo.support.errors import InputError
-from tests.helpers import assert_same_run, leftmost, opinionated, tiny
+from tests.helpers import leftmost, opinionated, tiny
 
 PLAYABLE_IN_CPP = 62
 PLAYABLE_IN_PYTHON = {"block_dominoes", "kuhn_poker", "liars_poker", "tic_tac_toe"}
@@ -234,14 +233,6 @@ def test_ratings_go_by_payoffs_and_not_by_hands():
     archive.add("timid", leftmost)
     assert match(by_card, leftmost, 400, env_id=Cards).score == 0.5
     assert archive.play([("shrewd", "timid")], 400, seed=0)[0].score > 0.52
-
-
-@pytest.mark.parametrize("game", ["mancala", "pig(winscore=10)", "leduc_poker", "dark_hex", Cards])
-def test_a_run_resumes_exactly(game):
-    settings = {"env_id": game, "overlap": True, "threads": 2, "total_timesteps": 384}
-    for _ in Trainer(tiny(**settings, run_dir="parts")):
-        break
-    assert_same_run(train(tiny(**settings, run_dir="parts", resume=True)), train(tiny(**settings)))
 
 
 def test_payoffs_that_cancel_only_up_to_rounding_keep_their_size():

@@ -376,6 +376,7 @@ def test_values_grow_to_a_payoff_that_the_trials_missed():
     assert (env.game.payoff_scale, agent.payoff_scale) == (0.25, 1)
 
 
+@pytest.mark.slow
 def test_a_run_whose_values_have_grown_resumes_exactly():
     def small_values(rows, logits, values, data, agent):
         return (values * agent.payoff_scale).square().mean()

@@ -18,6 +18,7 @@ def assert_loses(player, seat, moves):
         assert analyze(player, moves[:ply], solve=False).best == int(moves[ply])
 
 
+@pytest.mark.slow
 def test_command_finds_lines_that_beat_a_network_from_either_seat(c4ppo):
     """The victim is fixed, so the count tells of the search alone. It finds 22."""
     victim = FIXTURES / "v1" / "pretrained.safetensors"

@@ -143,6 +143,7 @@ class NoCentreStart(BaseWrapper):
         self.infos[self.agent_selection]["action_mask"][3] = 0
 
 
+@pytest.mark.slow
 def test_own_game_has_no_openings_unless_they_are_asked_for(race):
     for game in (race, NoCentreStart):
         plain = match(leftmost, leftmost, 8, env_id=game)

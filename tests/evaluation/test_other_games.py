@@ -20,6 +20,7 @@ from c4ppo.support.errors import InputError
 from tests.helpers import opinionated, tiny
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["kuhn_poker", "leduc_poker"])
 def test_exploitability_is_openspiels_own_for_the_sampled_policy(game):
     policy = as_openspiel_policy(agent := opinionated(game, "mlp"))
@@ -56,6 +57,7 @@ def test_search_finds_a_win_in_another_game(game, moves, best):
     assert (found.best, found.search["proven"]) == (best, "win") and "proves a win" in str(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["mancala", "pig(winscore=6)"])
 def test_search_by_count_or_time_plays_whole_games_with_repeated_turns_and_chance(game):
     agent = Agent(game)

@@ -53,6 +53,7 @@ def test_episode_ends_where_a_bot_forfeited(c4ppo):
     assert (found["game"], found["result"], found["forfeited"]) == ("445", 1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.* forfeits ")
 def test_record_with_forfeits_is_reviewed_and_estimated(c4ppo):
     Path("bot.py").write_text("def act(obs):\n    return obs.board.index(0) if obs.step < 6 else 9")

@@ -66,6 +66,7 @@ def test_archive_saves_and_loads_whole():
     assert loaded.rating.stats == archive.rating.stats
 
 
+@pytest.mark.slow
 def test_archive_grows_to_its_size_and_each_review_costs_the_same(monkeypatch):
     league, matches, play = (
         found(archive_size=4, rating_opponents=2, anchor="initial"),
@@ -91,6 +92,7 @@ def test_win_rate_counts_only_the_learners_wins(trained):
     assert [64 * weak[f"league/{k}_rate"] for k in ("win", "draw", "loss")] == [wins, draws, losses]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["c4", "c4-dominant"])
 def test_clone_is_refused_as_not_new(game):
     agent = untrained(game)
@@ -102,6 +104,7 @@ def test_clone_is_refused_as_not_new(game):
     assert not league.archive.payoffs.games("step-8")
 
 
+@pytest.mark.slow
 def test_novelty_search_needs_both_a_new_profile_and_the_minimal_score(trained):
     assert found(admission="novelty").review(trained, 1)["league/admitted"]
     assert not found(admission="novelty", novelty_threshold=0.9).review(trained, 1)[
@@ -117,6 +120,7 @@ def test_win_rate_admission_needs_a_lead_over_the_newest(trained):
     assert [league.review(trained, step)["league/admitted"] for step in (1, 2)] == [True, False]
 
 
+@pytest.mark.slow
 def test_own_rule_of_admission_sees_profiles_on_a_common_bounded_panel(monkeypatch):
     monkeypatch.setattr(league_module, "PANEL_SIZE", 3)
     seen = []
@@ -146,6 +150,7 @@ def test_lineup_has_the_shares_and_the_matchmakers_choice():
     assert league.archive.payoffs.games("minimax:1")
 
 
+@pytest.mark.slow
 def test_pfsp_meets_most_the_snapshot_that_the_learner_loses_to(trained):
     league, met = found(matchmaking="pfsp", active_opponents=64, n_eval_matches=32), Counter()
     for step, agent in enumerate([trained, untrained(), untrained()], 1):
@@ -192,6 +197,7 @@ def test_archive_weighs_its_games_as_pairs():
     assert archive.payoffs.matches()[0].weight == 3  # a clone splits every pair
 
 
+@pytest.mark.slow
 def test_commands_show_both_ratings(c4ppo, smoke_run):
     # In a short tournament `random` may lose every game, which rightly leaves a wide error.
     for command in (
@@ -212,6 +218,7 @@ def last_rating(run):
     return load_metrics(run)[-1]["league/rating"]
 
 
+@pytest.mark.slow
 def test_summary_shows_the_rating_that_the_league_acts_on(c4ppo):
     scale = "--mu 1000 --anchor-mu 1500 --sigma 33.3"
     out = c4ppo("train", "--config", "smoke", "--run-dir", "run", *scale.split()).out
@@ -226,12 +233,14 @@ def run_from(name, **settings):
     return train(tiny(initial_weights=name, **still | settings))
 
 
+@pytest.mark.slow
 def test_same_weights_are_rated_alike_under_any_name(smoke_run):
     for name in ("pretrained", smoke_run):
         Agent.load(name).save("copy")
         assert last_rating(run_from(name)) == last_rating(run_from("copy"))
 
 
+@pytest.mark.slow
 def test_ratings_of_runs_compare_wherever_their_weights_came_from(smoke_run):
     runs = [smoke_run, *(run_from(w, n_eval_matches=64) for w in (smoke_run, "pretrained"))]
     own, again, strong = (load_metrics(run)[-1] for run in runs)
@@ -240,6 +249,7 @@ def test_ratings_of_runs_compare_wherever_their_weights_came_from(smoke_run):
     assert strong["league/rating"] > again["league/rating"] + 450
 
 
+@pytest.mark.slow
 def test_strong_agent_meets_rivals_near_its_strength_and_no_lopsided_ones():
     strong = Agent.load(FIXTURES / "v1" / "pretrained.safetensors")
     met = found(strong, n_eval_matches=32).archive.payoffs.row("step-0")
@@ -251,6 +261,7 @@ def test_untrained_agent_meets_only_the_baselines():
     assert list(found().archive) == ["random", "greedy", "minimax:2", "minimax:4", "step-0"]
 
 
+@pytest.mark.slow
 def test_rungs_leave_fixed_players_their_names_and_survive_a_resume():
     Agent("c4", "mlp-small").save("rung-1")
     run = run_from("pretrained", n_eval_matches=16, reference_players=["rung-1", "pretrained"])

@@ -25,7 +25,7 @@ from c4ppo.league.payoff_samples import PayoffSamples, missing_samples
 from c4ppo.ratings.metagame import MetaGame
 from c4ppo.support.errors import InputError
 from c4ppo.training.config_file import read_settings
-from tests.helpers import assert_same_run, flags, tiny, weights
+from tests.helpers import flags, tiny, weights
 
 SHORT = {"num_envs": 64, "league_interval": 2, "payoff_games": 50, "total_timesteps": 1024}
 
@@ -44,6 +44,7 @@ def meta_game_of(game, biases, samples=None, games=100):
     return (samples or PayoffSamples()).play_until_trusted(agent.game, players, games, seed=0)
 
 
+@pytest.mark.slow
 def test_the_mixture_of_best_responses_is_far_less_exploitable_than_any_of_them(c4ppo):
     settings = SHORT | {"league_interval": 8, "total_timesteps": 6144, "payoff_games": 200}
     settings |= {"env_id": "matrix_brps", "run_dir": "run"}
@@ -89,6 +90,7 @@ def test_a_round_meets_the_whole_mixture_with_new_weights_unless_the_last_networ
     assert load_player(trainer.folder).weights == pytest.approx([0.2] * 5)
 
 
+@pytest.mark.slow
 def test_ratings_do_not_climb_while_the_policies_go_round_in_circles():
     """Whatever a network plays, it scores 50% against `random`, which is rated 1000."""
     with Trainer(psro(rating_opponents=1, learning_rate=0.2, total_timesteps=3072)) as trainer:
@@ -105,17 +107,6 @@ def test_only_snapshots_without_weight_retire():
     assert 2 < len(names) < 9
 
 
-@pytest.mark.parametrize("game", ["kuhn_poker", "tic_tac_toe"])
-def test_resume_is_exact_inside_a_round_and_between_two(game):
-    settings = {"num_envs": 16, "num_steps": 3, "payoff_games": 4, "network": "mlp-small"}
-    settings |= {"total_timesteps": 180}
-    train(psro(game, **settings, run_dir="whole"))
-    for _ in load_metrics("whole"):
-        with Trainer(psro(game, **settings, run_dir="resumed", resume=True)) as trainer:
-            next(trainer)
-    assert_same_run(Path("whole"), Path("resumed"))
-
-
 def test_payoffs_are_sampled_where_the_mixture_depends_on_them():
     biases = {"rock": [1.0, 0, 0], "paper": [0, 1.0, 0], "scissors": [0, 0, 1.0]}
     meta_game = meta_game_of("matrix_rps", biases)
@@ -129,6 +120,7 @@ def test_payoffs_are_sampled_where_the_mixture_depends_on_them():
     assert missing.tolist() == [[0, 140, 0], [140, 0, 0], [0, 0, 0]]
 
 
+@pytest.mark.slow
 def test_without_luck_the_payoffs_are_those_of_the_games_from_the_start():
     with Trainer(psro("tic_tac_toe", network="mlp-small", total_timesteps=4000)) as trainer:
         for _ in trainer:
@@ -173,6 +165,7 @@ def test_sampled_payoffs_are_in_proportion_to_the_games_own():
     assert meta_game.payoffs[1, 0] == 0.5 and meta_game.nash == [0, 1]  # 1 of at most 2
 
 
+@pytest.mark.slow
 def test_self_play_logs_its_archives_mixture_too_and_names_the_better(c4ppo):
     settings = {"env_id": "matrix_rps", "total_timesteps": 512, "num_envs": 32, "run_dir": "run"}
     last = c4ppo("train", *flags(settings), "--learning-rate", 0.1, "--json").json
@@ -182,6 +175,7 @@ def test_self_play_logs_its_archives_mixture_too_and_names_the_better(c4ppo):
     assert found[last["better_player"]] == pytest.approx(min(logged), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_where_nothing_is_exact_an_exploiter_gives_a_lower_bound(c4ppo, monkeypatch):
     monkeypatch.setattr("c4ppo.training.components.choice.is_quick_to_exploit", lambda game: False)
     settings = SHORT | {"league_interval": 8, "env_id": "kuhn_poker", "payoff_games": 2000}
@@ -198,6 +192,7 @@ def test_a_last_round_that_was_cut_short_does_not_hide_the_bound_before_it():
     assert "a lower bound of 0.600" in comparison(rows, "run", is_psro=True)
 
 
+@pytest.mark.slow
 def test_in_a_large_game_an_exploiter_that_wins_nothing_gives_no_bound(c4ppo):
     settings = SHORT | {"env_id": "phantom_ttt", "num_envs": 8, "learning_rate": 1e-9}
     settings |= {"total_timesteps": 128, "run_dir": "run"}

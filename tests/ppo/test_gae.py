@@ -50,6 +50,7 @@ def naive_advantages(data, gamma, gae_lambda):
     return advantages
 
 
+@pytest.mark.slow
 @given(st.integers(0, 999), st.none() | st.integers(1, 50), st.floats(0, 1), st.floats(0, 1))
 def test_gae_equals_the_naive_version_on_generated_games(seed, steps, gamma, gae_lambda):
     torch.manual_seed(seed)

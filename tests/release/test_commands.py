@@ -43,6 +43,7 @@ def test_every_flag_is_still_offered(c4ppo, command, flags):
     assert has(re.findall(r"--[\w-]+", c4ppo(command, "--help").out), f"{flags} --json")
 
 
+@pytest.mark.slow
 def test_train_takes_every_setting_as_a_flag(c4ppo):
     stored = tomllib.loads((RUN / "config.toml").read_text())
     del stored["format_version"]
@@ -55,6 +56,7 @@ def test_train_takes_every_setting_as_a_flag(c4ppo):
     assert has([path.name for path in Path("run").iterdir()], files + " checkpoint.safetensors")
 
 
+@pytest.mark.slow
 def test_eval_and_analyze(ask):
     found = ask("eval {run} --games 2 --seed 1")
     keys = "positions mistake_rate interval by_set interval_by_set missed_wins missed_blocks"
@@ -69,6 +71,7 @@ def test_eval_and_analyze(ask):
         assert (found["moves"], found["scores"]) == ("4453", [-5, -5, -2, -3, -4, -2, -2])
 
 
+@pytest.mark.slow
 def test_match_replay_and_estimate(ask):
     found = ask("match random greedy --games 40 --opening-moves 2 --seed 1 --env-id c4 --record g")
     assert has(found, MATCH) and has(found["by_seat"], "first second")
@@ -82,6 +85,7 @@ def test_match_replay_and_estimate(ask):
         assert has(found["estimates"][name], "value interval gain gain_interval")
 
 
+@pytest.mark.slow
 def test_league_and_report(ask):
     found = ask("league {run} --rounds 1 --games 2 --seed 1")
     assert has(found, "ratings payoffs nash cycles")
@@ -91,6 +95,7 @@ def test_league_and_report(ask):
     assert has(files, f"r.html {Path('f/rating.pdf')} {Path('f/rating.csv')}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", ["--total-timesteps 1", "--max-seconds 0.001"])
 def test_exploit(ask, length):
     options = "--games 20 --opening-moves 2 --seed 1 --run-dir x --threads 1"
@@ -99,6 +104,7 @@ def test_exploit(ask, length):
     assert has(found["lines"][0], "moves seat games")
 
 
+@pytest.mark.slow
 def test_review_tournament_and_search_for_holes(ask):
     found = ask("review 1212121 --judge solver --player {run} --env-id c4")
     assert (found["game"], found["result"], found["judge"]) == ("1212121", 1, "solver")
@@ -148,6 +154,7 @@ WALK = "positions lost_positions shortest_loss worst_result complete"
 TINY_RUN = "--num-envs 8 --num-minibatches 2 --total-timesteps 64 --n-eval-matches 2"
 
 
+@pytest.mark.slow
 def test_proofs(ask):
     found = ask(f"train --config proof --env-id c3-3x3 --network mlp-small --run-dir p {TINY_RUN}")
     assert has(found, "proven") and has(found["first"], WALK)
@@ -157,6 +164,7 @@ def test_proofs(ask):
     assert ask(f"train --config mend --initial-weights p --teacher p --env-id c3-3x3 {TINY_RUN}")
 
 
+@pytest.mark.slow
 def test_commands_in_openspiel_games(ask):
     options = "--config poker --max-seconds none --network mlp-small --run-dir k"
     assert ask(f"train --env-id kuhn_poker {options} {TINY_RUN}")["run_dir"] == "k"
@@ -186,6 +194,7 @@ def test_ways_of_typing_a_game(c4ppo, typed):
     assert Path("typed.gif").read_bytes() == Path("plain.gif").read_bytes()
 
 
+@pytest.mark.slow
 def test_prove(ask):
     ask(f"train --env-id c3-3x3 --network mlp-small --run-dir p {TINY_RUN}")
     found = ask("prove p --out proven --seat first")
@@ -194,6 +203,7 @@ def test_prove(ask):
     assert has(ask("analyze proven"), "stored")
 
 
+@pytest.mark.slow
 def test_psro_and_mixtures(ask):
     options = "--league-interval 2 --payoff-games 20 --run-dir k"
     found = ask(f"train --config psro --env-id matrix_rps {options} {TINY_RUN}")

@@ -190,6 +190,7 @@ def test_archive():
     assert isinstance(loaded["own"], Agent) and loaded.rating.stats == archive.rating.stats
 
 
+@pytest.mark.slow
 def test_whole_run_with_own_rules_of_the_league():
     def weigh(standings):
         assert standings.scores.shape == (len(standings.names),) * 2
@@ -222,6 +223,7 @@ def fields_of(result, names):
     return {*names.split()} <= {*vars(result)} and str(result) and result._repr_html_()
 
 
+@pytest.mark.slow
 def test_commands_as_functions():
     agent = Agent.load(V1 / "run")
     found = evaluate(player=agent, positions=["4453"], ladder=False, games=2, env_id="c4", seed=1)
@@ -338,6 +340,7 @@ def test_network_on_planes_with_more_outputs_a_teacher_and_named_losses():
     assert last["ent_coef"] == 0.02
 
 
+@pytest.mark.slow
 def test_batched_game_from_training_to_a_proof():
     rules = runpy.run_path(ROOT / "examples" / "tic_tac_toe.py")["TicTacToe"]
     assert issubclass(rules, BatchedGame) and make_env(rules(), 2).observe().shape == (2, 20)

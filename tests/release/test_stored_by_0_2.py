@@ -45,6 +45,7 @@ def test_weights_and_archive_give_the_same_outputs_and_ratings(run):
     assert Archive.load(run, network).rating.stats == EXPECTED[run]["ratings"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", OWN_CODE)
 def test_run_goes_on(c4ppo, run):
     line = f"train --run-dir {run} --resume --total-timesteps 96 {OWN_CODE[run]} --json"
@@ -53,6 +54,7 @@ def test_run_goes_on(c4ppo, run):
     assert steps[: len(EXPECTED[run]["steps"])] == EXPECTED[run]["steps"] and steps[-1] >= 96
 
 
+@pytest.mark.slow
 def test_config_starts_a_new_run(c4ppo):
     line = f"train --config own-game-run/config.toml {OWN_CODE['own-game-run']} --run-dir new"
     assert c4ppo(*line.split(), "--json").json["global_step"] == 64

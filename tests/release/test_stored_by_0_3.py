@@ -39,6 +39,7 @@ def test_weights_and_archive_give_the_same_outputs_and_ratings(run):
     assert Archive.load(run, NETWORKS[run]).rating.stats == EXPECTED[run]["ratings"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", EXPECTED)
 def test_run_goes_on(c4ppo, run):
     line = f"train --run-dir {run} --resume --total-timesteps 96 --network {NETWORKS[run]} --json"

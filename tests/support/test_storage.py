@@ -182,6 +182,7 @@ def test_released_run_with_own_parts_replay_and_a_retired_snapshot_opens_and_goe
     assert bonuses == pytest.approx([0.001, 0.002, 0.003, 0.004], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_stored_config_repeats_its_run_and_not_todays_defaults(c4ppo):
     c4ppo("train", "--config", V1 / "run" / "config.toml", "--run-dir", "again")
     for row in load_metrics(["again", V1 / "run"]):

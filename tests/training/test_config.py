@@ -76,6 +76,7 @@ def test_written_config_has_every_setting_and_reads_back(tmp_path):
     assert dict(Config(**stored)) == dict(config)
 
 
+@pytest.mark.slow
 def test_each_setting_without_effect_gets_one_warning():
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -125,6 +126,7 @@ def test_memory_that_runs_out_all_the_same_gives_one_line(c4ppo):
 QUICK = {"env_id": "c3-3x3", "network": "mlp-small", "run_dir": "run"}
 
 
+@pytest.mark.slow
 def test_typed_moves_replace_a_configs_time(c4ppo):
     Path("timed.toml").write_text("max_seconds = 1e-3")
     command = ["train", "--config", "timed.toml", *flags(TINY | QUICK), "--resume", "--json"]
@@ -133,6 +135,7 @@ def test_typed_moves_replace_a_configs_time(c4ppo):
     assert c4ppo(*command, "--total-timesteps", 384).json["global_step"] == 384
 
 
+@pytest.mark.slow
 def test_typed_time_replaces_a_configs_moves_without_a_warning(c4ppo):
     outcome = c4ppo("train", "--config", "smoke", *flags(QUICK), "--max-seconds", 1e-3)
     assert len(load_metrics("run")) == 1 and "no effect" not in outcome.err

@@ -65,6 +65,7 @@ def test_inner_loops_never_wait_for_the_device_and_play_the_same_games(monkeypat
     assert remote_waits == play_and_learn(3)[1] < local_waits
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["c4", "c4-dominant", TicTacToe, PopOut, Coins])
 def test_rollout_and_gradient_stay_on_the_device(monkeypatch, game):
     """Tensors on torch's meta device have no values to read, and do not mix with a CPU's."""
@@ -155,6 +156,7 @@ def test_the_host_starts_few_operations_for_a_step_and_for_a_minibatch(graphs, m
     assert (learn(update_epochs=2) - learn(update_epochs=1)) / 2 <= 25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", [TicTacToe, pytest.param(PopOut, marks=pytest.mark.slow), Coins])
 def test_a_step_of_a_users_game_is_one_graph_that_plays_the_same_games(game):
     torch.compiler.reset()
@@ -266,6 +268,12 @@ def test_a_compiler_that_inductor_does_not_call_is_not_accepted(monkeypatch):
 def test_the_gpu_config_takes_what_a_card_can_do(card, expected):
     asked = Config(**read_settings("gpu")).resolved()
     config, notes = fitted(asked, card, is_new=True)
+    as_given = Config(**dict(asked) | {"fit_to_gpu": False})
+    if expected[:2] != (asked.compile, asked.precision):
+        with pytest.raises(InputError, match="add --fit-to-gpu"):
+            fitted(as_given, card, is_new=True)
+    else:
+        assert fitted(as_given, card, is_new=True) == (as_given, [])
     assert (config.compile, config.precision, config.num_envs) == expected
     assert len(notes) == sum(config.model_dump()[n] != v for n, v in asked.model_dump().items())
     assert fitted(asked, card, is_new=False)[0].num_envs == asked.num_envs

@@ -41,6 +41,7 @@ def test_every_backend_trains_to_the_same_weights():
         assert isinstance(run.state.env.positions.simulator, AecGame)
 
 
+@pytest.mark.slow
 def test_evaluation_has_no_part_in_training(monkeypatch):
     watched = train(tiny())
     extras = replace(make_env().game.extras, scored_positions=None)
@@ -98,6 +99,7 @@ def test_dominant_rate_is_the_share_of_the_learners_first_seat_games():
     assert "eval/mistake_rate" not in rows[-1]
 
 
+@pytest.mark.slow
 def test_fixed_opponents_weights_are_kept_with_the_run(smoke_run):
     shutil.copy(smoke_run / "agent.safetensors", "rival")
     run = train(tiny(opponents=["search:2:rival"], reference_players=[smoke_run]))
@@ -107,6 +109,7 @@ def test_fixed_opponents_weights_are_kept_with_the_run(smoke_run):
     assert torch.equal(weights(kept.agent), weights(Agent.load(smoke_run)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", ["lines", "mlp"])
 @pytest.mark.parametrize("rate", [1e4, 1e30])
 def test_run_that_diverges_stops_with_the_cause_and_keeps_finite_weights(network, rate):
@@ -120,6 +123,7 @@ def test_run_that_diverges_stops_with_the_cause_and_keeps_finite_weights(network
         assert agent.predict(torch.zeros(1, agent.game.observation_size)).values.isfinite().all()
 
 
+@pytest.mark.slow
 def test_no_tensor_waits_for_the_garbage_collector():
     """It seldom runs, so tensors in a reference cycle would pile up over a long run."""
     with open_run(tiny(checkpoint_seconds=0, archive_size=2)) as run:
@@ -137,6 +141,7 @@ def test_no_tensor_waits_for_the_garbage_collector():
     assert stranded == 0
 
 
+@pytest.mark.slow
 def test_run_starts_from_initial_weights_that_fit(smoke_run):
     initial = Archive.load(train(tiny(initial_weights=smoke_run)))["step-0"]
     assert torch.equal(weights(initial), weights(Agent.load(smoke_run)))
@@ -144,6 +149,7 @@ def test_run_starts_from_initial_weights_that_fit(smoke_run):
         train(tiny(initial_weights=smoke_run, network="mlp"))
 
 
+@pytest.mark.slow
 def test_initial_weights_carry_over_between_c4_and_its_dominant_variant(smoke_run):
     source, obs = Agent.load(smoke_run), turn_at("4453").obs
     variant = train(tiny(initial_weights=smoke_run, env_id="c4-dominant"))

@@ -57,6 +57,7 @@ class WithOwnOptimizer(Plain):
         return miss(self.layer, values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loss", [WithLazyLayer, WithLateLayer, WithLateFrozenLayer, WithOwnOptimizer]
 )

@@ -48,6 +48,7 @@ def test_run_with_own_parts_that_is_killed_ends_with_the_same_bits(more):
     assert_same_run(train(small(**settings, run_dir="run", resume=True)), train(small(**settings)))
 
 
+@pytest.mark.slow
 def test_flags_and_a_toml_file_beside_the_code_train_like_the_objects(c4ppo):
     Path("idea").mkdir()
     Path("idea/parts.py").write_text(Path(FILE).read_text())
@@ -64,6 +65,7 @@ def test_flags_and_a_toml_file_beside_the_code_train_like_the_objects(c4ppo):
     assert all(other.equal(first) for other in others)
 
 
+@pytest.mark.slow
 def test_resume_names_the_flags_that_it_needs_and_then_goes_on(c4ppo):
     c4ppo("train", *flags(SMALL_BOARD | REFERENCES), "--run-dir", "run")
     resume = ["train", "--run-dir", "run", "--resume", "--total-timesteps", 640]
@@ -103,6 +105,7 @@ def test_bonus_is_trained_on_but_stays_out_of_the_results():
     assert not (data.trainable & data.bootstraps_from_reply).any()  # the game is not zero-sum now
 
 
+@pytest.mark.slow
 def test_value_that_cannot_follow_the_shaped_returns_gets_one_warning():
     with pytest.warns(UserWarning, match="tanh stays within 1") as caught:
         train(small(reward_bonus=lambda data: torch.ones(len(data))))
@@ -128,6 +131,7 @@ def failing_later(result):
     return sulky
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["extra_loss", "reward_bonus"])
 @pytest.mark.parametrize(
     ("result", "cause"),
@@ -169,6 +173,7 @@ def test_code_that_cannot_be_imported_is_named(c4ppo):
     assert "FILE.py:NAME" in c4ppo("train", "--extra-loss", "typo.py").refusal
 
 
+@pytest.mark.slow
 def test_opponent_and_network_that_return_nonsense_are_named():
     def first_column(turn):
         return torch.zeros(len(turn), dtype=torch.long)
@@ -213,6 +218,7 @@ def test_own_game_decides_the_league_and_the_commands_take_it(c4ppo):
     assert c4ppo("report", run).status == 0
 
 
+@pytest.mark.slow
 def test_agent_and_functions_of_one_name_are_opponents_of_their_own():
     rivals = [
         Agent.load("pretrained"),
@@ -223,6 +229,7 @@ def test_agent_and_functions_of_one_name_are_opponents_of_their_own():
     assert list(Archive.load(run))[:4] == ["random", "agent", "function", "function-2"]
 
 
+@pytest.mark.slow
 def test_resume_keeps_two_agents_apart_as_opponents():
     settings = {"opponents": [Agent("c4", "mlp"), Agent("c4", "mlp")]}
     for _ in Trainer(tiny(**settings, run_dir="run")):
@@ -230,6 +237,7 @@ def test_resume_keeps_two_agents_apart_as_opponents():
     assert_same_run(train(Config(run_dir="run", resume=True)), train(tiny(**settings)))
 
 
+@pytest.mark.slow
 def test_built_in_learner_resumes_against_an_own_network_that_is_passed_again(c4ppo):
     rival = Agent("c4", own.Other)
     rival.save("rival")

@@ -18,6 +18,7 @@ BRIEF = {"network": "mlp-small", "num_envs": 8, "total_timesteps": 256, "league_
 AGENT = Agent("c3-3x3", "mlp-small")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "parts",
     [
@@ -52,6 +53,7 @@ def test_numpys_and_pythons_generators_follow_the_seed():
     assert first_bonus(1) == first_bonus(1) != first_bonus(2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "part", "reason"),
     [

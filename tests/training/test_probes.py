@@ -36,6 +36,7 @@ def resume(source):
     return train(Config(run_dir="run", resume=True, total_timesteps=64, **parts_in(source)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -65,6 +66,7 @@ def test_comments_names_and_rounding_are_no_change(first_run):
     assert load_metrics(resume("# A comment\n" + source))[-1]["global_step"] == 64
 
 
+@pytest.mark.slow
 def test_new_run_goes_on_from_the_weights_under_the_edited_rules(first_run, c4ppo):
     parts = parts_in(SOURCE.replace("+reward", "-reward")) | {"learning_rate": 1e-9}
     run = c4ppo("train", *flags(SMALL | parts), "--initial-weights", first_run, "--json")
@@ -126,6 +128,7 @@ def test_run_from_before_probes_resumes_with_a_warning_and_has_them_from_then_on
     assert [probe["is_repeatable"] for probe in probes["parts"].values()] == [True, True]
 
 
+@pytest.mark.slow
 def test_stored_probes_still_accept_the_code_that_they_were_taken_from():
     shutil.copytree(FIXTURES / "v4" / "own-run", "run")
     assert len(load_metrics(resume(STORED_SOURCE))) == 2

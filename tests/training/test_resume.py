@@ -16,6 +16,9 @@ from c4ppo.support.errors import InputError
 from c4ppo.training.loop import training_loop
 from c4ppo.training.metrics_file import MetricsFile
 from c4ppo.training.open_run import open_run
+from examples.kuhn_poker import KuhnPoker
+from examples.tic_tac_toe import TicTacToe
+from tests.envs.test_any_game import Cards
 from tests.helpers import (
     BACKENDS,
     FIXTURES,
@@ -33,6 +36,9 @@ from tests.helpers import (
 )
 
 RUN = Path("a rün")
+REPLAYS = {"td_replay": 0.3, "surprise_replay": 0.3, "hole_replay": 0.3, "imitation_coef": 0.1}
+PSRO = {"psro": True, "payoff_games": 4, "num_steps": 3, "total_timesteps": 180}
+GAMES = ["mancala", "pig(winscore=10)", "leduc_poker", "dark_hex", Cards, TicTacToe, KuhnPoker]
 BUSY = {
     "total_timesteps": 640,
     "active_opponents": 4,
@@ -72,6 +78,7 @@ def trainer_past(updates, settings):
     process.join()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -86,6 +93,21 @@ def trainer_past(updates, settings):
             "value_lr": 1e-3,
             "weights_init": "orthogonal",
         },
+        REPLAYS | {"overlap": False},
+        REPLAYS | {"overlap": True},
+        {
+            "env_id": "c4-4x5",
+            "prove": True,
+            "hole_replay": 0.5,
+            "walk_positions": 200,
+            "hold_coef": 1,
+        },
+        PSRO | {"env_id": "kuhn_poker"},
+        PSRO | {"env_id": "tic_tac_toe"},
+        *(
+            {"env_id": game, "overlap": True, "threads": 2, "total_timesteps": 384}
+            for game in GAMES
+        ),
     ],
 )
 def test_run_that_is_resumed_after_every_update_ends_with_the_same_bits(settings):
@@ -105,6 +127,7 @@ def test_run_that_is_killed_ends_with_the_same_bits(backend):
     assert_same_run(train(small(**settings)), resume())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="Windows can't send these signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_signal_saves_the_update_in_hand_and_a_second_trainer_is_refused(number):
@@ -142,6 +165,7 @@ def test_folder_is_complete_at_every_checkpoint():
             assert load_metrics(RUN)[-1]["global_step"] == row["global_step"]
 
 
+@pytest.mark.slow
 def test_full_disk_leaves_the_previous_checkpoint_whole(two_runs, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -177,6 +201,7 @@ def test_setting_that_can_not_change_is_refused_by_name(two_runs, change):
         resume(**change)
 
 
+@pytest.mark.slow
 def test_own_function_must_be_passed_again():
     def oldest(standings):
         return [name == "step-0" for name in standings.names]
@@ -224,6 +249,7 @@ def test_file_of_another_run_is_refused_and_nothing_is_replaced(two_runs, names,
     assert contents(RUN) == before
 
 
+@pytest.mark.slow
 def test_kill_between_a_checkpoint_and_its_copies_is_no_reason_to_refuse(two_runs):
     abandon(small(run_dir=RUN, checkpoint_seconds=0), 1)
     older = (RUN / "agent.safetensors").read_bytes()
@@ -233,6 +259,7 @@ def test_kill_between_a_checkpoint_and_its_copies_is_no_reason_to_refuse(two_run
     assert_same_run(two_runs[0], resume())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept_bytes", [None, 10])
 def test_lost_metrics_do_not_block_a_resume(c4ppo, two_runs, kept_bytes):
     path = shutil.copytree(two_runs[0], RUN) / "metrics.jsonl"

@@ -31,10 +31,10 @@ def test_wandb_gets_the_archives_ratings_and_payoffs_as_tables(init):
     archive = Archive.load(train(small(track=True)))
     last = logged_with("league/ratings")[-1]
     ratings, payoffs = last["league/ratings"], last["league/payoffs"]
-    assert {row[0]: row[1] for row in ratings.data} == pytest.approx(
-        {name: archive.rating[name].mu for name in archive}
-    )
-    assert {row[0] for row in payoffs.data} == {*archive} and last["global_step"] == 512
+    assert {row[0]: row[1] for row in ratings.data} == archive.rating.stats
+    assert {name for row in payoffs.data for name in row[:2]} == {*archive} and last[
+        "global_step"
+    ] == 512
 
 
 def test_real_wandb_and_tensorboard_get_the_metrics_offline():
@@ -47,6 +47,7 @@ def test_real_wandb_and_tensorboard_get_the_metrics_offline():
     assert {event.step: event.value for event in events} == pytest.approx(logged)
 
 
+@pytest.mark.slow
 def test_wandb_run_is_named_grouped_and_the_same_after_a_resume(init):
     names = {"wandb_project_name": "p", "wandb_entity": "e", "wandb_group": "g", "wandb_tags": "t"}
     run = train(small(track=True, exp_name="x", seed=3, **names))

@@ -37,6 +37,7 @@ def test_metric_that_would_spoil_the_log_is_refused(metrics):
     assert steps(trainer.folder) == [128]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overlap", [False, True])
 def test_every_way_of_leaving_the_loop_saves_a_run_that_goes_on_exactly(overlap):
     config = small(overlap=overlap, total_timesteps=640, run_dir="run", resume=True)

@@ -207,7 +207,7 @@ def as_input_errors() -> Iterator[None]:
 
 def is_users(code: Any) -> bool:
     """Whether a function, a class or a module is neither ours, nor Python's, nor a library's."""
-    if hasattr(code, "__code__"):
+    if inspect.iscode(getattr(code, "__code__", None)):
         return _is_users_file(code.__code__.co_filename)
     name = code.__name__ if isinstance(code, ModuleType) else code.__module__
     if name.partition(".")[0] in sys.stdlib_module_names:

@@ -29,8 +29,8 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
 
             # Most games are self-play. The others are against earlier copies of the learner.
             # The actor calls `play`, and may start on the next rollout during this update.
-            play = partial(_play, state, state.league.lineup())
-            data, counts = state.actor.collect(state.agent, play)
+            play_games = partial(play, state, state.league.lineup())
+            data, counts = state.actor.collect(state.agent, play_games)
             metrics = game_metrics(data, counts, state.env, is_first=not state.clock.updates)
             for component in components:
                 data = component.after_rollout(run, data)
@@ -46,7 +46,7 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
         yield from run.log(metrics)
 
 
-def _play(state: TrainingState, opponents: Lineup, agent: Agent) -> RolloutData:
+def play(state: TrainingState, opponents: Lineup, agent: Agent) -> RolloutData:
     steps, game = state.config.num_steps, state.env.game
     # With hidden information, one player's value can't stand in for the other's where a rollout
     # stops in mid-game. So a game that is short enough is always played to its end.

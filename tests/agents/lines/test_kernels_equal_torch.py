@@ -144,6 +144,7 @@ def test_threads_change_only_the_rounding_of_gradients_and_repeat_their_bits(row
         torch.testing.assert_close(answers(4), shared, atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_without_numba_torch_trains_and_searches_and_says_so(c4ppo, monkeypatch):
     def fail(*_):
         raise RuntimeError("no compiler")

@@ -173,6 +173,7 @@ def test_file_that_cannot_be_loaded_is_refused(c4ppo, source, cause):
     assert "no file other.py" in c4ppo("match", "kaggle:other.py", "random").refusal
 
 
+@pytest.mark.slow
 def test_nothing_stored_runs_a_bot(c4ppo):
     name = bot(f"open('ran', 'w').close()\n{LEFTMOST}")
     run = train(tiny(opponents=[name], total_timesteps=128))

@@ -70,6 +70,7 @@ def test_perfect_refuses_a_game_that_it_cannot_solve(monkeypatch):
         match("perfect", "random", 2, env_id="c4-dominant")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["tic_tac_toe", TicTacToe])
 def test_perfect_never_loses_a_small_game(game):
     result = match("perfect", "random", 20, env_id=game, opening_moves=0)
@@ -81,6 +82,7 @@ def test_weights_for_another_game_are_refused():
         match(Agent(make_env("tic_tac_toe")), "random", 2, env_id="c4")
 
 
+@pytest.mark.slow
 def test_perfect_wins_every_game_as_first_player():
     for opponent in ("random", "minimax:4", "perfect"):
         assert match("perfect", opponent, 6, opening_moves=0).as_first == (3, 0, 0)

@@ -29,6 +29,7 @@ def test_run_has_the_fast_backend_the_lines_network_and_a_mistake_rate(run):
     assert Image.open(run / "game.gif").size == (400, 352)
 
 
+@pytest.mark.slow
 def test_commands_take_the_board_from_the_run(c4ppo, run):
     assert c4ppo("eval", run, "--games", 2, "--json").json["positions"] > 500
     assert c4ppo("analyze", f"search:20:{run}", "818181", "--json").json["best"] == 8
@@ -46,6 +47,7 @@ def test_players_that_look_further_win(game):
     assert match("minimax:3", "greedy", 100, env_id=game, opening_moves=0).score > 0.55
 
 
+@pytest.mark.slow
 def test_perfect_player_makes_no_mistake_on_a_small_board_and_random_does(c4ppo):
     perfect, random = (
         c4ppo("eval", player, "--env-id", "c3-4x4", "--games", 2, "--json").json
@@ -106,6 +108,7 @@ def test_what_a_board_cannot_have_is_named(c4ppo, command, cause):
     assert cause in c4ppo(*command.split()).refusal
 
 
+@pytest.mark.slow
 def test_run_under_openspiels_name_resumes_under_the_short_one():
     name = "connect_four(columns=5,rows=4)"
     folder = train(tiny(env_id=name, network="mlp", backend="openspiel"))

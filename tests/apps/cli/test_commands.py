@@ -25,6 +25,7 @@ def test_older_command_line_runs(c4ppo):
     assert Archive.load(run).rating.stats["random"] == 1500
 
 
+@pytest.mark.slow
 def test_flags_override_the_file_and_a_runs_config_is_accepted(c4ppo):
     first = c4ppo(
         "train", "--config", "plain", *flags(TINY), "--clip-vloss", "FALSE", "--json"
@@ -85,6 +86,7 @@ def test_bad_input_gets_one_line_before_any_work(c4ppo, command, cause):
     assert sorted(path.name for path in Path().iterdir()) == ["dominant", "file"]
 
 
+@pytest.mark.slow
 def test_divergence_is_one_line_and_a_failure(c4ppo):
     result = c4ppo("train", *flags(SMALL_BOARD), "--learning-rate", "1e30")
     assert result.status == 1 and result.err.splitlines()[-1].startswith("error: training diverged")
@@ -96,6 +98,7 @@ def test_each_command_has_help(c4ppo, command):
     assert "--json" in c4ppo(command, "--help").out
 
 
+@pytest.mark.slow
 def test_eval_uses_the_shipped_positions_and_the_ladder(c4ppo, smoke_run):
     found = c4ppo("eval", smoke_run, "--games", 2, "--json").json
     assert (found["positions"], list(found["by_set"])) == (3000, ["early", "middle", "late"])
@@ -142,6 +145,7 @@ def test_match_reports_from_side_a_and_repeats_with_its_seed(c4ppo):
     assert "moving second" in c4ppo(*command).out
 
 
+@pytest.mark.slow
 def test_league_cross_plays_runs_and_marks_what_is_only_predicted(c4ppo, smoke_run):
     shutil.copytree(smoke_run, "long")
     train(tiny(run_dir="short"))
@@ -188,6 +192,7 @@ def test_exploiter_beats_a_fixed_player_and_can_be_trained_against(c4ppo):
     assert Archive.load(run).payoffs.games(found["run_dir"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["pretrained", "random", "greedy"])
 def test_run_with_a_built_in_players_name_is_not_passed_over_in_silence(c4ppo, name):
     trained = c4ppo("train", *flags(TINY), "--run-dir", name)
@@ -197,6 +202,7 @@ def test_run_with_a_built_in_players_name_is_not_passed_over_in_silence(c4ppo, n
     assert tiny(initial_weights=Path(name)).initial_weights == f"./{name}"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
 def test_run_whose_name_is_not_utf_8_works_in_every_command(c4ppo):
     run = os.fsdecode(b"caf\xe9")

@@ -11,8 +11,6 @@ from filelock import FileLock
 from PIL import Image
 
 from c4ppo import (
-    Config,
-    Trainer,
     analyze,
     evaluate,
     exploitability,
@@ -24,7 +22,7 @@ from c4ppo import (
 from c4ppo.apps.export import check
 from c4ppo.evaluation import solving
 from c4ppo.support.own_code import load_code
-from tests.helpers import ROOT, TINY, assert_same_run, flags, leftmost, tiny
+from tests.helpers import ROOT, TINY, flags, leftmost, tiny
 
 TIC_TAC_TOE = f"{ROOT}/examples/tic_tac_toe.py:TicTacToe"
 POPOUT = f"{ROOT}/examples/popout.py:PopOut"
@@ -49,6 +47,7 @@ def run(shared_folder, game):
         return folder if folder.exists() else train(tiny(**settings, run_dir=folder))
 
 
+@pytest.mark.slow
 def test_tic_tac_toe_is_proven_and_the_run_says_what_it_chose_and_what_comes_next(c4ppo):
     short = flags({"env_id": TIC_TAC_TOE, "total_timesteps": 5e5, "n_eval_matches": 2})
     trained = c4ppo("train", "--config", "proof", "--run-dir", "run", *short)
@@ -103,6 +102,7 @@ def test_a_record_is_replayed_with_a_frame_for_each_move(c4ppo, game, run):
         assert animation.n_frames == len(recorded["probabilities"]) + 1
 
 
+@pytest.mark.slow
 def test_a_record_gives_an_estimate(c4ppo):
     c4ppo("match", "random", "random", "--games", 40, "--record", "games", "--env-id", TIC_TAC_TOE)
     command = "estimate", "random", "--games", "games"
@@ -111,6 +111,7 @@ def test_a_record_gives_an_estimate(c4ppo):
     assert found["estimates"]["is"]["value"] == pytest.approx(found["logged_value"], abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", [POPOUT])
 def test_onnx_file_says_what_it_takes_and_is_checked_on_real_positions(
     c4ppo, monkeypatch, game, run
@@ -151,15 +152,7 @@ def test_an_instance_is_an_env_id_and_keeps_its_own_parameters():
     assert result.draws == 4 and torch.all((result.games.moves >= 0).sum(1) == 3)
 
 
-@pytest.mark.parametrize("game", [TIC_TAC_TOE, KUHN], ids=["plain", "chance"])
-def test_resume_is_exact(game):
-    settings = {"env_id": game, "network": "mlp-small", "total_timesteps": 384}
-    with Trainer(tiny(**settings, run_dir="parts")) as trainer:
-        next(trainer)
-    resumed = train(Config(env_id=game, run_dir="parts", resume=True))
-    assert_same_run(resumed, train(tiny(**settings)))
-
-
+@pytest.mark.slow
 def test_sweep_measures_it_and_writes_a_report(c4ppo):
     settings = TINY | {"env_id": TIC_TAC_TOE, "network": "mlp-small", "total_timesteps": 128}
     lines = ["seeds = 1", 'measures = ["lost_positions"]', "[settings]"]

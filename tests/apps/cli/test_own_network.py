@@ -21,6 +21,7 @@ def run(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -51,6 +52,7 @@ def test_each_of_several_networks_goes_to_the_weights_that_name_it(c4ppo, run):
     assert wrong.status == 2 and "do not fit the network Other" in wrong.err
 
 
+@pytest.mark.slow
 def test_report_needs_the_network_only_for_the_opening_move(c4ppo, run):
     for more in ([], ["--network", NETWORK]):
         assert c4ppo("report", run, "--out", "page.html", *more).status == 0

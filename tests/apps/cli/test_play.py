@@ -26,6 +26,7 @@ def test_pretrained_agent_is_small_and_strong():
     assert judged.mistake_rate < 0.04 and max(judged.missed_wins, judged.allowed_wins) <= 0.005
 
 
+@pytest.mark.slow
 def test_whole_game_in_a_terminal_is_coloured_and_marks_the_winning_line():
     with pexpect.spawn(COMMAND[0], [*COMMAND[1:], "play"], encoding="utf-8", timeout=120) as game:
         keys = iter("1234567" * 21)

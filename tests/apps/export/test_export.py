@@ -170,6 +170,7 @@ def test_kaggle_file_keeps_the_options_and_weights_of_common_layers(obs):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("export", [lambda a: kaggle.kaggle_file(a, 0), onnx_model.onnx_model])
 def test_export_that_differs_from_its_agent_is_not_written(export):
     class Fickle(Linear):

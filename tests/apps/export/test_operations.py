@@ -48,6 +48,7 @@ class Net(nn.Module):
         return outputs[:, :7], outputs[:, 7].tanh()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_kaggle_file_gives_the_networks_answers(name):
     agent = Agent("c4", lambda game: Net(game, FUNCTIONS[name]))

@@ -27,6 +27,7 @@ def test_names_show_as_text_on_a_page_that_fits_a_phone(c4ppo, page, smoke_run):
     assert page.evaluate("document.documentElement.scrollWidth") == 340
 
 
+@pytest.mark.slow
 def test_figures_are_saved_with_their_data(c4ppo, smoke_run):
     shutil.copytree(smoke_run, r"=$\x$")
     assert c4ppo("report", r"=$\x$", "--figures", "paper").status == 0
@@ -40,6 +41,7 @@ def test_figures_are_saved_with_their_data(c4ppo, smoke_run):
     assert "rating.csv exists" in c4ppo("report", r"=$\x$", "--figures", "paper").refusal
 
 
+@pytest.mark.slow
 def test_runs_are_grouped_by_a_setting():
     settings = [(0.5, 1), (0.5, 2), (1.0, 1)]
     runs = [

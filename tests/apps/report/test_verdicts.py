@@ -52,6 +52,7 @@ def test_verdict_follows_the_last_walk(stored_run, rows, prove, proven, lost, se
     assert sentence in html and ("Proven unbeatable" in html) == (proven == "yes")
 
 
+@pytest.mark.slow
 def test_proven_runs_report_names_its_seats():
     """On one row of four cells each player gets two stones, so nobody can lose."""
     run = train(tiny(env_id="c3-1x4", network="mlp-small", prove=True))
@@ -87,6 +88,7 @@ def test_pokers_table_has_the_exploitability_in_place_of_the_rating(poker_run):
     assert "Rating" not in page.render({"a": runs[:1]}, [], {})
 
 
+@pytest.mark.slow
 def test_grouping_never_averages_different_games(poker_run):
     runs = [poker_run, train(tiny(env_id="tic_tac_toe", network="mlp", total_timesteps=128))]
     write_report(runs, group_by="seed", figures="paper")
@@ -108,6 +110,7 @@ def test_games_of_one_name_are_told_apart(stored_run):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_stop_rule", [True, False], ids=["new stop rule", "resumed by hand"])
 def test_runs_table_ends_where_the_sweeps_table_does(smoke_run, has_stop_rule):
     shutil.copytree(smoke_run, "sweep/default-1")

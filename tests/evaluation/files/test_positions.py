@@ -26,6 +26,7 @@ def written(positions):
     return [write_moves(moves, 7) for moves in positions.moves.tolist()]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.* is skipped as a title")
 @given(
     st.integers(0, 999),

@@ -106,6 +106,7 @@ def test_unbeaten_walk_of_an_undeclared_game_is_no_proof():
     assert "That is no proof, since trial games can't show" in str(found)
 
 
+@pytest.mark.slow
 def test_declared_pettingzoo_game_is_proven():
     class LateStart(AecTicTacToe):
         def reset(self, seed=None, options=None):

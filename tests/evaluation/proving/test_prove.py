@@ -103,6 +103,7 @@ def close_moves(agent, turn):
     ]
 
 
+@pytest.mark.slow
 def test_proof_covers_near_ties_and_stores_only_moves_that_are_reached():
     indifferent = Agent(WON, "mlp-small")
     for weight in indifferent.parameters():
@@ -179,6 +180,7 @@ def test_kaggle_file_wins_every_game(seconds):
             choose(turn_after(agent, [(other_move, other_move)]))
 
 
+@pytest.mark.slow
 def test_onnx_model_wins_every_game():
     agent = proven(WON)
     model = onnxruntime.InferenceSession(export_agent(agent, "agent.onnx"))
@@ -190,6 +192,7 @@ def test_onnx_model_wins_every_game():
     assert results(agent, 0, choose).keys() == {1}
 
 
+@pytest.mark.slow
 def test_command_proves_a_users_own_game_seat_by_seat(c4ppo):
     untrained(TIC_TAC_TOE).save("net.safetensors")
     game = ("--env-id", TIC_TAC_TOE)
@@ -231,6 +234,7 @@ def test_positions_that_look_alike_but_need_different_moves_are_refused():
         prove(untrained(Blind), env_id=Blind)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "method"), [(DRAWN, "moves_in"), (TIC_TAC_TOE, "store_moves")])
 def test_proof_goes_on_after_a_stop(c4ppo, monkeypatch, env_id, method):
     untrained(env_id).save("net.safetensors")
@@ -263,6 +267,7 @@ def test_proof_goes_on_after_a_stop(c4ppo, monkeypatch, env_id, method):
     )
 
 
+@pytest.mark.slow
 def test_work_outlasts_a_lack_of_memory_and_a_failed_write(c4ppo, monkeypatch):
     def fill_disk(*_):
         raise OSError(errno.ENOSPC, "No space left on device", "out")
@@ -338,6 +343,7 @@ def test_both_graphs_give_the_same_endings_and_parents():
     assert found[0] == found[1] and sum(map(bool, found[0])) > 5
 
 
+@pytest.mark.slow
 def test_pretrained_is_proven_and_its_first_twenty_plies_hold_no_loss():
     agent = Agent.load("pretrained")
     claimed, walked = agent.proof.seats["first"], exploitability(agent, seat="first", plies=20)

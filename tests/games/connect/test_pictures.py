@@ -52,6 +52,7 @@ def test_impossible_game_is_refused(c4ppo, moves, cause):
     assert cause in c4ppo("replay", moves).refusal
 
 
+@pytest.mark.slow
 def test_capture_video_saves_a_whole_game():
     run = train(tiny(capture_video=True, total_timesteps=128))
     assert Image.open(run / "game.gif").n_frames > 7

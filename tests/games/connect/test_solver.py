@@ -20,6 +20,7 @@ def own_scores(rules, moves, memory, exact=True, budget=10**9):
     return tuple(scores.tolist())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slots", [1009, 1_000_003])
 def test_scores_are_bitbullys_however_small_the_table(slots):
     memory, shipped = solver.new_solver(STANDARD, slots), CONNECT_FOUR.extras.scored_positions()
@@ -54,6 +55,7 @@ def test_scores_are_those_of_a_full_search(rules):
         assert exact.solve(rules, moves) == scores(after_moves(rules, [m for m in moves if m >= 0]))
 
 
+@pytest.mark.slow
 def test_board_of_64_bits_gives_a_position_and_its_mirror_image_the_same_scores():
     rules = Rules(7, 8, 4)
     memory, positions = solver.new_solver(rules, 100_003), game_for(rules).extras.scored_positions()

@@ -188,6 +188,7 @@ def arbitrary(turn):
     return (3 * (turn.obs @ weights).sin()).exp() * turn.action_mask
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["kuhn_poker", "leduc_poker", "nim(pile_sizes=1;2;2)"])
 def test_best_response_is_openspiels(name):
     rules, ours = load_rules(name), as_openspiel_policy(arbitrary, name)

@@ -102,6 +102,7 @@ def test_n_steps_reach_the_fit(monkeypatch):
     assert not cross_fitted_q(data, 1, seed=0).equal(cross_fitted_q(data, 3, seed=0))
 
 
+@pytest.mark.slow
 def test_logged_policy_gains_nothing_over_itself_even_after_long_openings(c4ppo):
     c4ppo(
         "match",
@@ -121,6 +122,7 @@ def test_logged_policy_gains_nothing_over_itself_even_after_long_openings(c4ppo)
     )
 
 
+@pytest.mark.slow
 def test_games_that_can_not_support_the_answer_say_so(c4ppo):
     c4ppo("match", "pretrained", "random", "--games", 20, "--record", "games")
     outcome = c4ppo("estimate", "random", "--games", "games")

@@ -70,6 +70,7 @@ def test_naive_learners_defect_and_lola_cooperates(c4ppo):
     assert min(lola["reward_per_step"]) > -1.1
 
 
+@pytest.mark.slow
 def test_lola_dice_cooperates():
     *_, logits = learn(GAME, "dice", lookaheads=1, updates=100, seed=0)
     assert GAME.reward_per_step(logits).min() > -1.25

@@ -19,6 +19,7 @@ def by_name(position):
     return dict(zip(named, columns.split(sizes, 1), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "game", ["c4", "c4-7x8", "c5-6x9", "c3-3x4", "c6-7x8", "c4-15x4", "c3-2x11"]
 )

@@ -60,6 +60,7 @@ def test_untrained_network_plays_the_best_score_late_in_the_game(network):
         assert result.proven == ("draw", "win", "loss")[np.sign(max(scores))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tuning", [Tuning(), NO_SOLVER], ids=["solver", "tree alone"])
 @pytest.mark.parametrize("nodes", [1000, 10])
 def test_every_bound_is_true_and_every_line_is_legal_however_small_the_tree(
@@ -158,6 +159,7 @@ def test_it_is_perfect_on_a_small_board():
     assert evaluate(with_search(Agent("c3-4x4"), 100)).mistake_rate == 0
 
 
+@pytest.mark.slow
 def test_analyze_shows_the_weights_the_line_and_the_proof(c4ppo):
     found = c4ppo("analyze", "search:0.5s:pretrained", "3344", "--json").json
     assert found["search"]["proven"] == "win" and found["search"]["value"] == 1

@@ -55,6 +55,7 @@ def test_a_win_never_lowers_the_winner_against_the_loser(matches):
     assert after["a"] - after["b"] > before["a"] - before["b"]
 
 
+@pytest.mark.slow
 @given(MATCHES)
 def test_anchoring_shifts_all_by_one_offset_and_removes_nobody(matches):
     rating = rated(matches, anchor_mu=1500)
@@ -65,6 +66,7 @@ def test_anchoring_shifts_all_by_one_offset_and_removes_nobody(matches):
         assert rating.ratings[anchor].mu == 1500
 
 
+@pytest.mark.slow
 @given(MATCHES)
 def test_removing_a_policy_moves_no_other_rating(matches):
     rating = rated(matches)
@@ -216,6 +218,7 @@ def test_games_of_a_match_are_interleaved_in_a_repeatable_order():
     assert mus(first) == mus(second) and abs(first.stats["a"] - first.stats["b"]) < 15
 
 
+@pytest.mark.slow
 @given(MATCHES)
 @settings(max_examples=5)
 def test_openskill_goes_on_from_a_saved_state(matches):

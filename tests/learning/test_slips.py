@@ -60,6 +60,7 @@ def test_update_works_under_no_grad_and_on_a_list(env):
         torch.testing.assert_close(updated(agent, parts), expected)
 
 
+@pytest.mark.slow
 def test_everything_works_with_float64_as_the_default():
     torch.set_default_dtype(torch.float64)
     try:

@@ -51,6 +51,7 @@ def test_a_blunder_is_a_position_that_the_top_move_throws_away():
         assert outcomes[move] < 0 <= outcomes.max() and best.equal(outcomes == outcomes.max())
 
 
+@pytest.mark.slow
 def test_proof_trains_until_nothing_beats_the_network_and_says_so(c4ppo):
     small = flags({"env_id": "c4-4x4", "num_envs": 128, "n_eval_matches": 2, "run_dir": "run"})
     said = c4ppo("train", "--config", "proof", "--total-timesteps", 1e6, *small).out
@@ -62,6 +63,7 @@ def test_proof_trains_until_nothing_beats_the_network_and_says_so(c4ppo):
     assert load_metrics("run")[-1] == last
 
 
+@pytest.mark.slow
 def test_without_a_proof_the_best_network_is_kept_and_nothing_is_claimed(c4ppo):
     wild = {"env_id": "c3-4x4", "network": "mlp", "learning_rate": 0.3, "anneal_lr": False}
     wild |= {"run_dir": "run", "walk_share": 0.99, "total_timesteps": 1280}
@@ -74,6 +76,7 @@ def test_without_a_proof_the_best_network_is_kept_and_nothing_is_claimed(c4ppo):
 STORING = {"env_id": "c3-4x4", "network": "mlp-small", "prove": True, "store_moves": True}
 
 
+@pytest.mark.slow
 def test_proof_config_stores_what_training_has_left_and_counts_it(c4ppo):
     short = TINY | {"env_id": "c3-4x4", "network": "mlp-small", "run_dir": "run"}
     said = c4ppo("train", "--config", "proof", *flags(short)).out
@@ -86,6 +89,7 @@ def test_proof_config_stores_what_training_has_left_and_counts_it(c4ppo):
     assert (again["proven"], again["stored_moves"]) == (True, found.stored_moves)
 
 
+@pytest.mark.slow
 def test_signal_while_moves_are_stored_leaves_a_run_that_resumes_to_the_same_end(monkeypatch):
     whole, find_proof = train(tiny(**STORING)), storing.find_proof
 
@@ -120,17 +124,6 @@ def test_correct_draws_finds_the_moves_that_give_a_win_away():
     assert 0 in played and found.seats["first"]["drawn_positions"]
 
 
-def test_a_run_with_walks_resumes_exactly():
-    settings = {"env_id": "c4-4x5", "prove": True, "hole_replay": 0.5, "walk_positions": 200}
-    settings["hold_coef"] = 1
-    for _ in range(3):
-        for _ in Trainer(tiny(**settings, run_dir="parts", resume=True)):
-            break
-    whole = train(tiny(**settings))
-    assert_same_run(train(Config(run_dir="parts", resume=True)), whole)
-    assert load_metrics(whole)[-1]["losses/correction_loss"] > 0
-
-
 def test_a_lone_early_blunder_gets_enough_of_the_solvers_time():
     game = make_env("c4-5x5").game
     lost = torch.tensor([[int(move) - 1 for move in "4222242414455111135533533"]])
@@ -159,6 +152,7 @@ def before_each_ply(monkeypatch, action):
 GROWING = {"env_id": "c4-4x5", "network": "mlp-small", "prove": True, "walk_positions": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plies_in_time", [0, 25])
 def test_walk_that_grows_ends_with_the_runs_time_and_leaves_a_verdict(monkeypatch, plies_in_time):
     monkeypatch.setattr(walks, "_FEW_LOSSES", 10**9)  # it would grow until it is complete
@@ -169,6 +163,7 @@ def test_walk_that_grows_ends_with_the_runs_time_and_leaves_a_verdict(monkeypatc
     assert len(rows) == 2 and rows[-1]["walk/positions"] and not rows[-1]["walk/complete"]
 
 
+@pytest.mark.slow
 def test_signal_ends_a_walk_and_the_resume_is_exact(monkeypatch):
     settings = GROWING | {"walk_positions": 200, "hole_replay": 0.5, "walk_share": 0.99}
     whole = train(tiny(**settings))

@@ -36,6 +36,7 @@ def update(agent, data, times=1, **settings):
     return [update_model(agent, optimizer, data, **settings) for _ in range(times)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", [CleanRl, CleanRlWithTrunk])
 def test_a_cleanrl_agent_class_trains_as_it_is(network):
     agent, obs = Agent.load(train(tiny(network=network)), network), make_env(num_envs=3).observe()
@@ -71,6 +72,7 @@ def test_without_the_policy_term_the_actor_stays_as_it_is():
     assert not weights(agent.network.critic).equal(critic)
 
 
+@pytest.mark.slow
 def test_a_network_as_the_teacher_passes_on_its_policy_and_its_value():
     env, teacher = make_env(num_envs=16, seed=0), Agent.load("pretrained")
     data = rollout(env, agent := Agent(env, "mlp"))

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from c4ppo import Agent, Config, Trainer, make_env, rollout, train
+from c4ppo import Agent, Config, make_env, rollout
 from c4ppo.games.connect import batches
 from c4ppo.games.connect.notation import pad_moves, read_moves
 from c4ppo.games.connect.rules import STANDARD
@@ -10,7 +10,7 @@ from c4ppo.support.errors import InputError
 from c4ppo.training.components.replay import imitation, sources
 from c4ppo.training.components.replay.memory import Memory
 from c4ppo.training.components.replay.replay import Replay
-from tests.helpers import Linear, assert_same_run, scripted_agent, small
+from tests.helpers import Linear, scripted_agent
 
 
 def written(moves):
@@ -117,16 +117,6 @@ def test_imitation_teaches_the_winners_moves_until_the_value_expects_their_retur
         optimizer.step()
     last = examples.returns == 1
     assert (agent.predict(scratch.observe()[last]).log_probs.argmax(1) == 4).all()
-
-
-@pytest.mark.parametrize("overlap", [False, True])
-def test_run_with_replay_resumes_exactly(overlap):
-    settings = {"td_replay": 0.3, "surprise_replay": 0.3, "hole_replay": 0.3, "overlap": overlap}
-    settings["imitation_coef"] = 0.1
-    with Trainer(small(run_dir="parts", **settings)) as trainer:
-        next(trainer), next(trainer)
-    resumed = train(Config(run_dir="parts", resume=True))
-    assert_same_run(resumed, train(small(run_dir="whole", **settings)))
 
 
 def test_shares_that_cannot_be_met_are_refused():
