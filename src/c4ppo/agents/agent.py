@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from c4ppo.agents import stored
+from c4ppo.agents.built_in import BuiltInNetwork, is_exactly_built_in
 from c4ppo.agents.copying import frozen_copy
 from c4ppo.agents.networks import built_in_network, choose_network
 from c4ppo.agents.outputs import checked_outputs, explain_if_about_shapes
@@ -30,7 +31,7 @@ from c4ppo.agents.planes import BYTE_PLANES, planes_as_bytes
 from c4ppo.agents.proof import Proof, weights_checksum
 from c4ppo.agents.weights_files import WEIGHTS_FILE, read_weights
 from c4ppo.collect import distribution
-from c4ppo.collect.protocols import Function, Prediction
+from c4ppo.collect.protocols import LOOKAHEAD_VALUE, Function, Prediction
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import GameLike, game_of
 from c4ppo.games.game import Game
@@ -53,9 +54,9 @@ class Agent(nn.Module):
 
     Args:
         env: A batch of games, an AEC environment, or a game as `make_env` takes it.
-        network: `lines`, `lines-large`, `patterns`, `mlp`, `mlp-small`, `counts` or `resnet`, which
-            take arguments, as in `patterns(width=256)`; or your own, as a module, or as a class or
-            function that makes one. It is then the attribute `network`.
+        network: `tables`, `lines`, `lines-large`, `patterns`, `mlp`, `mlp-small`, `counts` or
+            `resnet`, which take arguments, as in `patterns(width=256)`; or your own, as a module,
+            or as a class or function that makes one. It is then the attribute `network`.
     """
 
     def __init__(self, env: GameLike, network: NetworkLike | None = None) -> None:
@@ -96,27 +97,42 @@ class Agent(nn.Module):
         # A layer that happens to be called `features` has weights, so it belongs to the network.
         return _no_features if isinstance(features, nn.Module) else features
 
-    def compute_features(self, obs: Tensor, positions: Positions | None = None) -> Tensor:
-        """Built-in features are quicker to compute from the games' `positions`, if given."""
+    @property
+    def temperature(self) -> float | None:
+        """If its logits are its own values of the moves, what it divides those by."""
+        return self.network.temperature if isinstance(self.network, BuiltInNetwork) else None
+
+    def compute_features(self, obs: Tensor) -> Tensor:
         with self._running_users_code():
-            if positions is not None and hasattr(self.features, "of_positions"):
-                return self.features.of_positions(positions, obs)
             return self.features(obs)
 
-    def forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
-        """The policy and the value, from features. A CPU runs a large batch in parts."""
+    def features_of(self, positions: Positions) -> Tensor | None:
+        """The same as from their observations, if built-in features can read these states."""
+        of_positions = getattr(self.features, "of_positions", None)
+        is_ours = of_positions and is_exactly_built_in(self)
+        return of_positions(positions) if of_positions and is_ours else None
+
+    def forward(
+        self, features: Tensor, action_mask: Tensor, policy_rows: Tensor | None = None
+    ) -> Prediction:
+        """The policy and the value, from features. A CPU runs a large batch in parts.
+
+        Given a mask of `policy_rows`, the other rows need only their values.
+        """
         is_small = devices.on_accelerator(features) or len(features) <= _ROWS_AT_ONCE
-        if is_small or torch.is_grad_enabled():
-            return self._forward(features, action_mask)
+        if is_small or torch.is_grad_enabled() or self.temperature:  # which has no large layers
+            return self._forward(features, action_mask, policy_rows)
         parts = map(self._forward, features.split(_ROWS_AT_ONCE), action_mask.split(_ROWS_AT_ONCE))
         return _concatenated(list(parts))
 
-    def _forward(self, features: Tensor, action_mask: Tensor) -> Prediction:
+    def _forward(
+        self, features: Tensor, action_mask: Tensor, policy_rows: Tensor | None = None
+    ) -> Prediction:
         if features.is_floating_point():  # the network may be in float64
             features = features.to(self._first_weight.dtype)
         with self._running_users_code():
             try:
-                outputs = self.run_network(features)
+                outputs = self.run_network(features, policy_rows)
             except (RuntimeError, IndexError) as error:
                 if self.network_source:
                     has_features = self.features is not _no_features
@@ -128,9 +144,13 @@ class Agent(nn.Module):
         values = values.reshape(-1).float()
         if self.payoff_scale != 1:
             values = values * self.payoff_scale
+            if LOOKAHEAD_VALUE in more:
+                more = more | {LOOKAHEAD_VALUE: more[LOOKAHEAD_VALUE] * self.payoff_scale}
         return Prediction(distribution.masked_log_probs(logits, action_mask), values, logits, more)
 
-    def run_network(self, features: Tensor) -> Any:
+    def run_network(self, features: Tensor, policy_rows: Tensor | None = None) -> Any:
+        if policy_rows is not None and is_exactly_built_in(self):
+            return self.network(features, policy_rows)
         return run_module(self.network, features, self.game.logits_of_a_network)
 
     def values_to_train(self, values: Tensor, opponent_id: Tensor) -> Tensor:
@@ -161,6 +181,8 @@ class Agent(nn.Module):
         """
         logits = distribution.masked(prediction.raw_logits, action_mask.to(self.device))
         best, moves = logits.max(1)
+        if isinstance(self.network, BuiltInNetwork) and self.network.is_same_in_any_batch():
+            return moves
         is_close = logits > (best - _BATCH_ROUNDING * (1 + best.abs()))[:, None]
         if len(tied := (is_close.sum(1) > 1).nonzero()[:, 0].cpu()):
             on_cpu = self.frozen().cpu() if devices.on_accelerator(moves) else self
@@ -172,7 +194,7 @@ class Agent(nn.Module):
         known: dict[bytes, int] = {}  # a batch often holds the same position many times
         moves = []
         for row, mask in zip(features.split(1), action_mask.split(1), strict=True):
-            position = row.float().numpy().tobytes() + mask.numpy().tobytes()
+            position = row.contiguous().view(torch.uint8).numpy().tobytes() + mask.numpy().tobytes()
             if position not in known:
                 logits = distribution.masked(self.infer(row, mask).raw_logits, mask)
                 known[position] = int(logits.argmax())

@@ -5,6 +5,7 @@ would pass over whatever a user has done to it since, so each of them asks here 
 """
 
 import os
+import zlib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,16 @@ class BuiltInNetwork(nn.Module):
     options: dict[str, Any]
     """The arguments that a file must hold, beside the game, to build it again."""
 
+    temperature: float | None = None
+    """If its logits are its own values of the moves, what it divides those by. Its `forward` then
+    also takes a mask of the rows whose logits are needed."""
+
     def seal(self, **options: Any) -> None:
         self.options, self.built_as = options, _blueprint(list(self.modules()))
+
+    def is_same_in_any_batch(self) -> bool:
+        """Whether a position's outputs have the same bits whatever else is in its batch."""
+        return False
 
     def evaluator(self) -> Any:
         """If it can run without torch: a function from rows of a state to logits and values."""
@@ -80,7 +89,8 @@ def _blueprint(layers: list[nn.Module]) -> list[object]:
         own = vars(layer)  # torch's iterators would take longer than a small forward pass
         options = [own.get(name) for name in getattr(type(layer), "__constants__", ())]
         shapes = [(type(w), w.dtype, w.shape) for w in own["_parameters"].values() if w is not None]
-        tables = [hash((*t.view(-1).tolist(),)) for t in own["_buffers"].values() if not t.is_meta]
+        buffers = [t.cpu().view(torch.uint8) for t in own["_buffers"].values() if not t.is_meta]
+        tables = [zlib.crc32(buffer.numpy().tobytes()) for buffer in buffers]
         parts.append((type(layer), options, shapes, tables))
     return parts
 

@@ -19,6 +19,9 @@ from c4ppo.agents.built_in import BuiltInNetwork, output_layer
 from c4ppo.agents.lines.network import LinesNetwork
 from c4ppo.agents.patterns.cells import CellPatterns
 from c4ppo.agents.patterns.columns import ColumnPatterns
+from c4ppo.agents.tables.column_features import Bitboards
+from c4ppo.agents.tables.columns import column_layout
+from c4ppo.agents.tables.network import TablesNetwork
 from c4ppo.envs.make import make_env
 from c4ppo.games.connect.game import board_size, require_board
 from c4ppo.games.game import Game
@@ -26,7 +29,9 @@ from c4ppo.support.arguments import check_takes, split_arguments, with_arguments
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import is_code, load_code, without_arguments
 
-NetworkName = Literal["lines", "lines-large", "patterns", "mlp", "mlp-small", "counts", "resnet"]
+NetworkName = Literal[
+    "tables", "lines", "lines-large", "patterns", "mlp", "mlp-small", "counts", "resnet"
+]
 WeightsInit = Literal["orthogonal", "xavier"]
 _MOST_CELLS, _MOST_COUNTS = 400, 32
 _Size = Annotated[int, Field(strict=True, ge=1, le=4096)]
@@ -34,6 +39,8 @@ _WIDTH: TypeAdapter[Any] = TypeAdapter(Annotated[_Size, Field(multiple_of=2)])
 _ARGUMENTS: dict[str, TypeAdapter[Any]] = {
     "widths": TypeAdapter(Annotated[tuple[_Size, ...], Field(min_length=1, max_length=64)]),
     "blocks": TypeAdapter(Annotated[int, Field(strict=True, ge=0, le=64)]),
+    "layers": TypeAdapter(Annotated[int, Field(strict=True, ge=1, le=8)]),
+    "temperature": TypeAdapter(Annotated[float, Field(strict=True, ge=0.01, le=0.2)]),
     "planes_axis": TypeAdapter(Literal[0, 2]),
 }
 """What the networks' arguments may be. Any other is a width, which some layers halve."""
@@ -121,7 +128,15 @@ def _patterns(game: Game, width: int = 128, cell_width: int | None = None) -> Bu
     return CellPatterns(game, cell_width or 16, width)
 
 
+def _tables(
+    game: Game, width: int = 64, head: int = 64, layers: int = 1, temperature: float = 0.1
+) -> BuiltInNetwork:
+    rules = require_board(game, "the tables network")
+    return TablesNetwork(Bitboards(rules), column_layout(rules), width, head, layers, temperature)
+
+
 NETWORKS: dict[str, Callable[..., BuiltInNetwork]] = {
+    "tables": _tables,
     "lines": LinesNetwork,
     "lines-large": partial(LinesNetwork, width=192, column_width=48, blocks=2),
     "patterns": _patterns,
@@ -179,7 +194,7 @@ def choose_network(game: Game, name: str | None) -> str:
 def _best_for(game: Game) -> str:
     """`patterns` is the default on boards like those on which it has beaten `mlp` at equal time."""
     if game.has_columns:
-        return "lines"
+        return "tables" if game.extras.sensible_moves else "lines"  # it needs the ordinary rules
     is_at_hand = game.factory or not game.own_rules
     if is_at_hand and game.observation_size <= _MOST_COUNTS and _starts_with_counts(game):
         return "counts"
@@ -196,6 +211,11 @@ def _starts_with_counts(game: Game) -> bool:
 
 def _cells(game: Game) -> int:
     return prod(game.board_shape) // game.board_shape[game.planes_axis]
+
+
+def looks_ahead(game: Game, network: Any) -> bool:
+    """Whether the network of this name scores each move by the position that it leads to."""
+    return not is_code(network) and network.startswith("tables") and game.has_columns
 
 
 def settings_for(network: Any) -> dict[str, Any]:

@@ -54,7 +54,8 @@ class MoveChooser:
         mask = env.choices(turn.action_mask).where(is_learner[:, None], turn.action_mask)
 
         # The learner values every position, also those in which its opponent is to move.
-        log_probs, values, _, _ = self.agent.infer(features, mask)
+        prediction = self.agent.infer(features, mask)
+        log_probs = prediction.log_probs
         probabilities = log_probs.exp()
         optional_columns: Table = {}
         if seating.opponents:
@@ -63,18 +64,19 @@ class MoveChooser:
             their_log_probs = their_probabilities.log().clamp(min=distribution.MASKED)
             probabilities = torch.where(is_opponent[:, None], their_probabilities, probabilities)
             log_probs = torch.where(is_opponent[:, None], their_log_probs, log_probs)
+        if not hasattr(self.agent.features, "to_observations"):
+            optional_columns["obs"] = turn.obs
         if self.with_moves:
             optional_columns["moves"] = turn.moves.short()
 
         actions = distribution.sample_by(draws[1], probabilities)
         return optional_columns | {
             "episode": seating.episode,
-            "obs": turn.obs,
             "features": features,
             "action_masks": mask,
             "actions": actions,
             "logprobs": distribution.pick(log_probs, actions),
-            "values": values,
+            "values": prediction.best_values,
             "logits": log_probs,
             "opponent_id": seating.opponent_id,
             "is_learner": is_learner,

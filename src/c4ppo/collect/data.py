@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from c4ppo.collect.protocols import Policy
+from c4ppo.support.deferred import deferring, is_deferred
 from c4ppo.support.errors import InputError
 from c4ppo.support.tables import Tabular
 
@@ -22,6 +23,7 @@ def row_checksums(obs: Tensor) -> Tensor:
     return obs.float() @ weights.float()
 
 
+@deferring("obs")
 @dataclass(repr=False)
 class RolloutData(Tabular):
     """Tensors with one row for each move, by either side, in the order of play."""
@@ -62,7 +64,7 @@ class RolloutData(Tabular):
     """The learner's `features(obs)`."""
     bootstraps_from_reply: Tensor
     """The rollout stopped right after this move of self-play: `bootstrap` is the other seat's."""
-    obs_checksum: Tensor = field(repr=False)
+    obs_checksum: Tensor | None = field(default=None, repr=False)
     """Of the observation that `features` were computed from, so that an edit of it is noticed."""
     feature_function: object = field(default=None, repr=False)
     source: object = field(default_factory=object, repr=False)
@@ -100,11 +102,15 @@ class RolloutData(Tabular):
 
     def features_for(self, agent: Policy) -> Tensor:
         """The agent's `features(obs)`: the stored ones, if they are its own and are up to date."""
-        if agent.features == self.feature_function and self.obs_checksum.equal(
-            row_checksums(self.obs)
-        ):
-            return self.features
-        return agent.compute_features(self.obs)
+        is_theirs = agent.features == self.feature_function
+        return (
+            self.features if is_theirs and self._is_unedited() else agent.compute_features(self.obs)
+        )
+
+    def _is_unedited(self) -> bool:
+        if is_deferred(self, "obs"):
+            return True
+        return self.obs_checksum is not None and self.obs_checksum.equal(row_checksums(self.obs))
 
     def tables(self) -> dict[str, list[list[Any]]]:
         names, shown = _SHOWN_COLUMNS.split(), min(len(self), _SHOWN_ROWS)
@@ -115,7 +121,8 @@ class RolloutData(Tabular):
 
     def to_dict(self) -> dict[str, Tensor]:
         """Its tensors by name."""
-        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        fields = vars(self) | {"obs": self.obs}
+        return {name: value for name, value in fields.items() if isinstance(value, Tensor)}
 
     def to(self, device: torch.device | str) -> "RolloutData":
         """A copy on that device."""

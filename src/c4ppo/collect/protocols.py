@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+LOOKAHEAD_VALUE = "lookahead_value"
+"""An output of a network that looks a move ahead: the policy's mean of its moves' values. It is a
+better estimate than the position's own value, so rollouts record it in that one's place."""
+
 
 class Prediction(NamedTuple):
     """What a policy makes of a batch of positions."""
@@ -28,6 +32,10 @@ class Prediction(NamedTuple):
     outputs: dict[str, Tensor]
     """Whatever else the network returns, by name."""
 
+    @property
+    def best_values(self) -> Tensor:
+        return self.outputs.get(LOOKAHEAD_VALUE, self.values)
+
     def select(self, rows: Tensor) -> "Prediction":
         outputs = {name: output[rows] for name, output in self.outputs.items()}
         return Prediction(self.log_probs[rows], self.values[rows], self.raw_logits[rows], outputs)
@@ -40,12 +48,22 @@ class Policy(Protocol):
     """The largest payoff that it knows of. Its values are in the game's own units."""
 
     @property
+    def temperature(self) -> float | None:
+        """If its logits are its own values of the moves, what it divides those by."""
+
+    @property
     def features(self) -> object:
-        """Equal for two policies if `compute_features` gives them the same."""
+        """Equal for two policies if `compute_features` gives them the same.
+
+        If it has a method `to_observations`, which is its inverse, rollouts need not store those.
+        """
 
     def compute_features(self, obs: Tensor) -> Tensor: ...
 
-    def __call__(self, features: Tensor, action_mask: Tensor) -> Prediction: ...
+    def __call__(
+        self, features: Tensor, action_mask: Tensor, policy_rows: Tensor | None = None
+    ) -> Prediction:
+        """Given a mask of `policy_rows`, the other rows need only their values."""
 
     def infer(self, features: Tensor, action_mask: Tensor) -> Prediction:
         """The same with no gradient."""
@@ -67,9 +85,11 @@ class Policy(Protocol):
 class Turn(Protocol):
     """The positions of a batch of games, each from the side of its player to move."""
 
-    obs: Tensor
     action_mask: Tensor
     moves: Tensor
+
+    @property
+    def obs(self) -> Tensor: ...
 
     def features(self, agent: Any) -> Tensor: ...
 

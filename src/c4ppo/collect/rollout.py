@@ -9,6 +9,9 @@ A seat is a side of the board: seat 0 moves first, and seat 1 second. The mover 
 turn it is, and the learner is the agent that is being trained.
 """
 
+from functools import partial
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -45,7 +48,7 @@ def collect(
         else:
             record = repeat(chooser.take_step, num_steps)
             turn = env.turn()
-            final_values = agent.infer(turn.features(agent), turn.action_mask).values
+            final_values = agent.infer(turn.features(agent), turn.action_mask).best_values
     _count_special_endings(env, record)
 
     # Follow each player's own moves through the record.
@@ -67,8 +70,18 @@ def collect(
     rows = {name: column.flatten(0, 1) for name, column in record.items()}
     if num_steps is None:  # leave out the steps in which a finished game waited for the others
         rows = {name: column[played.flatten()] for name, column in rows.items()}
-    rows["obs_checksum"] = row_checksums(rows["obs"])
-    return RolloutData(**rows, feature_function=agent.features, source=chooser.seating.token)
+    return rollout_of(rows, agent, chooser.seating.token)
+
+
+def rollout_of(rows: Table, agent: Policy, source: object) -> RolloutData:
+    """Where the features tell the observations, those are made only if someone reads them."""
+    features: Any = agent.features
+    of_obs: dict[str, Any] = (
+        {"obs_checksum": row_checksums(rows["obs"])}
+        if "obs" in rows
+        else {"obs": partial(features.to_observations, rows["features"])}
+    )
+    return RolloutData(**rows | of_obs, feature_function=features, source=source)
 
 
 def _next_own_move(seat: Tensor, ended: Tensor) -> Tensor:

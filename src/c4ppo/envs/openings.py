@@ -1,5 +1,7 @@
 """Random openings, made in bulk so that starting a game costs almost nothing."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -12,7 +14,7 @@ from c4ppo.games.positions import Positions, without_padding
 from c4ppo.games.simulator import Simulator
 from c4ppo.support.storage import StateDict
 
-_POOL_PER_BOARD, _STEPS_PER_POOL = 8, 64
+_POOL_PER_BOARD, _STEPS_FOR_AN_OPENING = 8, 8
 
 
 class Openings(NamedTuple):
@@ -62,12 +64,18 @@ class OpeningSupply:
         generator: torch.Generator,
     ) -> None:
         """The openings are for `simulator`, and are found on `scratch`, which may be faster."""
-        self._simulator, self._scratch, self._generator = simulator, scratch, generator
-        self.longest, size = longest, _POOL_PER_BOARD * num_envs
+        self._simulator, self._generator = simulator, generator
+        self.longest, self._boards, size = longest, num_envs, _POOL_PER_BOARD * num_envs
         self._pool = torch.full((size, longest), NO_MOVE, device=simulator.device)
         self._dealt, self._steps_left = self._pool.new_zeros(()), 0
         self._starts, self._share = self._pool[:0], 0.0
         self._ready: Openings | None = None
+        self.make: Callable[[Tensor, int, torch.Generator], Tensor] = partial(
+            random_openings, scratch
+        )
+        """From lengths, the longest and a generator to the moves of new openings."""
+        self.refine: Callable[..., Tensor] | None = None
+        """If set, it is called in that one's place, with it as the first argument."""
 
     def offer(self, starts: Tensor, share: float) -> None:
         """Until the next offer, deal these unfinished games in place of a share of the openings."""
@@ -78,7 +86,7 @@ class OpeningSupply:
     def prepare(self, *, to_all: bool = False) -> None:
         """The host's part of a deal, which comes first."""
         self._renew_if_due()
-        self._steps_left -= _STEPS_PER_POOL // _POOL_PER_BOARD if to_all else 1
+        self._steps_left -= _STEPS_FOR_AN_OPENING if to_all else 1
         if self._ready is None:
             self._ready = Openings.of(self._simulator, self._pool_with_starts())
 
@@ -105,11 +113,15 @@ class OpeningSupply:
         return starts[due[1:] % len(starts)].where(due.diff()[:, None] > 0, pool)
 
     def _renew_if_due(self) -> None:
-        (size, longest), device = self._pool.shape, self._pool.device
+        longest, device = self._pool.shape[1], self._pool.device
         if longest and self._steps_left <= 0:
+            # Refined openings cost more, and one large pool would hold up a single rollout.
+            per_board = 1 if self.refine else _POOL_PER_BOARD
+            size, self._steps_left = per_board * self._boards, per_board * _STEPS_FOR_AN_OPENING
             lengths = torch.randint(longest + 1, (size,), generator=self._generator, device=device)
-            self._pool = random_openings(self._scratch, lengths, longest, self._generator)
-            self._dealt, self._steps_left, self._ready = self._dealt * 0, _STEPS_PER_POOL, None
+            make = partial(self.refine, self.make) if self.refine else self.make
+            self._pool = make(lengths, longest, self._generator)
+            self._dealt, self._ready = self._dealt * 0, None
 
     def discard(self) -> None:
         self._steps_left = 0

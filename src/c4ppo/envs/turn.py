@@ -10,10 +10,11 @@ from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.batched import CHANCE
 from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.games.positions import Positions, without_padding
-from c4ppo.games.simulator import select_rows
+from c4ppo.support.deferred import deferring, is_deferred
 from c4ppo.support.errors import InputError
 
 
+@deferring("obs")
 @dataclass
 class Turn:
     """A batch of unfinished games, each from the side of its player to move."""
@@ -35,7 +36,11 @@ class Turn:
     def at(
         cls, game: Game, positions: Positions, moves: Tensor, generator: torch.Generator
     ) -> "Turn":
-        obs, legal = positions.observe(), positions.legal()
+        # A state of tensors never changes, so it can still be observed later.
+        can_wait = positions.simulator.is_vectorized and not torch.compiler.is_compiling()
+        can_wait = can_wait and not game.has_hidden_information
+        obs: Any = positions.observe if can_wait else positions.observe()
+        legal = positions.legal()
         if game.has_hidden_information:
             return cls(game, obs, legal, _blank(*moves.shape, like=moves), generator)
         return cls(game, obs, legal, moves, generator, positions)
@@ -57,13 +62,18 @@ class Turn:
         return cls.at(game, positions, moves, generator)
 
     def __len__(self) -> int:
-        return len(self.obs)
+        return len(self.action_mask)
 
     def select(self, rows: Tensor) -> "Turn":
         features = {key: table.index_select(0, rows) for key, table in self._features.items()}
-        obs, mask = select_rows((self.obs, self.action_mask), rows)
-        moves = moves_in(self.game, self.moves, rows)
+        mask, moves = self.action_mask.index_select(0, rows), moves_in(self.game, self.moves, rows)
         positions = None if self.positions is None else self.positions.select(rows)
+        can_wait = positions is not None and is_deferred(self, "obs")
+        obs: Any = (
+            positions.observe
+            if positions is not None and can_wait
+            else self.obs.index_select(0, rows)
+        )
         return Turn(self.game, obs, mask, moves, self.generator, positions, features)
 
     def to_look_ahead(self, who: str, *, weighs_chance: bool = False) -> Positions:
@@ -83,10 +93,16 @@ class Turn:
     def features(self, agent: Any) -> Tensor:
         """The agent's features of these games. Agents with the same `features` share them."""
         if agent.features not in self._features:
-            # A match is refereed on the CPU, where one kernel does what takes a GPU a thousand.
-            obs = self.obs.to(agent.device) if agent.network_source else self.obs
-            self._features[agent.features] = agent.compute_features(obs, self.positions)
+            self._features[agent.features] = self._new_features(agent)
         return self._features[agent.features]
+
+    def _new_features(self, agent: Any) -> Tensor:
+        if self.positions is not None and (found := agent.features_of(self.positions)) is not None:
+            return found
+        # A match is refereed on the CPU, where one kernel does what takes a GPU a thousand.
+        return agent.compute_features(
+            self.obs.to(agent.device) if agent.network_source else self.obs
+        )
 
 
 def moves_in(game: Game, moves: Tensor, rows: Tensor) -> Tensor:

@@ -25,6 +25,8 @@ class Extras:
     sensible_moves: Callable[[Tensor], Tensor] | None = None
     """From observations to a mask of the moves that a short look ahead does not refute."""
 
+    undecided_openings: Callable[[Tensor, int, Any], Tensor] | None = None
+    """From lengths, the longest and a generator to random moves that leave no quick win."""
     baselines: tuple[str, ...] = ()
     """The players that every run meets, in place of those that the game's size would allow."""
     ladder: tuple[str, ...] = ()

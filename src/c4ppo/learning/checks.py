@@ -31,7 +31,7 @@ def check_can_learn(
         )
     if torch.is_inference_mode_enabled():
         raise InputError("update_model can't compute gradients under torch.inference_mode")
-    require_same_device(("the rollout", data.obs.device), ("the agent", agent.device))
+    require_same_device(("the rollout", data.actions.device), ("the agent", agent.device))
     for other in map(require_agent, references):
         require_same_device(("one of the references", other.device), ("the agent", agent.device))
     check_suits_ppo(agent)

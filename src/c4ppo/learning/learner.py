@@ -13,7 +13,6 @@ from c4ppo.agents.built_in import is_exactly_built_in
 from c4ppo.agents.layer_roles import roles_in
 from c4ppo.agents.own_networks import run_module
 from c4ppo.collect.protocols import Function
-from c4ppo.games.positions import Positions
 from c4ppo.learning.central_critic import CentralCritic
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.support.compile_time import compile_time
@@ -66,14 +65,16 @@ class Learner(Agent):
         is_outermost = self.is_compiled and not torch.compiler.is_compiling()
         return cast(Function, _compiled(function)) if is_outermost else function
 
-    def compute_features(self, obs: Tensor, positions: Positions | None = None) -> Tensor:
+    def compute_features(self, obs: Tensor) -> Tensor:
         # A match has its few games on the CPU, which are not worth compiling for.
         if not self.is_compiled or obs.device != self.device:
-            return super().compute_features(obs, positions)
+            return super().compute_features(obs)
         with self._running_users_code():
             return self.maybe_compiled(self.features)(obs)
 
-    def run_network(self, features: Tensor) -> Any:
+    def run_network(self, features: Tensor, policy_rows: Tensor | None = None) -> Any:
+        if not (self.is_compiled or self._in_bfloat16):
+            return super().run_network(features, policy_rows)
         device, logits = features.device.type, self.game.logits_of_a_network
         with torch.autocast(device, torch.bfloat16) if self._in_bfloat16 else nullcontext():
             return self.maybe_compiled(run_module)(self.network, features, logits)
@@ -108,4 +109,6 @@ def optimizer_for(
         by_muon=roles.hidden if muon else set(),
         lr_multipliers=dict.fromkeys(roles.critic, value_lr / lr) if value_lr else {},
         maybe_compiled=agent.maybe_compiled,
+        # A row of a table is in few positions, so its gradients are small.
+        eps=1e-7 if agent.temperature else 1e-5,
     )

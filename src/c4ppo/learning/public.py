@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from torch import Tensor
@@ -20,6 +20,7 @@ from c4ppo.learning.objectives.novelty import Novelty
 from c4ppo.learning.objectives.own import ExtraLoss, own_objective, own_objectives
 from c4ppo.learning.objectives.tactics import Tactics
 from c4ppo.learning.objectives.teacher import Teacher
+from c4ppo.learning.objectives.values import Values
 from c4ppo.learning.settings import LossSettings
 from c4ppo.ppo.clipped import Ppo
 from c4ppo.ppo.objective import Objective
@@ -64,7 +65,7 @@ def update_model(
     optimizer: torch.optim.Optimizer,
     data: RolloutData | Sequence[RolloutData],
     *,
-    objective: Objective | None = None,
+    objective: Objective | Literal["values"] | None = None,
     references: Sequence[Agent] = (),
     extra_loss: ExtraLoss | Sequence[ExtraLoss | None] | None = None,
     teacher: PlayerLike | None = None,
@@ -78,7 +79,7 @@ def update_model(
         agent: The learner that collected `data`.
         optimizer: Any optimizer over its parameters.
         data: What `rollout` returned, or a list of such. It is not changed.
-        objective: Your own rule for learning, in the place of PPO's.
+        objective: A rule for learning in the place of PPO's: your own, or `"values"`.
         references: The agents that `novelty_coef` rewards differing from.
         extra_loss: A function or an `Objective`, whose terms are added; or a list of such.
         teacher: A player to learn from as well.
@@ -103,7 +104,9 @@ def update_model(
             Teacher(as_player(teacher), chosen.teacher_coef, chosen.teacher_share, generator)
         )
     added += own_objectives(extra_loss, agent, optimizer, data)
-    main = Ppo(chosen, urgency) if objective is None else own_objective(objective, agent, optimizer)
+    main: Objective = Ppo(chosen, urgency)
+    if objective is not None:
+        main = Values() if objective == "values" else own_objective(objective, agent, optimizer)
 
     is_compiled = isinstance(agent, Learner) and agent.is_compiled
     stats, minibatches = update(

@@ -1,17 +1,19 @@
 """Preparing a rollout for an update: its advantages, its returns and each objective's columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from c4ppo.collect.data import RolloutData
 from c4ppo.collect.protocols import Policy
-from c4ppo.ppo.gae import compute_gae
+from c4ppo.ppo.gae import compute_gae, through_replies
 from c4ppo.ppo.objective import Columns, Objective
 from c4ppo.ppo.settings import PpoSettings
 from c4ppo.ppo.stats import explained_variance
+from c4ppo.support.deferred import with_fields
 
 _SHARED = "action_masks actions logprobs opponent_id values advantages returns"
 
@@ -39,19 +41,24 @@ def prepare_batch(
 ) -> Batch:
     """The first objective chooses the update's rows, and each other one may choose among those."""
     data = in_shares_of_the_largest_payoff(agent, data)
-    advantages, returns = compute_gae(data, settings.gamma, settings.gae_lambda)
+    estimate = through_replies if agent.temperature else compute_gae
+    advantages, returns = estimate(data, settings.gamma, settings.gae_lambda)
     explained = explained_variance(data.values[data.trainable], returns[data.trainable])
-    data = replace(data, advantages=advantages, returns=returns)
+    data = with_fields(data, advantages=advantages, returns=returns)
 
     columns = {name: getattr(data, name) for name in _SHARED.split()}
     columns["features"] = data.features_for(agent)
     if not all(objective.is_traceable for objective in objectives):
         columns["obs"] = data.obs
+    policy_rows: list[Any] = []
     for number, objective in enumerate(objectives):
         prepared = dict(objective.prepare(data, agent) or {})
         if not number:
-            data = replace(data, chosen=prepared.pop("trainable", data.trainable))
+            data = with_fields(data, chosen=prepared.pop("trainable", data.trainable))
+        policy_rows.append(prepared.pop("policy_rows", None))
         columns |= {f"{number}/{name}": column for name, column in prepared.items()}
+    if agent.temperature and all(rows is not None for rows in policy_rows):
+        columns |= {"policy_rows": torch.stack(policy_rows).any(0), "logits": data.logits}
     return Batch(columns, data.trainable.nonzero()[:, 0], explained)
 
 
@@ -64,7 +71,7 @@ def columns_of(number: int, minibatch: Columns) -> Columns:
 
 def in_shares_of_the_largest_payoff(agent: Policy, data: RolloutData) -> RolloutData:
     """So that one `vf_coef` suits all games."""
-    return replace(
+    return with_fields(
         data,
         rewards=data.rewards / agent.payoff_scale,
         totals=data.totals / agent.payoff_scale,

@@ -29,10 +29,12 @@ class Ppo(Objective):
     def prepare(self, data: RolloutData, agent: Policy) -> Columns:
         """Most moves whose advantage is near 0 were forced, or came after the game was decided."""
         assert data.advantages is not None
+        chosen = top_share(data.advantages.abs() + self._urgency, data.trainable, self.share)
+        # Where the logits are values over a temperature, their gradients are larger by that factor.
+        # Those values must be right in calm positions too, so only the policy's rows are chosen.
+        self._scale = agent.temperature or 1.0
         return {
-            "trainable": top_share(
-                data.advantages.abs() + self._urgency, data.trainable, self.share
-            ),
+            "policy_rows" if agent.temperature else "trainable": chosen,
             # It may change with every update. As a Python number, it would be compiled in.
             "ent_coef": data.values.new_tensor(self._ent_coef),
         }
@@ -47,8 +49,9 @@ class Ppo(Objective):
         policy = policy_loss(ratio, advantages, self.clip)
         value = value_loss(prediction.values, batch["values"], batch["returns"], value_clip)
         entropy = distribution.entropy(prediction.log_probs).mean()
+        of_policy = self.pg_coef * policy - batch["ent_coef"] * entropy
         return {
-            "loss": self.pg_coef * policy + self.vf_coef * value - batch["ent_coef"] * entropy,
+            "loss": self._scale * of_policy + self.vf_coef * value,
             "policy_loss": policy,
             "value_loss": value,
             "entropy": entropy,

@@ -24,7 +24,11 @@ def minibatch_loss(agent: Policy, objectives: Sequence[Objective], minibatch: Co
 def _predict_and_add_terms(
     agent: Policy, objectives: Sequence[Objective], numbers: list[int], minibatch: Columns
 ) -> tuple[Prediction, Terms, Terms]:
-    prediction = agent(minibatch["features"], minibatch["action_masks"])
+    policy_rows = minibatch.get("policy_rows")
+    prediction = agent(minibatch["features"], minibatch["action_masks"], policy_rows)
+    if policy_rows is not None:  # the other rows keep the policy that played, with no gradient
+        log_probs = prediction.log_probs.where(policy_rows[:, None], minibatch["logits"])
+        prediction = prediction._replace(log_probs=log_probs)
     values = agent.values_to_train(prediction.values, minibatch["opponent_id"])
     prediction = prediction._replace(values=values)
     terms: Terms = {"loss": values.new_zeros(())}
@@ -32,6 +36,9 @@ def _predict_and_add_terms(
         terms = _with_terms_of(objectives[number], columns_of(number, minibatch), prediction, terms)
     log_probs = prediction.log_probs.detach()
     diagnostics = divergences(log_probs, minibatch)
+    if policy_rows is not None:
+        share = policy_rows.float().mean().clamp(min=1e-9)
+        diagnostics = {name: divergence / share for name, divergence in diagnostics.items()}
     diagnostics["repaired_logits"] = distribution.count_repairs(prediction.raw_logits).float()
     if "entropy" not in terms:
         diagnostics["entropy"] = distribution.entropy(log_probs).mean()

@@ -29,7 +29,8 @@ class Objective:
         """Optional: more columns for `loss`. It is called once an update, with no gradients.
 
         `data` is the rollout, with its `advantages` and `returns`. A mask called `trainable`
-        chooses the rows to train on. In a run, a third parameter `archive` gets the league's.
+        chooses the rows to train on, and one called `policy_rows` says that `loss` needs the
+        policy's gradient only in those. In a run, a third parameter `archive` gets the league's.
         """
         return None
 

@@ -69,6 +69,7 @@ class MuonAdam(torch.optim.Adam):
         by_muon: Collection[Tensor],
         lr_multipliers: Mapping[Tensor, float],
         maybe_compiled: Callable[[Any], Any],
+        eps: float,
     ) -> None:
         members: defaultdict[tuple[bool, float], list[Tensor]] = defaultdict(list)
         for weight in all_weights:
@@ -86,7 +87,7 @@ class MuonAdam(torch.optim.Adam):
         on_gpu = device.type == "cuda"
         if on_gpu:  # a CUDA graph would record a Python number as a constant
             groups = [g | {"lr": torch.tensor(g["lr"], device=device)} for g in groups]
-        super().__init__(groups, lr=lr, eps=1e-5, fused=True, capturable=on_gpu)
+        super().__init__(groups, lr=lr, eps=eps, fused=True, capturable=on_gpu)
         self._muon_step = maybe_compiled(muon_step)
         self.defaults |= {"muon": False, "lr_multiplier": 1.0}  # for a group that a user adds
 

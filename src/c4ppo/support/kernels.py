@@ -43,20 +43,22 @@ def inlined(function: Function) -> Function:
     return function
 
 
-def compiled_as(make_loops: Callable[[], Callable[..., Any]]) -> Callable[[Function], Function]:
+def compiled_as(
+    make_loops: Callable[[], Callable[..., Any]], *, inline: bool = False
+) -> Callable[[Function], Function]:
     """Let kernels call a function of NumPy operations, and run other code in its place.
 
     `make_loops` returns that code. It is called once Numba has been imported.
     """
 
     def register(function: Function) -> Function:
-        _makers.append((function, make_loops))
+        _makers.append((function, make_loops, inline))
         return function
 
     return register
 
 
-_makers: list[tuple[Callable[..., Any], Callable[[], Callable[..., Any]]]] = []
+_makers: list[tuple[Callable[..., Any], Callable[[], Callable[..., Any]], bool]] = []
 
 
 def kernel(function: Function) -> Function:
@@ -124,8 +126,8 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
     from numba import njit
 
     while _makers:
-        helper, make_loops = _makers.pop()
-        _helpers.append((helper, make_loops(), False))
+        helper, make_loops, inline = _makers.pop()
+        _helpers.append((helper, make_loops(), inline))
     for helper, body, inline in _helpers:
         _register(helper, body, inline)
     keep_on_disk(dispatcher := njit(function, nogil=True, **_OPTIONS))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import torch
 
 from c4ppo.agents.agent import Agent
-from c4ppo.collect.data import RolloutData, row_checksums
+from c4ppo.collect.data import RolloutData
+from c4ppo.collect.rollout import rollout_of
 from c4ppo.envs.env import Env
 from c4ppo.support.storage import StateDict
 
@@ -20,15 +21,16 @@ class Collected(NamedTuple):
 
 def rollout_to_tree(data: RolloutData) -> StateDict:
     columns = data.to_dict()
-    del columns["features"], columns["obs_checksum"]  # they follow from the observations
-    return columns
+    # These two follow from the observations.
+    return {
+        name: rows for name, rows in columns.items() if name not in ("features", "obs_checksum")
+    }
 
 
 def rollout_from_tree(tree: StateDict, agent: Agent) -> RolloutData:
     columns = {name: column.to(agent.device) for name, column in tree.items()}
     columns["features"] = agent.compute_features(columns["obs"])
-    columns["obs_checksum"] = row_checksums(columns["obs"])
-    return RolloutData(**columns, feature_function=agent.features)
+    return rollout_of(columns, agent, source=object())
 
 
 class Actor:

@@ -104,7 +104,7 @@ def _assembled(
 def _new_games(config: Config, ranks: Ranks, updates: int, stored: Game | None = None) -> Env:
     seed = derive_seed(config.seed, "games", ranks.rank, updates)
     with globally_seeded(seed):  # for a user's game that draws from the global generators
-        return make_env(
+        env = make_env(
             resumed_game(config.game, stored) if stored else config.game,
             config.num_envs,
             backend=config.backend,
@@ -113,6 +113,11 @@ def _new_games(config: Config, ranks: Ranks, updates: int, stored: Game | None =
             opening_moves=config.opening_moves or 0,
             illegal_moves=config.illegal_moves,
         )
+    if config.undecided_openings and (undecided := env.game.extras.undecided_openings):
+        env.openings.make = undecided
+        env.openings.discard()
+        env.reset()
+    return env
 
 
 def _as_learner(agent: Agent, config: Config) -> Learner:

@@ -12,8 +12,8 @@ from c4ppo.agents.networks import (
     NetworkName,
     WeightsInit,
     choose_network,
+    looks_ahead,
     network_spelling,
-    settings_for,
 )
 from c4ppo.agents.players.grammar import label_of, load_network, names_code
 from c4ppo.envs.illegal_moves import IllegalMoves
@@ -22,6 +22,7 @@ from c4ppo.envs.simulators import Backend, choose_backend
 from c4ppo.games.game import Game
 from c4ppo.league.settings import PLAYER_SETTINGS, LeagueSettings, PlayerName
 from c4ppo.learning.objectives.tactics import require_tactics
+from c4ppo.learning.objectives.values import NEEDS_LOOKAHEAD
 from c4ppo.learning.settings import LossSettings
 from c4ppo.ppo.objective import Objective
 from c4ppo.ppo.settings import WITH_PPO, TrainShare
@@ -46,7 +47,7 @@ from c4ppo.support.settings import (
 from c4ppo.support.shell import pasteable
 from c4ppo.training.components.proof.settings import ProofSettings
 from c4ppo.training.components.replay.settings import ReplaySettings
-from c4ppo.training.defaults import chosen_for_game
+from c4ppo.training.defaults import chosen_for_game, chosen_for_network
 
 FINE_TUNING_RATE, TACTICS_COEF = 5e-4, 0.1
 
@@ -54,6 +55,7 @@ FINE_TUNING_RATE, TACTICS_COEF = 5e-4, 0.1
 _WITH_OPENINGS = UsedIf(
     lambda c: c.game.allows_openings or not c.opening_moves, "in {config.game.name}"
 )
+_IN_CONNECT_FOUR = UsedIf(lambda c: c.game.extras.undecided_openings, "in {config.game.name}")
 _WITH_SEQUENCE = UsedIf(lambda c: "dominant_sequence" in c.game.settings, "in {config.game.name}")
 _UNLESS_TIMED = UsedIf(lambda c: c.max_seconds is None, "with max_seconds")
 _WITH_NEW_WEIGHTS = UsedIf(lambda c: c.initial_weights is None, "with initial_weights")
@@ -93,6 +95,10 @@ class GameSettings(Settings):
     """Moves on each board for each update."""
     opening_moves: Annotated[Maybe[Whole], AUTOMATIC, _WITH_OPENINGS] = None
     """Each game starts after 0 to this many random moves. By default 20 in c4."""
+    opening_candidates: Annotated[Count, Field(le=64)] = 1
+    """Each opening is the most even of so many, by the learner's value."""
+    undecided_openings: Annotated[bool, _IN_CONNECT_FOUR] = False
+    """Draw only openings in which neither player is about to make four."""
     illegal_moves: IllegalMoves = "mask"
     """Hide them from the learner, play a random move in their place, or lose the game."""
     dominant_sequence: Annotated[str, BeforeValidator(written_sequence), _WITH_SEQUENCE] = "237"
@@ -151,8 +157,8 @@ class RunSettings(Settings):
 class UpdateSettings(LossSettings):
     """The update"""
 
-    objective: Annotated[Maybe[_Loss], OWN_CODE] = None
-    """Your own rule for learning in the place of PPO's, as FILE.py:NAME: an Objective."""
+    objective: Annotated[Maybe[_Loss | Literal["values"]], OWN_CODE] = None
+    """Or an Objective of your own, as FILE.py:NAME. A rule for learning in the place of PPO's."""
     train_share: Annotated[TrainShare, WITH_PPO] = 0.7
     """Train on this share of the learner's moves: those with the most to teach."""
     final_ent_coef: Annotated[Maybe[NonNegative], WITH_PPO] = None
@@ -226,7 +232,9 @@ class Config(
 
     def resolved(self) -> "Config":
         """A copy in which the `AUTOMATIC` settings are chosen, for this game and this machine."""
-        game, opening_moves = self.game, self.opening_moves
+        game, network = self.game, self._chosen_network(self.game)
+        suited = chosen_for_game(self) | chosen_for_network(self, network)
+        opening_moves = suited.pop("opening_moves", self.opening_moves)
         if opening_moves is None:
             # Nothing tells how long a game of the user's own lasts.
             has_openings = game.allows_openings and not game.own_rules
@@ -241,16 +249,16 @@ class Config(
         chosen: dict[str, Any] = {
             "overlap": can_overlap if self.overlap is None else self.overlap,
             "backend": choose_backend(game, self.backend),
-            "network": self._chosen_network(game),
+            "network": network,
             "opening_moves": opening_moves,
         }
         if self.tactics_coef is None:  # with a bonus, the quickest win may not be the best move
             is_plain = self.reward_bonus is None and self.objective is None
+            is_plain = is_plain and not looks_ahead(game, network)  # which sees those moves itself
             has_tactics = game.extras.sensible_moves and is_plain
             chosen["tactics_coef"] = TACTICS_COEF if has_tactics else 0.0
         if self.initial_weights and "learning_rate" not in self.model_fields_set:
             chosen["learning_rate"] = FINE_TUNING_RATE
-        suited = chosen_for_game(self) | settings_for(chosen["network"])
         if self.objective is not None:
             suited = {
                 name: v for name, v in suited.items() if name not in self.names_with(WITH_PPO)
@@ -286,6 +294,10 @@ class Config(
         if self.network is None and self.initial_weights:
             return load_network(self.initial_weights, None, "initial_weights").network_name
         name = self.network or chosen_for_game(self).get("network")
+        # Looking ahead goes by the game's own payoffs, and by the moves that the rules allow.
+        is_unusual = self.reward_bonus is not None or self.illegal_moves != "mask" or self.psro
+        if name is None and is_unusual and game.has_columns:
+            return "lines"
         return self.own_network or choose_network(game, name and str(name))
 
     @model_validator(mode="after")
@@ -300,6 +312,10 @@ class Config(
         for name in ("hole_replay", "prove"):
             if getattr(self, name):
                 self.game.require_foresight(name)
+        if self.objective == "values" and not looks_ahead(
+            self.game, self._chosen_network(self.game)
+        ):
+            raise InputError(NEEDS_LOOKAHEAD)
         if self.prove:
             self.game.require_provable()
         replays = [

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from c4ppo.agents.networks import looks_ahead, settings_for
 from c4ppo.envs.samples import size_of
 from c4ppo.envs.simulators import choose_backend
 from c4ppo.envs.views import views_of
@@ -25,6 +26,17 @@ _SMALL_OBSERVATION = 64
 _FEWEST_BOARDS_IN_PSRO, _FEWEST_ROUNDS, _SMALL_OBSERVATION_IN_PSRO = 128, 16, 256
 _FEWEST_PAYOFF_GAMES, _PAYOFF_GAMES_SHARE = 200, 0.25
 """As a share of a round's games. The payoffs take several times `payoff_games` in each round."""
+_LOOKING_AHEAD = {
+    "learning_rate": 5e-3,
+    "gae_lambda": 0.5,
+    "ent_coef": 0.1,
+    "opening_candidates": 4,
+    "league_interval": 128,
+    "train_share": 0.1,
+    "self_play_share": 1.0,
+}
+_MOVES_OF_A_RUN, _MOVES_A_SECOND_LOOKING_AHEAD = 36_000_000, 300_000
+_BOARDS_BY_MOVES = [(12_000_000, 4096), (2_000_000, 2048), (500_000, 1024), (0, 512)]
 _NEEDS_OPPONENTS = {
     *("opponents", "opponents_share", "matchmaking", "active_opponents", "admission"),
     *("central_critic", "novelty_coef"),
@@ -50,6 +62,27 @@ def chosen_for_game(config: "Config") -> dict[str, Any]:
     else:
         batch = {} if "num_envs" in given else _batch_for(config)
         chosen = batch | _recipe_for(config.game, given)
+    return {name: value for name, value in chosen.items() if name not in given}
+
+
+def chosen_for_network(config: "Config", network: Any) -> dict[str, Any]:
+    """The settings that suit the network, among those that were not given."""
+    if config.psro or not looks_ahead(config.game, network):
+        return settings_for(network)
+    given = {name: value for name, value in config if name in config.model_fields_set}
+    given = {name: value for name, value in given.items() if value is not None}
+    chosen = dict(_LOOKING_AHEAD)
+    if any(given.get(name) for name in _NEEDS_OPPONENTS):
+        del chosen["self_play_share"]
+    cells = config.game.max_moves
+    chosen["total_timesteps"] = min(_MOVES_OF_A_RUN, _MOVES_OF_A_RUN * cells**2 // 42**2)
+    moves = given.get("total_timesteps", chosen["total_timesteps"])
+    if config.max_seconds:
+        moves = config.max_seconds * _MOVES_A_SECOND_LOOKING_AHEAD
+    boards = next(boards for least, boards in _BOARDS_BY_MOVES if moves >= least)
+    chosen |= {"num_envs": boards}
+    if config.game.extras.undecided_openings:
+        chosen |= {"undecided_openings": True, "opening_moves": cells * 2 // 3}
     return {name: value for name, value in chosen.items() if name not in given}
 
 

@@ -14,6 +14,7 @@ from c4ppo.agents.players.lineup import Lineup
 from c4ppo.collect.data import RolloutData
 from c4ppo.learning.public import rollout, update_model
 from c4ppo.ppo.stats import UpdateStats
+from c4ppo.training.even_openings import most_even
 from c4ppo.training.metrics import Metrics, game_metrics, loss_metrics
 from c4ppo.training.run import Run
 from c4ppo.training.state import TrainingState
@@ -48,6 +49,8 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
 
 def play(state: TrainingState, opponents: Lineup, agent: Agent) -> RolloutData:
     steps, game = state.config.num_steps, state.env.game
+    if (candidates := state.config.opening_candidates) > 1:
+        state.env.openings.refine = partial(most_even, candidates, agent)
     # With hidden information, one player's value can't stand in for the other's where a rollout
     # stops in mid-game. So a game that is short enough is always played to its end.
     plays_whole_games = game.has_hidden_information and game.max_moves <= steps

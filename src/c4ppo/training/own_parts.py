@@ -108,9 +108,9 @@ class OwnParts(Component):
     def after_rollout(self, run: "Run", data: RolloutData) -> RolloutData:
         return self._bonus.added_to(data, run.state.agent.payoff_scale) if self._bonus else data
 
-    def main_objective(self, optimizer: torch.optim.Optimizer) -> Objective | None:
+    def main_objective(self, optimizer: torch.optim.Optimizer) -> Any:
         if (objective := self.made.get("objective")) is None:
-            return None
+            return self.config.objective  # which may name a built-in one
         watch = self._strays["objective"].watch(optimizer)
         return OwnObjective(objective, "objective", self.around.archive, watch)
 

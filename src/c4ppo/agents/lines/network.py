@@ -15,12 +15,12 @@ from c4ppo.agents.lines.features.layout import (
 )
 from c4ppo.agents.lines.features.line_features import LineFeatures
 from c4ppo.agents.lines.kernels.arrays import FLAG_GAIN
-from c4ppo.agents.lines.kernels.product import LANES
 from c4ppo.agents.lines.mirrored import FromPairs, IntoPairs, swapped_halves
 from c4ppo.collect.distribution import MASKED
 from c4ppo.games.connect.game import ConnectGame
 from c4ppo.support import devices
 from c4ppo.support.kernels import can_compile
+from c4ppo.support.vectors import LANES
 
 
 class LinesNetwork(BuiltInNetwork):

@@ -47,9 +47,9 @@ def ask(player: Player, turn: Turn) -> tuple[Tensor, bool]:
     shape, is_ours = turn.action_mask.shape, type(player).__module__.startswith("c4ppo.")
     if isinstance(player, Bot) or not is_ours:
         with running(f"the player {name_of(player)}"), anything_may_change():
-            answer = torch.as_tensor(player(turn), device=turn.obs.device)
+            answer = torch.as_tensor(player(turn), device=turn.action_mask.device)
     else:
-        answer = player(turn).to(turn.obs.device)
+        answer = player(turn).to(turn.action_mask.device)
     if isinstance(player, Bot):
         return (answer[:, None] == torch.arange(shape[1], device=answer.device)).float(), False
     if answer.shape == shape:
@@ -70,7 +70,7 @@ def ask_each(players: Mapping[int, Player], who: Tensor, turn: Turn) -> tuple[Te
     """`ask` each player about the games where `who` holds its key. Other rows are left at 0."""
     if players and all(isinstance(player, HasTable) for player in players.values()):
         return _look_up(players, who, turn)
-    probabilities = turn.obs.new_zeros(turn.action_mask.shape)
+    probabilities = torch.zeros_like(turn.action_mask, dtype=torch.float32)
     told = torch.zeros_like(who, dtype=torch.bool)
     keys, counts = who.unique(return_counts=True)
     groups = who.argsort(stable=True).split(counts.tolist())

@@ -12,6 +12,7 @@ from torch import Tensor
 from c4ppo.games.connect import batches, blunders, exact, pictures
 from c4ppo.games.connect.graph import KeyGraph
 from c4ppo.games.connect.notation import read_moves
+from c4ppo.games.connect.playouts import open_openings
 from c4ppo.games.connect.rules import LIMITS, STANDARD, Rules
 from c4ppo.games.connect.search.searcher import Searcher
 from c4ppo.games.connect.simulator import ConnectFour
@@ -81,6 +82,7 @@ def _extras(rules: Rules, has_plain_rules: bool) -> Extras:
     return replace(
         of_the_board,
         sensible_moves=partial(batches.sensible_moves, rules),
+        undecided_openings=partial(open_openings, rules),
         baselines=("random", "greedy", "minimax:2", "minimax:4"),
         ladder=("random", "greedy", "minimax:4", "mcts:1000"),
         solve=partial(exact.solve, rules),

@@ -1,10 +1,10 @@
-"""Playing games to their end at random, in a kernel. `mcts` judges its leaves by that."""
+"""Whole runs of moves in kernels: random games for `mcts`, random openings, and replays."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from c4ppo.games.connect.bitboard import Board, count_cells, is_full, legal, wins
+from c4ppo.games.connect.bitboard import Board, count_cells, is_full, legal, play, safe_moves, wins
 from c4ppo.games.connect.rules import Rules
 from c4ppo.support.kernels import inlined, kernel
 
@@ -30,6 +30,49 @@ def _play_out(rules: Rules, boards: np.ndarray, draws: np.ndarray, results: np.n
                 break
             if is_full(rules, board):
                 break
+
+
+def boards_after(rules: Rules, games: Tensor) -> Board:
+    """`batches.from_moves`, ten times as fast, for the CPU."""
+    boards = np.zeros((3, len(games)), np.int64)
+    _replay(rules, games.long().contiguous().numpy(), boards)
+    return Board(*torch.from_numpy(boards))
+
+
+@kernel
+def _replay(rules: Rules, games: np.ndarray, boards: np.ndarray) -> None:
+    for row in range(len(games)):
+        board = Board(0, 0, 0)
+        for column in games[row]:
+            if column >= 0:
+                board = play(rules, board, column)
+        boards[0, row], boards[1, row], boards[2, row] = board
+
+
+def open_openings(
+    rules: Rules, lengths: Tensor, longest: int, generator: torch.Generator
+) -> Tensor:
+    """Random moves, after none of which either player is about to make a line. Padded with -1."""
+    draws = torch.rand(len(lengths), longest, generator=generator, device=generator.device)
+    moves = np.full(draws.shape, -1)
+    _open_with(rules, lengths.cpu().numpy(), draws.cpu().numpy(), moves)
+    return torch.from_numpy(moves).to(lengths.device)
+
+
+@kernel
+def _open_with(rules: Rules, lengths: np.ndarray, draws: np.ndarray, moves: np.ndarray) -> None:
+    for row in range(len(moves)):
+        mover, opponent = 0, 0
+        for ply in range(lengths[row]):
+            choices, stone = safe_moves(rules, opponent, mover | opponent), 0
+            while choices and not stone:
+                drawn = _drawn_cell(choices, draws[row, ply])
+                stone = drawn if safe_moves(rules, mover | drawn, mover | opponent | drawn) else 0
+                choices ^= drawn
+            if not stone:
+                break
+            mover, opponent = opponent, mover | stone
+            moves[row, ply] = count_cells(stone - 1) // rules.stride
 
 
 @inlined

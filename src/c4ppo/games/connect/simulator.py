@@ -1,15 +1,27 @@
 """Connect Four as a `BatchedGame`, on bitboards."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from c4ppo.games.batched import State
 from c4ppo.games.connect import batches, bitboard
 from c4ppo.games.connect.bitboard import Board
-from c4ppo.games.connect.playouts import random_playouts
+from c4ppo.games.connect.playouts import boards_after, random_playouts
 from c4ppo.games.connect.rules import Rules
 from c4ppo.games.game import Game
 from c4ppo.games.simulator import Simulator
+from c4ppo.support import devices
+from c4ppo.support.kernels import can_compile
+
+_MANY_GAMES = 1024
+"""Fewer are not worth loading a kernel for."""
+
+
+def _state_after(rules: Rules, games: Tensor) -> Board:
+    is_worth_it = len(games) >= _MANY_GAMES and not devices.on_accelerator(games) and can_compile()
+    return boards_after(rules, games) if is_worth_it else batches.from_moves(rules, games)
 
 
 class ConnectFour(Simulator):
@@ -20,7 +32,7 @@ class ConnectFour(Simulator):
     def __init__(self, game: Game, rules: Rules, device: torch.device) -> None:
         self.rules = rules
         # Bound methods here would make a cycle, and leave tensors to the garbage collector.
-        self.state_after = lambda games: batches.from_moves(rules, games)
+        self.state_after = partial(_state_after, rules)
         self.winning_moves = lambda state: batches.winning_moves(rules, Board(*state))
         self.random_playouts = lambda state, seed: random_playouts(rules, Board(*state), seed)
         super().__init__(game, device)

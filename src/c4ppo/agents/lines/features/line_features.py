@@ -13,7 +13,6 @@ from c4ppo.agents.lines.features.portable import LineTables, portable_features
 from c4ppo.games.connect.batches import from_observations
 from c4ppo.games.connect.bitboard import Board
 from c4ppo.games.connect.rules import Rules
-from c4ppo.games.connect.simulator import ConnectFour
 from c4ppo.games.positions import Positions
 from c4ppo.support import devices
 from c4ppo.support.kernels import can_compile
@@ -44,11 +43,10 @@ class LineFeatures:
         """A row of uint8 for each observation: the board's, and then each column's."""
         return self._of_board(from_observations(self.rules, obs))
 
-    def of_positions(self, positions: Positions, obs: Tensor) -> Tensor:
-        """The same, without reading the boards back from `obs` where the state is bitboards."""
-        if isinstance(positions.simulator, ConnectFour) and positions.seat.device == obs.device:
-            return self._of_board(Board(*positions.state))
-        return self(obs)
+    def of_positions(self, positions: Positions) -> Tensor | None:
+        """The same, without going through observations, where the state is bitboards."""
+        is_quick = positions.simulator.has_bitboards and not devices.on_accelerator(positions.seat)
+        return self._of_board(Board(*positions.state)) if is_quick else None
 
     def _of_board(self, board: Board) -> Tensor:
         if devices.on_accelerator(board.seat) or not can_compile():

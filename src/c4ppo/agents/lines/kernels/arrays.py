@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from c4ppo.agents.lines.kernels.product import LANES, aligned_empty
+from c4ppo.support.vectors import LANES, aligned_empty
 
 TILE = 32
 """The most positions in a tile."""

@@ -15,8 +15,8 @@ from c4ppo.agents.lines.kernels.operations import (
     load_features,
     rectify_folded,
 )
-from c4ppo.agents.lines.kernels.product import add_product
 from c4ppo.support.kernels import inlined, kernel
+from c4ppo.support.vectors import add_product
 
 
 class Transposed(NamedTuple):

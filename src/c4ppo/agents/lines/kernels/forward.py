@@ -14,8 +14,8 @@ from c4ppo.agents.lines.kernels.operations import (
     rectify,
     rectify_folded,
 )
-from c4ppo.agents.lines.kernels.product import add_product
 from c4ppo.support.kernels import inlined, kernel
+from c4ppo.support.vectors import add_product
 
 _NORM_EPSILON = 1e-5  # torch's, in layer_norm
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from c4ppo.agents.lines.kernels.arrays import Workspace
-from c4ppo.agents.lines.kernels.product import add_product
 from c4ppo.support.kernels import inlined
+from c4ppo.support.vectors import add_product
 
 ZERO, HALF = np.float32(0), np.float32(0.5)
 

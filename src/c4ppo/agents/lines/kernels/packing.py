@@ -6,7 +6,7 @@
 import numpy as np
 
 from c4ppo.agents.lines.kernels.arrays import FLAG_GAIN, Layers, mirror_pairs
-from c4ppo.agents.lines.kernels.product import LANES, aligned_empty
+from c4ppo.support.vectors import LANES, aligned_empty
 
 Weights = dict[str, np.ndarray]
 """A network's parameters and buffers, by name."""
