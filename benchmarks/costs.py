@@ -15,8 +15,7 @@ from unittest.mock import patch
 import torch
 
 from c4ppo import Config
-from c4ppo.agents.lines import network
-from c4ppo.agents.lines.features import line_features
+from c4ppo.agents.tables import network
 from c4ppo.envs.env import Env
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.training.loop import training_loop
@@ -24,7 +23,6 @@ from c4ppo.training.open_run import open_run
 
 PHASES = {
     "the games": [(Env, name) for name in ("reset", "play", "observe")],
-    "features": [(line_features, "features_of_boards")],
     "forward passes": [(network, "run_kernels")],
     "backward passes": [(torch.Tensor, "backward")],
     "the optimizer": [(MuonAdam, "step_if")],

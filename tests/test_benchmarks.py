@@ -33,4 +33,4 @@ def test_maskable_ppo_is_paid_for_its_own_wins_and_charged_for_the_replies(monke
 @pytest.mark.slow
 def test_phases_account_for_the_time_without_counting_any_twice():
     shares = runpy.run_path(BENCHMARKS / "costs.py")["phases"](0)
-    assert len(shares) == 6 and min(shares.values()) > 0
+    assert len(shares) == 5 and min(shares.values()) > 0

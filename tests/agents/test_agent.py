@@ -21,7 +21,7 @@ def test_one_observation_and_a_batch_give_the_same_answers(network):
 
 def test_a_batch_that_is_taken_in_parts_gets_the_same_answers():
     env = make_env(num_envs=5000, seed=0, opening_moves=30)
-    agent, obs = Agent(env), env.observe()
+    agent, obs = Agent(env, "lines"), env.observe()
     whole, sizes = agent.predict(obs), []
     agent.network.register_forward_hook(lambda _, inputs, __: sizes.append(len(inputs[0])))
     with torch.no_grad():
@@ -58,7 +58,7 @@ def test_own_network_reloads_into_a_new_one():
 
 def test_weights_that_are_not_finite_are_never_saved(tmp_path):
     agent = Agent(make_env())
-    agent.network.flags_head.weight.data[0] = torch.nan
+    agent.network.value_head.weight.data[0] = torch.nan
     with pytest.raises(DivergedError):
         agent.save("agent.safetensors")
     assert not list(tmp_path.iterdir())

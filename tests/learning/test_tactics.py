@@ -44,7 +44,8 @@ def test_it_teaches_sensible_moves_with_no_help_from_results():
 @pytest.mark.parametrize(
     ("settings", "coef"),
     [
-        ({}, 0.1),
+        ({}, 0),  # the default network sees those moves itself
+        ({"network": "lines"}, 0.1),
         ({"env_id": "c4-4x5", "network": "mlp"}, 0.1),
         ({"tactics_coef": 0}, 0),
         ({"env_id": "c4-dominant"}, 0),

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from c4ppo import Agent, Lineup, compute_gae, make_env, rollout
+from c4ppo.ppo.gae import through_replies
 from tests.helpers import Linear, Scripted, scripted_agent
 
 TRIPLES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
@@ -25,6 +26,23 @@ def test_nothing_flows_back_past_a_move_that_the_user_marks_as_done():
     data.dones[2] = True
     advantages, _ = compute_gae(data, gamma=0.5, gae_lambda=0.5)
     assert advantages[[0, 2]].tolist() == [-0.375, -0.5]
+
+
+def test_through_replies_each_move_of_self_play_links_to_the_other_players():
+    data = rollout(make_env(), scripted_agent("1212121", value=0.5))
+    advantages, targets = through_replies(data, gamma=1, gae_lambda=0.25)
+    # Each delta is -0.5 - 0.5, but for the winning move's, 1 - 0.5. Each link weighs -0.5.
+    expected = [0.5]
+    for _ in range(6):
+        expected.insert(0, -1 - 0.5 * expected[0])
+    assert advantages.tolist() == expected and targets.equal(0.5 + 0.5 * advantages)
+
+
+def test_through_replies_is_plain_gae_against_an_opponent():
+    env = make_env(num_envs=8, seed=0)
+    data = rollout(env, Agent(env), "random", num_steps=20)
+    found, expected = (estimate(data, 0.9, 0.5)[0] for estimate in (through_replies, compute_gae))
+    torch.testing.assert_close(found, expected)
 
 
 def naive_advantages(data, gamma, gae_lambda):

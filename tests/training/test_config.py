@@ -1,4 +1,6 @@
+import re
 import sys
+import tomllib
 import warnings
 from pathlib import Path
 from unittest import mock
@@ -25,7 +27,9 @@ def test_shipped_configs_are_valid_and_the_default_one_is_the_defaults():
     manual = (ROOT / "docs" / "training.md").read_text()
     assert configs and all(f"`{name}`" in manual for name in configs)
     assert dict(configs["default"]) == dict(Config())
-    assert not any(map(Config.without_effect, configs.values()))
+    assert not any(config.resolved().without_effect() for config in configs.values())
+    chosen = re.findall(r"^# (\w+ = .*)", shipped_configs()["default"].read_text(), re.MULTILINE)
+    assert chosen and tomllib.loads("\n".join(chosen)).items() <= dict(Config().resolved()).items()
 
 
 @pytest.mark.parametrize(

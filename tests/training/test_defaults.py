@@ -21,7 +21,9 @@ POPOUT = f"{ROOT}/examples/popout.py:PopOut"
         ({"env_id": POPOUT, "max_seconds": 3600}, "patterns", 2048),
         ({"env_id": POPOUT, "max_seconds": 20, "num_envs": 2048, "network": "mlp"}, "mlp", 2048),
         ({"env_id": POPOUT, "max_seconds": 20, "num_minibatches": 4096}, "patterns", 2048),
-        ({"env_id": "c4", "max_seconds": 20}, "lines", 2048),
+        ({"env_id": "c4", "max_seconds": 20}, "tables", 2048),
+        ({"env_id": "c4", "max_seconds": 60}, "tables", 4096),
+        ({"env_id": "c4", "max_seconds": 60, "network": "lines"}, "lines", 2048),
         ({"env_id": "kuhn_poker", "max_seconds": 20, "network": None}, "mlp-small", 256),
     ],
 )
@@ -56,3 +58,13 @@ def test_a_released_sweep_goes_on_with_the_defaults_that_it_began_with():
     shutil.copytree(FIXTURES / "v3" / "sweep", "old")
     assert settings_in(Path("old")) == settings_in(Path("old")) == ("mlp", 2048, 0.05)
     assert settings_in(Path("new")) == ("mlp-small", 256, 0.28)
+
+
+def test_a_sweep_of_an_earlier_release_goes_on_with_lines():
+    def network_in(folder):
+        [trial] = enter_trials(folder, [Trial("", "new", 1, folder / "new-1", {})], [])
+        return Config(**trial.settings).resolved().network
+
+    shutil.copytree(FIXTURES / "0.3.0" / "sweep", "old")
+    assert network_in(Path("old")) == network_in(Path("old")) == "lines"
+    assert network_in(Path("new")) == network_in(Path("new")) == "tables"

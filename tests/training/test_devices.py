@@ -119,14 +119,18 @@ def graphs(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_step_and_a_minibatch_are_a_few_graphs_that_do_what_the_plain_code_does(graphs):
+@pytest.mark.parametrize(("network", "count"), [("lines", 7), ("tables", 6)])
+def test_a_step_and_a_minibatch_are_a_few_graphs_that_do_what_the_plain_code_does(
+    graphs, network, count
+):
     settings = {"self_play_share": 1, "final_ent_coef": 0, "train_share": 1, "overlap": False}
+    settings["network"] = network
     compiled, plain = (load_metrics(train(tiny(**settings, compile=c))) for c in (True, False))
     assert [row["losses/loss"] for row in compiled[:2]] == pytest.approx(
         [row["losses/loss"] for row in plain[:2]], rel=1e-3
     )
-    # Restarts, features, the step, the bootstrap's network, the loss, the clipping and Muon.
-    assert len(graphs) == 7
+    # Restarts, any features, the step, the bootstrap's network, the loss, the clipping and Muon.
+    assert len(graphs) == count
 
 
 @pytest.mark.slow
@@ -290,5 +294,5 @@ def test_inductors_own_code_for_the_network_gives_the_same_answers():
 
 
 def test_inductor_knows_the_options_that_the_features_give_it():
-    features = Agent("c4").features
+    features = Agent("c4", "lines").features
     assert features.compile_options.keys() <= set(torch._inductor.list_options())

@@ -54,7 +54,7 @@ def test_evaluation_has_no_part_in_training(monkeypatch):
 def test_max_seconds_and_its_schedule_follow_the_clock():
     with (
         pytest.warns(UserWarning, match="total_timesteps has no effect"),
-        open_run(small(max_seconds=100)) as run,
+        open_run(small(max_seconds=100, learning_rate=1e-2)) as run,
     ):
         run.seconds = lambda: 20.0 * (run.state.clock.updates + 1)
         rates = [row["charts/learning_rate"] for row in loop.training_loop(run)]
@@ -145,14 +145,15 @@ def test_no_tensor_waits_for_the_garbage_collector():
 def test_run_starts_from_initial_weights_that_fit(smoke_run):
     initial = Archive.load(train(tiny(initial_weights=smoke_run)))["step-0"]
     assert torch.equal(weights(initial), weights(Agent.load(smoke_run)))
-    with pytest.raises(InputError, match="need network = lines"):
+    with pytest.raises(InputError, match="need network = tables"):
         train(tiny(initial_weights=smoke_run, network="mlp"))
 
 
 @pytest.mark.slow
-def test_initial_weights_carry_over_between_c4_and_its_dominant_variant(smoke_run):
-    source, obs = Agent.load(smoke_run), turn_at("4453").obs
-    variant = train(tiny(initial_weights=smoke_run, env_id="c4-dominant"))
+def test_initial_weights_carry_over_between_c4_and_its_dominant_variant():
+    source, obs = Agent("c4", "lines"), turn_at("4453").obs
+    source.save("lines.safetensors")
+    variant = train(tiny(initial_weights="lines.safetensors", env_id="c4-dominant"))
     torch.testing.assert_close(Archive.load(variant)["step-0"].predict(obs), source.predict(obs))
     back = Archive.load(train(tiny(initial_weights=variant)))["step-0"]
     assert torch.equal(

@@ -186,10 +186,10 @@ def test_full_disk_leaves_the_previous_checkpoint_whole(two_runs, monkeypatch):
 
 def test_finished_run_stays_as_it_is_until_it_is_extended(two_runs):
     before = untimed_metrics(shutil.copytree(two_runs[0], RUN))
-    assert untimed_metrics(resume(network="lines")) == before
+    assert untimed_metrics(resume(network="tables")) == before
     rows = load_metrics(resume(total_timesteps=1024))
     assert [row["global_step"] for row in rows] == list(range(128, 1025, 128))
-    assert rows[4]["charts/learning_rate"] == pytest.approx(Config().learning_rate / 2)
+    assert rows[4]["charts/learning_rate"] == pytest.approx(Config().resolved().learning_rate / 2)
 
 
 @pytest.mark.parametrize(

@@ -222,3 +222,25 @@ def test_a_walk_keeps_to_its_budget_and_the_next_comes_after_its_share_of_the_wo
     agent = Agent("c4", "mlp-small")
     (few, soon), (_, late) = (walked(walk_positions=500, walk_share=s) for s in (0.5, 0.2))
     assert few < 1000 < walked(walk_positions=5000)[0] and late == pytest.approx(4 * soon, abs=4)
+
+
+@shows("undecided_openings")
+@pytest.mark.parametrize("undecided", [True, False])
+def test_undecided_openings_leave_nobody_a_win_at_once(undecided):
+    env = state_of(env_id="c4", num_envs=500, opening_moves=28, undecided_openings=undecided).env
+    env.reset()
+    wins, _ = env.game.extras.wins_and_blocks(env.moves)
+    assert env.length.float().mean() > 8 and wins.any() != undecided
+
+
+@shows("opening_candidates")
+def test_the_most_even_of_the_candidates_opens_the_game():
+    def mean_distance_from_even(candidates):
+        settings = {"num_envs": 500, "opening_moves": 20, "opening_candidates": candidates}
+        state = state_of(env_id="c4", network=None, initial_weights="pretrained", **settings)
+        play(state, None, state.agent)
+        state.env.openings.discard()
+        state.env.reset()
+        return state.agent.get_value(state.env.observe()).abs().mean()
+
+    assert mean_distance_from_even(8) < 0.7 * mean_distance_from_even(1)

@@ -1,5 +1,6 @@
 """Checks for arguments with which an update would fail, or would silently do nothing."""
 
+import warnings
 from collections.abc import Sequence
 
 import torch
@@ -35,5 +36,11 @@ def check_can_learn(
     for other in map(require_agent, references):
         require_same_device(("one of the references", other.device), ("the agent", agent.device))
     check_suits_ppo(agent)
+    if agent.temperature and not agent.game.own_rules and data.rewards[~data.dones].any():
+        warnings.warn(
+            f"{agent.title} scores a move by the position that it leads to, so it learns a reward "
+            "for the move itself poorly: use a network with a policy head, such as lines",
+            stacklevel=3,
+        )
     if settings.novelty_coef and not references:
         raise InputError("novelty_coef needs references: the agents to differ from")

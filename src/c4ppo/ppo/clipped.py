@@ -24,7 +24,7 @@ class Ppo(Objective):
         self.clip, self.clips_values = settings.clip_coef, settings.clip_vloss
         self.pg_coef, self.vf_coef = settings.pg_coef, settings.vf_coef
         self.normalizes, self.share = settings.norm_adv, settings.train_share
-        self._ent_coef, self._urgency = settings.ent_coef, urgency
+        self._ent_coef, self._urgency, self._scale = settings.ent_coef, urgency, 1.0
 
     def prepare(self, data: RolloutData, agent: Policy) -> Columns:
         """Most moves whose advantage is near 0 were forced, or came after the game was decided."""

@@ -28,6 +28,7 @@ def migrated(kind: str, version: int, tree: StateDict) -> StateDict:
     if version < 3 and kind == "metrics" and "mixture/members" in tree:
         _rename(tree, "eval/mistake_rate", "eval/network_mistake_rate")
     if version < 3 and kind == "sweep":
+        _fill_in(tree, began_before_0_4=True)
         results = tree["results"]
         for heading in (*results.get("table", [])[:1], *results.get("differences", [])[:1]):
             heading[:] = ["exploiter_score" if n == "exploitability" else n for n in heading]

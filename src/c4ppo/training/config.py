@@ -94,7 +94,7 @@ class GameSettings(Settings):
     num_steps: Count = 8
     """Moves on each board for each update."""
     opening_moves: Annotated[Maybe[Whole], AUTOMATIC, _WITH_OPENINGS] = None
-    """Each game starts after 0 to this many random moves. By default 20 in c4."""
+    """Each game starts after 0 to this many random moves. By default 28 in c4, with tables."""
     opening_candidates: Annotated[Count, Field(le=64)] = 1
     """Each opening is the most even of so many, by the learner's value."""
     undecided_openings: Annotated[bool, _IN_CONNECT_FOUR] = False
@@ -117,7 +117,7 @@ class RunSettings(Settings):
     seed: Whole = 1
     """The same seed and number of threads give the same weights."""
     total_timesteps: Annotated[Count, ADJUSTABLE, _UNLESS_TIMED] = 6_000_000
-    """Moves to train for, on all boards and by either side."""
+    """Moves to train for, on all boards and by either side. With tables, 36 million in c4."""
     max_seconds: Annotated[Maybe[Positive], ADJUSTABLE] = None
     """Train for this long in place of a number of moves."""
     network: Annotated[Maybe[_Network], AUTOMATIC, OWN_CODE] = None

@@ -1,5 +1,6 @@
 """The agent that a run starts from."""
 
+import warnings
 from typing import Any
 
 from c4ppo.agents.agent import Agent
@@ -25,6 +26,12 @@ def new_agent(config: Config, env: Env) -> Agent:
     if own is not None:  # or the run's files would turn out useless only when they are opened
         check_suits_ppo(agent)
         Agent.from_tree(agent.to_tree(), own)
+    if agent.temperature and env.game.has_columns and not env.game.extras.sensible_moves:
+        warnings.warn(
+            f"{agent.title} looks ahead by the ordinary rules, so it may not learn what is new in "
+            f"{env.game.name}: use network = lines",
+            stacklevel=1,
+        )
     return agent.to(env.device)
 
 

@@ -6,12 +6,12 @@ import torch
 from torch import nn
 
 from c4ppo import Agent, analyze, make_env, rollout, update_model
+from c4ppo.agents.lines.inference import run_kernels
 from c4ppo.agents.lines.network import LinesNetwork
 from c4ppo.agents.players.search import own_evaluator
 from c4ppo.games.connect.batches import from_observations
 from c4ppo.support import kernels
 from c4ppo.support.kernels import without_numba
-from c4ppo.support.threads import row_parts
 from tests.helpers import TINY, flags, opinionated
 
 
@@ -32,31 +32,11 @@ def agent_and_data(game="c4", network="lines"):
     ],
 )
 @pytest.mark.parametrize("rows", [1, 64, 195])
-def test_the_outputs_and_every_gradient_are_torchs(game, network, rows):
+def test_the_outputs_are_torchs(game, network, rows):
     agent, data = agent_and_data(game, network)
-    features, weights = data.features[-rows:], list(agent.parameters())
-    expected, found = agent.network.in_torch(features), agent.network(features)
-    assert "Kernels" in found[0].grad_fn.name()
+    features = data.features[-rows:]
+    found, expected = run_kernels(agent.network, features), agent.network.in_torch(features)
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
-    directions = [torch.randn_like(output) for output in expected]
-    gradients = [torch.autograd.grad(outputs, weights, directions) for outputs in (found, expected)]
-    torch.testing.assert_close(*gradients, atol=2e-4, rtol=1e-3)
-
-
-def test_gradients_of_gradients_are_torchs():
-    agent, data = agent_and_data()
-    weights = list(agent.parameters())
-
-    def of_penalty(outputs):
-        first = torch.autograd.grad(
-            sum(o.square().mean() for o in outputs), weights, create_graph=True
-        )
-        return torch.autograd.grad(sum(g.square().sum() for g in first), weights)
-
-    found = of_penalty(agent.network(data.features))
-    torch.testing.assert_close(
-        found, of_penalty(agent.network.in_torch(data.features)), atol=1e-3, rtol=1e-3
-    )
 
 
 def test_a_users_hook_on_a_layer_is_called():
@@ -117,31 +97,6 @@ def test_a_position_gets_the_same_bits_in_any_batch():
     with torch.no_grad():
         alone = torch.cat([agent.network(row[None])[0] for row in data.features])
         assert alone.equal(agent.network(data.features)[0])
-
-
-@pytest.mark.parametrize("rows", [1024, 1031])
-def test_threads_change_only_the_rounding_of_gradients_and_repeat_their_bits(rows):
-    agent, data = agent_and_data()
-    features = data.features[torch.randint(len(data), (rows,))]
-    directions = torch.randn(rows, 7), torch.randn(rows)
-
-    def answers(threads):
-        torch.set_num_threads(threads)
-        try:
-            assert len(row_parts(rows)) == threads
-            with torch.no_grad():
-                inferred = agent.network(features)
-            outputs = agent.network(features)
-            gradients = torch.autograd.grad(outputs, list(agent.parameters()), directions)
-        finally:
-            torch.set_num_threads(1)
-        return [*inferred, *outputs], gradients
-
-    alone, shared = answers(1), answers(4)
-    torch.testing.assert_close(shared[0], alone[0], atol=0, rtol=0)
-    torch.testing.assert_close(shared[1], alone[1], atol=1e-3, rtol=1e-3)
-    for _ in range(5):
-        torch.testing.assert_close(answers(4), shared, atol=0, rtol=0)
 
 
 @pytest.mark.slow

@@ -22,9 +22,9 @@ def run(tmp_path_factory):
     return train(tiny(env_id="c4-7x8", capture_video=True, run_dir=tmp_path_factory.mktemp("7x8")))
 
 
-def test_run_has_the_fast_backend_the_lines_network_and_a_mistake_rate(run):
+def test_run_has_the_fast_backend_the_tables_network_and_a_mistake_rate(run):
     last = load_metrics(run)[-1]
-    assert (last["backend"], last["network"]) == ("torch", "lines")
+    assert (last["backend"], last["network"]) == ("torch", "tables")
     assert 0 < last["eval/mistake_rate"] < 0.5 and "policy/column_8" in last
     assert Image.open(run / "game.gif").size == (400, 352)
 

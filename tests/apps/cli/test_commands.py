@@ -21,7 +21,7 @@ def test_older_command_line_runs(c4ppo):
     result = c4ppo("train", *line.split())
     [run] = Path("runs").iterdir()
     assert result.status == 0 and f"eval {run}" in result.out and "warning" not in result.err
-    assert {row["charts/learning_rate"] for row in load_metrics(run)} == {1e-2}
+    assert {row["charts/learning_rate"] for row in load_metrics(run)} == {5e-3}
     assert Archive.load(run).rating.stats["random"] == 1500
 
 

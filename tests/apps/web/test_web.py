@@ -59,6 +59,7 @@ def test_whole_game_in_a_browser_at_a_phones_width(url, page, smoke_run):
     assert page.evaluate("document.documentElement.scrollWidth") == 340
 
 
+@torch.no_grad()
 def test_position_has_the_agents_own_policy_and_value(client):
     shown = client.get("/api/position?moves=4453").json()
     log_probs, values, *_ = load_player("pretrained").agent.predict(turn_at("4453").obs)

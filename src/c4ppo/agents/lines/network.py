@@ -5,7 +5,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from c4ppo.agents.built_in import BuiltInNetwork, is_exactly_built_in, output_layer
-from c4ppo.agents.lines.autograd import run_kernels, weights_of
 from c4ppo.agents.lines.evaluator import LinesEvaluator
 from c4ppo.agents.lines.features.layout import (
     board_mirror,
@@ -14,6 +13,7 @@ from c4ppo.agents.lines.features.layout import (
     layout_of,
 )
 from c4ppo.agents.lines.features.line_features import LineFeatures
+from c4ppo.agents.lines.inference import run_kernels, weights_of
 from c4ppo.agents.lines.kernels.arrays import FLAG_GAIN
 from c4ppo.agents.lines.mirrored import FromPairs, IntoPairs, swapped_halves
 from c4ppo.collect.distribution import MASKED
@@ -63,7 +63,9 @@ class LinesNetwork(BuiltInNetwork):
         self.seal()
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """By the kernels, wherever they compute the same. They take about half of torch's time."""
+        """By the kernels, where no gradient is needed. They take about half of torch's time."""
+        if torch.is_grad_enabled():
+            return self.in_torch(features)
         is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
         if is_traced or torch.is_autocast_enabled("cpu") or features.dtype != torch.uint8:
             return self.in_torch(features)

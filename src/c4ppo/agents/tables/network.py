@@ -98,8 +98,9 @@ class TablesNetwork(BuiltInNetwork):
         states = boards.index_select(-1, self.cells.flatten()).unflatten(-1, self.cells.shape)
         codes = self.first_codes + (states * self.digits).sum(-1)
         rows = self.rows.flatten()[codes + boards[..., -1:] * self.rows.shape[1]]
-        if torch.compiler.is_compiling() or self.table._forward_hooks:
+        if torch.is_grad_enabled() or torch.compiler.is_compiling() or self.table._forward_hooks:
             return self.table(rows).sum(-2)
+        # It takes far less memory, but has no second derivative, no export and no hooks.
         sums = nn.functional.embedding_bag(rows.flatten(0, -2), self.table.weight, mode="sum")
         return sums.unflatten(0, rows.shape[:-1])
 

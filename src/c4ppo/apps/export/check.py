@@ -16,14 +16,23 @@ from c4ppo.support.shell import pasteable
 _TOLERANCE, _STORED_MOVES_CHECKED = 2e-3, 256
 
 
-def check_export(agent: Agent, exported: Callable[[Tensor, Tensor], Sequence[np.ndarray]]) -> None:
-    """`exported` maps observations and masks to log-probabilities and values, as the agent does."""
+def check_export(
+    agent: Agent,
+    exported: Callable[[Tensor, Tensor], Sequence[np.ndarray]],
+    *,
+    looks_ahead: bool = False,
+) -> None:
+    """`exported` maps observations and masks to log-probabilities and values, as the agent does.
+
+    With `looks_ahead`, those are the values that a search gets: the agent's `best_values`.
+    """
     obs, mask = _positions_of(agent.game)
     if proof := agent.proof:
         some = proof.observations(obs.shape[1])[:: 1 + proof.stored_moves // _STORED_MOVES_CHECKED]
         obs, mask = torch.cat([obs, some]), torch.cat([mask, agent.game.legal_moves_in(some)])
-    log_probs, values, *_ = agent.frozen().cpu().predict(obs, mask)
-    policy = log_probs.exp()
+    expected = agent.frozen().cpu().predict(obs, mask)
+    policy = expected.log_probs.exp()
+    values = expected.best_values if looks_ahead else expected.values
     if proof:
         moves = proof.moves_in(obs)[:, None]
         policy = policy.where(moves == NO_MOVE, moves == torch.arange(policy.shape[1]))

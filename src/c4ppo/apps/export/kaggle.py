@@ -47,7 +47,7 @@ def kaggle_file(agent: Agent, seconds: float) -> bytes:
             "\nPROVEN_SEATS: tuple[int, ...] = ()", f"\nPROVEN_SEATS = {seats}", 1
         )
         source = source.replace('\nSTORED_MOVES = ""', f'\nSTORED_MOVES = "{table}"', 1)
-    check_export(agent, lambda obs, mask: _run(source, obs, mask))
+    check_export(agent, lambda obs, mask: _run(source, obs, mask), looks_ahead=bool(own))
     return source.encode()
 
 

@@ -39,6 +39,8 @@ def enter_trials(
 ) -> list[Trial]:
     """Refuse runs that were trained with other code or players. Returns the trials to train."""
     ledger = _read(out, trials)
+    if ledger["began_before_0_4"]:
+        trials = [trial._replace(settings=_as_in_0_3(trial.settings)) for trial in trials]
     if ledger["began_in_0_1"]:
         trials = [trial._replace(settings=_as_in_0_1(trial.settings)) for trial in trials]
     if ledger["began_before_0_3"]:
@@ -74,7 +76,8 @@ def _read(out: Path, trials: list[Trial]) -> dict[str, Any]:
     if not (path := out / LEDGER_FILE).exists():
         is_earlier = any(_is_from_earlier_release(trial.folder) for trial in trials)
         header = {"format": "sweep", "format_version": VERSIONS["sweep"]}
-        return header | {"began_in_0_1": is_earlier, "began_before_0_3": is_earlier, "inputs": {}}
+        eras = dict.fromkeys(("began_in_0_1", "began_before_0_3", "began_before_0_4"), is_earlier)
+        return header | eras | {"inputs": {}}
     check_can_write(path, "c4ppo's record of a sweep", b'"format": "sweep"')
     return read_ledger(out)
 
@@ -96,6 +99,13 @@ def _as_in_0_2(settings: dict[str, Any]) -> dict[str, Any]:
     elif not config.initial_weights:
         earlier["network"] = "mlp" if game.own_rules else choose_network(game, None)
     return earlier | settings
+
+
+def _as_in_0_3(settings: dict[str, Any]) -> dict[str, Any]:
+    """The same for release 0.3.0, whose network for Connect Four was `lines`."""
+    config = Config(**settings)
+    had_lines = config.game.has_columns and not (config.initial_weights or config.objective)
+    return ({"network": "lines"} if had_lines and not config.psro else {}) | settings
 
 
 def _is_from_earlier_release(folder: Path) -> bool:

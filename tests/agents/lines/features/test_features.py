@@ -25,7 +25,7 @@ def by_name(position):
 )
 def test_cpu_kernel_on_bitboards_equals_the_portable_definition_on_observations(game):
     env = make_env(game, 200, seed=0)
-    agent, rules = Agent(env), env.game.rules
+    agent, rules = Agent(env, "lines"), env.game.rules
     data = rollout(env, agent, "greedy")
     board = from_observations(rules, data.obs)
     assert torch.equal(data.features, portable_features(board, rules, agent.features.tables))

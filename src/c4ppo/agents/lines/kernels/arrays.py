@@ -22,7 +22,7 @@ grow large, and Adam moves all weights at about the same speed."""
 
 
 class Layers(NamedTuple):
-    """A `LinesNetwork`'s weights, or their gradients. A matrix is (inputs, outputs).
+    """A `LinesNetwork`'s weights. A matrix is (inputs, outputs).
 
     Those of tied layers are folded. Their biases have no odd part.
     """
@@ -48,20 +48,6 @@ class Layers(NamedTuple):
     value_bias: np.ndarray
 
 
-class Tape(NamedTuple):
-    """What the backward pass needs of the forward pass. Each array has the tiles first."""
-
-    columns: np.ndarray
-    normalized: np.ndarray
-    """The trunk after each normalization: before each block, and after the last."""
-    scales: np.ndarray
-    """One over the deviation that each normalization found."""
-    hidden: np.ndarray
-    """The units inside each block, before their ReLU."""
-    in_context: np.ndarray
-    policy: np.ndarray
-
-
 class Workspace(NamedTuple):
     """Memory that each tile uses again."""
 
@@ -72,12 +58,13 @@ class Workspace(NamedTuple):
     counts: np.ndarray
     """The columns' features, with one row for each column of each board."""
     trunks: np.ndarray
-    """Three arrays of the trunk's shape."""
+    """Three arrays of the trunk's shape: itself, its normalized form, and a block's units."""
     columns: np.ndarray
     """Two arrays with a row for each column of each board."""
     folded_columns: np.ndarray
     column_outputs: np.ndarray
     value_outputs: np.ndarray
+    policy: np.ndarray
 
 
 def mirror_pairs(mirror: np.ndarray) -> np.ndarray:
@@ -90,19 +77,6 @@ def _mirror_pairs(as_bytes: bytes) -> np.ndarray:
     mirror = np.frombuffer(as_bytes, np.int64)
     first = np.flatnonzero(np.arange(len(mirror)) <= mirror)
     return np.stack([first, mirror[first]])
-
-
-def new_tape(layers: Layers, tiles: int, tile: int) -> Tape:
-    width, blocks = len(layers.mix_column), len(layers.blocks) // 2
-    columns, trunk = len(layers.column_bias) // width, (2, tile, len(layers.trunk_bias))
-    return Tape(
-        aligned_empty(tiles, tile * columns, width),
-        aligned_empty(tiles, blocks + 1, *trunk),
-        aligned_empty(tiles, blocks + 1, tile),
-        aligned_empty(tiles, blocks, *trunk),
-        aligned_empty(tiles, tile * columns, width),
-        aligned_empty(tiles, tile, columns),
-    )
 
 
 def new_workspace(layers: Layers, board_mirror: np.ndarray, tile: int) -> Workspace:
@@ -119,4 +93,5 @@ def new_workspace(layers: Layers, board_mirror: np.ndarray, tile: int) -> Worksp
         aligned_empty(2, tile, len(layers.context_bias)),
         aligned_empty(rows, LANES),
         aligned_empty(tile, LANES),
+        aligned_empty(tile, rows // tile),
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from c4ppo.agents.lines.kernels.arrays import Layers, Tape, Workspace
+from c4ppo.agents.lines.kernels.arrays import Layers, Workspace
 from c4ppo.agents.lines.kernels.operations import (
     ZERO,
     add_bias,
@@ -21,19 +21,18 @@ _NORM_EPSILON = 1e-5  # torch's, in layer_norm
 
 
 def forward_pass(
-    layers: Layers, tape: Tape, work: Workspace, features: np.ndarray
+    layers: Layers, work: Workspace, features: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The logits and the values. If no backward pass follows, one tile of tape is enough."""
-    logits = np.empty((len(features), tape.policy.shape[2]), np.float32)
+    """The logits and the values."""
+    logits = np.empty((len(features), work.policy.shape[1]), np.float32)
     values = np.empty(len(features), np.float32)
-    _run_tiles(layers, tape, work, features, logits, values)
+    _run_tiles(layers, work, features, logits, values)
     return logits, values
 
 
 @kernel
 def _run_tiles(
     layers: Layers,
-    tape: Tape,
     work: Workspace,
     features: np.ndarray,
     logits: np.ndarray,
@@ -41,10 +40,9 @@ def _run_tiles(
 ) -> None:
     size = work.board.shape[1]
     for start in range(0, len(features), size):
-        tile, rows = start // size % len(tape.columns), slice(start, start + size)
-        columns, in_context = tape.columns[tile], tape.in_context[tile]
-        normalized, scales, hidden = tape.normalized[tile], tape.scales[tile], tape.hidden[tile]
-        trunk, rectified, folded = work.trunks[0], work.trunks[1], work.folded_columns
+        rows, folded = slice(start, start + size), work.folded_columns
+        columns, in_context = work.columns[0], work.columns[1]
+        trunk, normalized, hidden = work.trunks[0], work.trunks[1], work.trunks[2]
         half = len(layers.value_head)
         load_features(features[rows], work)
 
@@ -55,18 +53,18 @@ def _run_tiles(
         _start_folded(trunk, layers.trunk_bias)
         add_folded_product(work.board, layers.read_board, trunk)
         add_folded_product(folded, layers.gather_columns, trunk)
-        for block in range(len(hidden)):
+        for block in range(len(layers.blocks) // 2):
             inner, outer = 2 * block, 2 * block + 1
-            _normalize(trunk, half, normalized[block], scales[block])
-            _start_folded(hidden[block], layers.block_biases[inner])
-            add_folded_product(normalized[block], layers.blocks[inner], hidden[block])
-            rectify_folded(hidden[block], rectified)
+            _normalize(trunk, half, normalized)
+            _start_folded(hidden, layers.block_biases[inner])
+            add_folded_product(normalized, layers.blocks[inner], hidden)
+            rectify_folded(hidden, hidden)
             add_bias(layers.block_biases[outer], trunk[0])
-            add_folded_product(rectified, layers.blocks[outer], trunk)
-        _normalize(trunk, half, normalized[-1], scales[-1])
+            add_folded_product(hidden, layers.blocks[outer], trunk)
+        _normalize(trunk, half, normalized)
 
         _start_folded(folded, layers.context_bias)
-        add_folded_product(normalized[-1], layers.column_context, folded)
+        add_folded_product(normalized, layers.column_context, folded)
         clear(in_context)
         add_unfolded_columns(folded, in_context)
         add_product(columns, layers.mix_column, in_context)
@@ -74,10 +72,10 @@ def _run_tiles(
         _start(work.column_outputs, layers.head_bias)
         add_product(in_context, layers.column_head, work.column_outputs)
         add_product(work.counts, layers.flags_head, work.column_outputs)  # the flags come first
-        rectify_folded(normalized[-1], rectified)
+        rectify_folded(normalized, hidden)
         _start(work.value_outputs, layers.value_bias)
-        add_product(rectified[0], layers.value_head, work.value_outputs)
-        _read_outputs(work, tape.policy[tile], logits[rows], values[rows])
+        add_product(hidden[0], layers.value_head, work.value_outputs)
+        _read_outputs(work, logits[rows], values[rows])
 
 
 @inlined
@@ -95,9 +93,9 @@ def _start_folded(out: np.ndarray, bias: np.ndarray) -> None:
 
 
 @inlined
-def _normalize(trunk: np.ndarray, half: int, out: np.ndarray, scales: np.ndarray) -> None:
+def _normalize(trunk: np.ndarray, half: int, out: np.ndarray) -> None:
     """Layer normalization. The trunk's mean is that of its even part."""
-    for row in range(len(scales)):
+    for row in range(trunk.shape[1]):
         even, odd, mean, variance = trunk[0, row], trunk[1, row], ZERO, ZERO
         for unit in range(len(even)):
             mean += even[unit]
@@ -105,18 +103,16 @@ def _normalize(trunk: np.ndarray, half: int, out: np.ndarray, scales: np.ndarray
         for unit in range(len(even)):
             out[0, row, unit] = centred = even[unit] - mean * np.float32(unit < half)
             variance += centred * centred + odd[unit] * odd[unit]
-        scales[row] = scale = np.float32(1 / np.sqrt(variance / half + _NORM_EPSILON))
+        scale = np.float32(1 / np.sqrt(variance / half + _NORM_EPSILON))
         for unit in range(len(even)):
             out[0, row, unit] *= scale
             out[1, row, unit] = odd[unit] * scale
 
 
 @inlined
-def _read_outputs(
-    work: Workspace, policy: np.ndarray, logits: np.ndarray, values: np.ndarray
-) -> None:
+def _read_outputs(work: Workspace, logits: np.ndarray, values: np.ndarray) -> None:
     """The value adds the moves' values, weighted by the policy, to the trunk's own."""
-    columns = logits.shape[1]
+    columns, policy = logits.shape[1], work.policy
     for row in range(len(logits)):
         outputs, counts = work.column_outputs[row * columns :], work.counts[row * columns :]
         highest, total, expected = np.float32(-np.inf), ZERO, ZERO

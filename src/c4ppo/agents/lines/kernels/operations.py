@@ -1,4 +1,4 @@
-"""What both passes do to a tile between their products. `arrays.py` explains folding."""
+"""What happens to a tile between the products. `arrays.py` explains folding."""
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def fold_columns(columns: np.ndarray, out: np.ndarray) -> None:
 
 @inlined
 def add_unfolded_columns(folded: np.ndarray, out: np.ndarray) -> None:
-    """The transpose of `fold_columns`, so each is the other's backward pass."""
+    """The transpose of `fold_columns`."""
     count, width = len(out) // folded.shape[1], out.shape[1]
     for row in range(folded.shape[1]):
         for left in range((count + 1) // 2):
