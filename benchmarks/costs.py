@@ -14,16 +14,15 @@ from unittest.mock import patch
 
 import torch
 
-from c4ppo import Config
-from c4ppo.agents.tables import network
+from c4ppo import Agent, Config
 from c4ppo.envs.env import Env
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.training.loop import training_loop
 from c4ppo.training.open_run import open_run
 
 PHASES = {
-    "the games": [(Env, name) for name in ("reset", "play", "observe")],
-    "forward passes": [(network, "run_kernels")],
+    "the games": [(Env, name) for name in ("prepare_restart", "restart", "play", "turn")],
+    "forward passes": [(Agent, "run_network")],
     "backward passes": [(torch.Tensor, "backward")],
     "the optimizer": [(MuonAdam, "step_if")],
 }
@@ -34,7 +33,8 @@ def warm_updates(**settings: Any) -> Iterator[Iterator[object]]:
     """A run's updates, past the first ones and with no reviews among them."""
     with TemporaryDirectory() as folder:
         endless = {"total_timesteps": 10**12, "league_interval": 10**6, "checkpoint_seconds": 1e6}
-        with open_run(Config(**endless | settings, run_dir=folder)) as run:
+        chosen = dict(Config(**settings).resolved()) | endless | {"run_dir": folder}
+        with open_run(Config(**chosen)) as run:
             run.state.clock.updates = 10**6
             updates = training_loop(run)
             next(updates), next(updates)
@@ -49,20 +49,21 @@ def seconds_per_call(work: Callable[[], object], seconds: float) -> float:
     return elapsed / calls
 
 
-def phases(seconds: float) -> dict[str, float]:
+def phases(seconds: float, **settings: Any) -> dict[str, float]:
     """Shares of the time on one thread, where no two phases overlap."""
     spent: Counter[str] = Counter()
 
     def timed(phase: str, method: Callable[..., object]) -> Callable[..., object]:
         def call(*arguments: object) -> object:
-            start = time.perf_counter()
+            start, before = time.perf_counter(), spent.total()
             result = method(*arguments)
-            spent[phase] += time.perf_counter() - start
+            within = 0 if phase == "all" else spent.total() - before
+            spent[phase] += time.perf_counter() - start - within
             return result
 
         return call
 
-    with warm_updates(threads=1) as updates, ExitStack() as patches:
+    with warm_updates(threads=1, **settings) as updates, ExitStack() as patches:
         for phase, methods in PHASES.items():
             for owner, name in methods:
                 patches.enter_context(patch.object(owner, name, timed(phase, getattr(owner, name))))

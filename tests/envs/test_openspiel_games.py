@@ -9,6 +9,7 @@ import torch
 
 from c4ppo import Agent, analyze, make_env, rollout
 from c4ppo.envs.backends.openspiel import OpenSpielGame
+from c4ppo.envs.backends.serial import SerialGame
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.positions import Positions
 from tests.helpers import COMMAND
@@ -85,3 +86,14 @@ def test_mcts_plays_a_game_that_is_written_in_python():
 
 def test_mcts_finds_the_win_in_a_game_that_is_written_in_python():
     assert analyze("mcts:50", "#1 #4 #2 #5 #7 #8", env_id="python_tic_tac_toe").best == 3
+
+
+@pytest.mark.parametrize("name", ["othello", "chess", "backgammon", "gin_rummy", "goofspiel"])
+def test_the_buffer_holds_what_openspiels_own_lists_do(name):
+    env = make_env(name, 4, seed=0)
+    for _ in range(7):
+        env.step(random_legal_moves(env.legal(), env.generator))
+    simulator, [boards] = env.positions.simulator, env.positions.state
+    for seats in ([0] * 4, [1] * 4):
+        listed = SerialGame.views_of(simulator, boards, seats)
+        assert (simulator.views_of(boards, seats) == listed).all() and listed.any()

@@ -36,6 +36,8 @@ SHOWN_ELSEWHERE = {
     "training/test_devices.py": "compile fit_to_gpu",
     "training/test_loop.py": "exp_name threads cuda torch_deterministic checkpoint_seconds",
     "training/test_own_parts.py": "reward_bonus",
+    "training/test_pace.py": "rating_share",
+    "training/test_workers.py": "workers",
     "training/test_resume.py": "run_dir resume",
     "training/test_tracking.py": "track tensorboard wandb_project_name wandb_entity wandb_group "
     "wandb_tags",

@@ -192,9 +192,13 @@ def choose_network(game: Game, name: str | None) -> str:
 
 
 def _best_for(game: Game) -> str:
-    """`patterns` is the default on boards like those on which it has beaten `mlp` at equal time."""
+    return "tables" if game.extras.sensible_moves else best_with_policy_head(game)
+
+
+def best_with_policy_head(game: Game) -> str:
+    """It is `patterns` on boards like those on which that has beaten `mlp` at equal time."""
     if game.has_columns:
-        return "tables" if game.extras.sensible_moves else "lines"  # it needs the ordinary rules
+        return "lines"
     is_at_hand = game.factory or not game.own_rules
     if is_at_hand and game.observation_size <= _MOST_COUNTS and _starts_with_counts(game):
         return "counts"

@@ -56,12 +56,12 @@ class MoveChooser:
         # The learner values every position, also those in which its opponent is to move.
         prediction = self.agent.infer(features, mask)
         log_probs = prediction.log_probs
-        probabilities = log_probs.exp()
+        probabilities = distribution.probabilities_of(log_probs)
         optional_columns: Table = {}
         if seating.opponents:
             is_opponent = ~env.over & ~is_learner
             their_probabilities, optional_columns = self._ask_opponents(turn, is_opponent)
-            their_log_probs = their_probabilities.log().clamp(min=distribution.MASKED)
+            their_log_probs = distribution.log_probs_of(their_probabilities)
             probabilities = torch.where(is_opponent[:, None], their_probabilities, probabilities)
             log_probs = torch.where(is_opponent[:, None], their_log_probs, log_probs)
         if not hasattr(self.agent.features, "to_observations"):

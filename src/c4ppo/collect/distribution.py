@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from c4ppo.collect import few_legal
+
 LOGIT_LIMIT = 1e4
 MASKED = -1e9
 """Finite, unlike -inf, so that `p * log p` is 0 and a row with no legal move has no NaN."""
@@ -10,6 +12,10 @@ _FEW_ACTIONS = 16
 
 
 def masked_log_probs(logits: Tensor, mask: Tensor) -> Tensor:
+    if few_legal.suits(logits) and mask.shape == logits.shape:
+        places, rows = few_legal.places_of(mask)
+        legal = _sane(logits.flatten().index_select(0, places))
+        return few_legal.log_softmax(legal, places, rows, logits, MASKED)
     logits = masked(logits, mask)
     if logits.is_cpu and not torch.compiler.is_compiling() and logits.shape[-1] < _FEW_ACTIONS:
         # On a CPU, torch is five times as fast if the long axis is the last in memory.
@@ -19,8 +25,21 @@ def masked_log_probs(logits: Tensor, mask: Tensor) -> Tensor:
 
 def masked(logits: Tensor, mask: Tensor) -> Tensor:
     """Sanitize and mask. Masking comes last, so no repair can revive a move."""
-    sane = logits.float().nan_to_num(nan=0.0).clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
-    return sane.masked_fill(~mask, MASKED)
+    return _sane(logits).masked_fill(~mask, MASKED)
+
+
+def _sane(logits: Tensor) -> Tensor:
+    return logits.float().nan_to_num(nan=0.0).clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
+
+
+def probabilities_of(log_probs: Tensor) -> Tensor:
+    """`exp`, which on a CPU takes many times as long as `softmax` for a masked move."""
+    return log_probs.exp() if log_probs.shape[-1] < _FEW_ACTIONS else log_probs.softmax(-1)
+
+
+def log_probs_of(probabilities: Tensor) -> Tensor:
+    """`log`, with `MASKED` for 0, at which it would be as slow."""
+    return probabilities.clamp(min=1e-37).log_().masked_fill_(probabilities == 0, MASKED)
 
 
 def count_repairs(logits: Tensor) -> Tensor:
@@ -29,7 +48,9 @@ def count_repairs(logits: Tensor) -> Tensor:
 
 
 def entropy(log_probs: Tensor) -> Tensor:
-    return -(log_probs.exp() * log_probs).sum(-1)
+    if few_legal.suits(log_probs):
+        return few_legal.entropy(log_probs, MASKED)
+    return -(probabilities_of(log_probs) * log_probs).sum(-1)
 
 
 def sample(probabilities: Tensor, generator: torch.Generator | None = None) -> Tensor:

@@ -1,5 +1,6 @@
 """`Env`: a batch of games that step together, whatever runs their rules."""
 
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
@@ -54,6 +55,7 @@ class Env:
         self.counts = {"illegal_moves": self.length.new_zeros(())}
         self.seating = Seating(num_envs, self.device)
         self._luck = luck_from(torch.zeros(num_envs, dtype=torch.long))
+        self._is_closed = False
         self.reset()
 
     @property
@@ -99,7 +101,7 @@ class Env:
     def turn_of_running_games(self) -> Turn:
         """Only the games that are not over, which saves observing the others."""
         rows = (~self.over).nonzero()[:, 0]
-        moves = moves_in(self.game, self.moves, rows)
+        moves = moves_in(self.game, self.moves, rows, self.length)
         return Turn.at(self.game, self.positions.select(rows), moves, self.generator)
 
     def legal(self) -> Tensor:
@@ -128,6 +130,7 @@ class Env:
             seeds: One for every board. Games with equal ones have the same chance events.
         """
         fresh = torch.ones_like(self.over) if which is None else which
+        self.moves = self.moves.clone()  # the caller may still hold the last games' moves
         if openings is None:
             self.openings.prepare(to_all=which is None)
             self.start_from(self.openings.deal(fresh), fresh, seeds)
@@ -136,6 +139,8 @@ class Env:
             self.start_from(Openings.of(self.positions.simulator, moves), fresh, seeds)
 
     def prepare_restart(self) -> None:
+        if self._is_closed:
+            raise CancelledError
         self.openings.prepare()
 
     def restart(self) -> None:
@@ -148,13 +153,15 @@ class Env:
             seeds = self.new_seeds() if seeds is None else seeds.to(self.device)
             self.seeds = seeds.where(fresh, self.seeds)
             self._luck[fresh.cpu().numpy()] = luck_from(self.seeds[fresh])
+        padding = self.moves.shape[1] - openings.moves.shape[1]
         if openings.positions is None:
             self._replay(openings.moves, fresh)
+            # Only those rows, since a game may allow tens of thousands of moves.
+            self.moves[fresh] = F.pad(openings.moves[fresh], (0, padding), value=NO_MOVE).long()
         else:
             self.positions = openings.positions.where(fresh, self.positions)
-        padding = self.moves.shape[1] - openings.moves.shape[1]
-        moves = F.pad(openings.moves, (0, padding), value=NO_MOVE)
-        self.moves = moves.where(fresh[:, None], self.moves)
+            moves = F.pad(openings.moves, (0, padding), value=NO_MOVE)
+            self.moves = moves.where(fresh[:, None], self.moves)
         self.opening_length = self.length.where(fresh, self.opening_length)
         self.totals = self.totals.masked_fill(fresh, 0)
         self.resets = self.resets + fresh
@@ -200,7 +207,7 @@ class Env:
     def state_dict(self) -> StateDict:
         """The games' state. It holds moves, not boards, so it is the same on every backend."""
         return {
-            "moves": self.moves,
+            "moves": without_padding(self.moves).clone(),
             "opening_length": self.opening_length,
             "seeds": self.seeds,
             "totals": self.totals,
@@ -227,9 +234,31 @@ class Env:
         else:  # it is from another kind of device
             self.reseed(derive_seed(state["generator"].tolist()))
 
+    def hand_over(self, simulator: Simulator) -> None:
+        """Go on with the same games on another backend."""
+        state, resets = self.state_dict(), self.resets
+        self.positions = Positions.start(simulator, self.num_envs)
+        self.load_state_dict(state)
+        self.resets = resets
+
+    def close(self) -> None:
+        """A rollout that another thread is playing ends at its next step."""
+        self._is_closed = True
+        self.positions.simulator.close()
+
     def _replay(self, moves: Tensor, fresh: Tensor) -> None:
+        if not fresh.any():
+            return
         positions = after_chance(self.positions.restarted(fresh, self.seeds), self._luck)
-        for actions in without_padding(moves.masked_fill(~fresh[:, None], NO_MOVE)).T:
+        moves = without_padding(moves.masked_fill(~fresh[:, None], NO_MOVE))
+        if (
+            moves.numel()
+            and hasattr(positions.simulator, "play_through")
+            and not self.game.has_chance
+        ):
+            self.positions = positions.played_through(fresh.nonzero()[:, 0], moves[fresh])
+            return
+        for actions in moves.T:
             positions = self._after(positions, actions.masked_fill(positions.over, NO_MOVE))
         self.positions = positions
 

@@ -70,6 +70,9 @@ class OpeningSupply:
         self._dealt, self._steps_left = self._pool.new_zeros(()), 0
         self._starts, self._share = self._pool[:0], 0.0
         self._ready: Openings | None = None
+        # Where each move is dear, a long game should not pay for openings that it never uses.
+        is_dear = not scratch.is_vectorized
+        self._steps_for_one = max(_STEPS_FOR_AN_OPENING, is_dear * min(scratch.max_moves // 2, 100))
         self.make: Callable[[Tensor, int, torch.Generator], Tensor] = partial(
             random_openings, scratch
         )
@@ -86,7 +89,7 @@ class OpeningSupply:
     def prepare(self, *, to_all: bool = False) -> None:
         """The host's part of a deal, which comes first."""
         self._renew_if_due()
-        self._steps_left -= _STEPS_FOR_AN_OPENING if to_all else 1
+        self._steps_left -= self._steps_for_one if to_all else 1
         if self._ready is None:
             self._ready = Openings.of(self._simulator, self._pool_with_starts())
 
@@ -116,8 +119,8 @@ class OpeningSupply:
         longest, device = self._pool.shape[1], self._pool.device
         if longest and self._steps_left <= 0:
             # Refined openings cost more, and one large pool would hold up a single rollout.
-            per_board = 1 if self.refine else _POOL_PER_BOARD
-            size, self._steps_left = per_board * self._boards, per_board * _STEPS_FOR_AN_OPENING
+            per_board = 1 if self.refine or not self._simulator.is_vectorized else _POOL_PER_BOARD
+            size, self._steps_left = per_board * self._boards, per_board * self._steps_for_one
             lengths = torch.randint(longest + 1, (size,), generator=self._generator, device=device)
             make = partial(self.refine, self.make) if self.refine else self.make
             self._pool = make(lengths, longest, self._generator)

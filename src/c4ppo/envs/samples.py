@@ -1,6 +1,7 @@
 """What a few random games show of any game: positions to ask a network about, and its size."""
 
 from functools import lru_cache
+from statistics import median
 
 import torch
 from torch import Tensor
@@ -10,8 +11,10 @@ from c4ppo.envs.simulators import named_game, simulator_of
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import Game
 from c4ppo.games.lookahead.size import Size, estimated_size
+from c4ppo.support.compile_time import now
 
 _POSITIONS, _LONGEST_OPENING = 32, 60
+_TIMED_BOARDS, _SECONDS_OF_TIMING = 32, 0.05
 
 
 @lru_cache(maxsize=8)
@@ -46,3 +49,21 @@ def size_of(game: Game) -> Size:
 @lru_cache(maxsize=16)
 def _size_of(game: Game, _factory: object) -> Size:
     return estimated_size(simulator_of(game))
+
+
+def timed_move(game: Game) -> float:
+    """The seconds that this machine takes for a move, with its observation and its legal moves."""
+    return _timed_move(game, game.factory)
+
+
+@lru_cache(maxsize=16)
+def _timed_move(game: Game, _factory: object) -> float:
+    env = make_env(game, _TIMED_BOARDS, seed=0)
+    seconds: list[float] = []
+    while len(seconds) < _LONGEST_OPENING and sum(seconds) < _SECONDS_OF_TIMING:
+        start = now()
+        env.observe()
+        env.step(random_legal_moves(env.legal(), env.generator))
+        seconds.append(now() - start)
+        env.reset(env.over)
+    return median(seconds) / _TIMED_BOARDS

@@ -13,6 +13,8 @@ from c4ppo.games.positions import Positions, without_padding
 from c4ppo.support.deferred import deferring, is_deferred
 from c4ppo.support.errors import InputError
 
+_MANY_MOVES = 1000
+
 
 @deferring("obs")
 @dataclass
@@ -66,7 +68,9 @@ class Turn:
 
     def select(self, rows: Tensor) -> "Turn":
         features = {key: table.index_select(0, rows) for key, table in self._features.items()}
-        mask, moves = self.action_mask.index_select(0, rows), moves_in(self.game, self.moves, rows)
+        lengths = None if self.positions is None else self.positions.length
+        mask = self.action_mask.index_select(0, rows)
+        moves = moves_in(self.game, self.moves, rows, lengths)
         positions = None if self.positions is None else self.positions.select(rows)
         can_wait = positions is not None and is_deferred(self, "obs")
         obs: Any = (
@@ -105,9 +109,11 @@ class Turn:
         )
 
 
-def moves_in(game: Game, moves: Tensor, rows: Tensor) -> Tensor:
+def moves_in(game: Game, moves: Tensor, rows: Tensor, lengths: Tensor | None) -> Tensor:
     if game.has_hidden_information:
         return _blank(len(rows), moves.shape[1], like=moves)
+    if moves.shape[1] > _MANY_MOVES and lengths is not None:
+        moves = moves[:, : int(lengths.max()) + 1]
     return moves.index_select(0, rows)
 
 

@@ -10,7 +10,7 @@ from c4ppo.games.positions import Positions
 from c4ppo.games.simulator import select_rows
 from c4ppo.support.errors import InputError
 
-MOST_EVENTS_IN_A_ROW = 10_000
+MOST_EVENTS_IN_A_ROW, MANY_ACTIONS = 10_000, 200
 _GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = (30, np.uint64(0xBF58476D1CE4E5B9)), (27, np.uint64(0x94D049BB133111EB))
 
@@ -61,8 +61,19 @@ def after_chance(positions: Positions, luck: np.ndarray) -> Positions:
 
 
 def random_legal_moves(legal: Tensor, generator: torch.Generator) -> Tensor:
+    if legal.shape[1] >= MANY_ACTIONS and legal.is_cpu:
+        return _one_of_few(legal, generator)
     noise = torch.rand(legal.shape, generator=generator, device=legal.device)
     return (noise + legal).argmax(1)
+
+
+def _one_of_few(legal: Tensor, generator: torch.Generator) -> Tensor:
+    """With one random number for each game, and not for each action."""
+    rows, actions = np.divmod(np.flatnonzero(legal.numpy()), legal.shape[1])
+    counts = np.bincount(rows, minlength=len(legal))
+    draws = torch.rand(len(legal), generator=generator, dtype=torch.float64).numpy()
+    places = counts.cumsum() - counts + (draws * counts).astype(np.int64)
+    return torch.from_numpy(np.append(actions, 0)[places])
 
 
 def random_results(positions: Positions, generator: torch.Generator) -> Tensor:

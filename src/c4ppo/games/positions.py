@@ -5,7 +5,7 @@ Environments, searches, solvers and walks all go through this class, whatever ru
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -96,6 +96,15 @@ class Positions:
         """One move, chance outcome or `NO_MOVE` later. It may use these up: see `copy`."""
         stepped = self.simulator.step_some(self.state, actions)
         return self._stepped(actions != NO_MOVE, *stepped)
+
+    def played_through(self, rows: Tensor, histories: Tensor) -> "Positions":
+        """These new games after their moves, on a backend that plays one board after another."""
+        simulator: Any = self.simulator
+        found = simulator.play_through(select_rows(self.state, rows), histories)
+        pairs = zip(self._columns, found, strict=True)
+        return Positions(
+            simulator, self.state, *(old.index_copy(0, rows, new) for old, new in pairs)
+        )
 
     def options(self) -> tuple[Tensor, Tensor, Tensor]:
         """The rows, the actions and the probabilities of `children`, without making the moves."""

@@ -96,6 +96,9 @@ class Simulator(BatchedGame):
         """Masks of the finished games that ended in some way whose rate a run should log."""
         return {}
 
+    def close(self) -> None:
+        """End any processes that hold its boards."""
+
     def _a_first_move(self) -> Tensor:
         if self.game.has_chance and self.seat(self._start) == CHANCE:
             outcomes, probabilities = self.outcomes(self._start)

@@ -146,11 +146,11 @@ class League:
         """Whether a review follows this update.
 
         There is one every `league_interval` updates. The learner improves fastest at the start, so
-        updates 1, 2, 4, 8... before the first interval get one too.
+        the last three powers of two before the first interval get one too.
         """
         interval = self.settings.league_interval
         is_power_of_two = update.bit_count() == 1
-        return update % interval == 0 or (update < interval and is_power_of_two)
+        return update % interval == 0 or (interval / 8 <= update < interval and is_power_of_two)
 
     def review(self, agent: Agent, global_step: int, *, is_last: bool = False) -> dict[str, Any]:
         """Rate the learner, and keep a snapshot of it if it is admitted. Returns the metrics.

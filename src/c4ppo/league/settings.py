@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from c4ppo.agents.players.grammar import player_name, unique_labels
 from c4ppo.ratings.rating import MAX_SIGMA, MU, SIGMA, RatingMethod
 from c4ppo.support.own_code import Code
-from c4ppo.support.settings import OWN_CODE, Count, Settings, Several, Share, UsedIf
+from c4ppo.support.settings import OWN_CODE, Count, Maybe, Settings, Several, Share, UsedIf
 
 PlayerName = Annotated[
     str, BeforeValidator(lambda v: player_name(v) if isinstance(v, PathLike) else v)
@@ -57,10 +57,12 @@ class LeagueSettings(Settings):
     """More fixed players to rate but not train against."""
     league_interval: Count = 48
     """Updates from one rating of the learner to the next. With psro, the length of a round."""
+    rating_share: Annotated[Maybe[Share], _WITHOUT_PSRO] = None
+    """A timed run skips ratings past this share of its time. 0.09 without league_interval."""
     rating_opponents: Annotated[Count, Field(le=64)] = 4
     """How many matches the learner plays each time that it is rated."""
     n_eval_matches: Annotated[Count, Field(le=10_000)] = 64
-    """Pairs of games in each rating match."""
+    """Pairs of games in each rating match. A short run of a slow game has fewer."""
     admission: Annotated[Literal["interval", "win-rate", "novelty"] | Code, OWN_CODE] = "interval"
     """Or your own, as FILE.py:NAME. Which of the rated learners enter the archive."""
     win_rate_threshold: Annotated[Share, _BY_WIN_RATE] = 0.55

@@ -46,3 +46,8 @@ class CompileTime:
 
 
 compile_time = CompileTime()
+
+
+def now() -> float:
+    """A clock that stops while code is compiled, so that a cold cache costs a run no training."""
+    return time.monotonic() - compile_time.seconds

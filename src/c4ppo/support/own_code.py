@@ -137,6 +137,11 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
+def own_modules() -> list[ModuleType]:
+    """Those that were loaded from the files that references name."""
+    return [module for name, module in sys.modules.items() if name.startswith("_own_")]
+
+
 def _import_module(name: str) -> ModuleType:
     _search_too(Path.cwd())
     return import_module(name)

@@ -69,6 +69,7 @@ class Actor:
             self._ahead, self._running = self._running.result(), None
 
     def close(self) -> None:
+        self.env.close()
         self._thread.shutdown()
 
     def state_dict(self) -> StateDict:

@@ -1,5 +1,7 @@
 """Putting a run's state together: from its settings, or from its checkpoint."""
 
+from collections.abc import Callable
+
 import torch
 
 from c4ppo.agents.agent import Agent
@@ -11,6 +13,7 @@ from c4ppo.games.game import Game
 from c4ppo.league.league import League
 from c4ppo.league.psro import PsroLeague
 from c4ppo.learning.learner import Learner, optimizer_for
+from c4ppo.support.compile_time import now
 from c4ppo.support.errors import InputError
 from c4ppo.support.ranks import Ranks, local_rank
 from c4ppo.support.seeding import derive_seed, globally_seeded
@@ -23,12 +26,17 @@ from c4ppo.training.config import Config
 from c4ppo.training.new_agent import new_agent
 from c4ppo.training.own_parts import OwnParts, say_which_players_vary
 from c4ppo.training.probes.parts import check_game, check_parts, take_probes
+from c4ppo.training.sharing import share_boards, start_workers
 from c4ppo.training.state import TrainingState
 
 
-def new_state(config: Config, ranks: Ranks) -> TrainingState:
+def new_state(
+    config: Config, ranks: Ranks, say: Callable[[], None] = lambda: None
+) -> TrainingState:
+    """`say` is called once the settings have worked, and before the first matches."""
     config.check_has_objective()
     env = _new_games(config, ranks, updates=0)
+    workers = start_workers(config, env)
     with globally_seeded(derive_seed(config.seed, "weights")):
         learner, league = _as_learner(new_agent(config, env), config), _empty_league(config, env)
         fixed = {name: players.fixed_player(config, p) for name, p in config.fixed_players.items()}
@@ -38,9 +46,13 @@ def new_state(config: Config, ranks: Ranks) -> TrainingState:
         others = fixed if players.teaches_itself(config) else everyone
         parts = OwnParts(config, learner, league.archive, players.those_with_own_code(others))
         probes = take_probes(parts)  # before the first matches, which may change a player's state
+        say()
+        start = now()
         league.admit_founders(learner, fixed)
+        clock = Clock(league_seconds=now() - start)
+    share_boards(config, env, workers)
     state = _assembled(config, ranks, env, learner, league, parts, teacher)
-    state.probes = probes
+    state.clock, state.probes = clock, probes
     return state
 
 
@@ -53,6 +65,7 @@ def stored_state(
         check_game(config, probes)
     agent = Agent.from_tree(checkpoint["agent"], config.own_network)
     env = _new_games(config, ranks, clock.updates, agent.game)
+    workers = start_workers(config, env)
     agent.game = env.game  # which has the rules
     agent.payoff_scale = max(agent.payoff_scale, env.game.payoff_scale)
     learner, league = _as_learner(agent.to(env.device), config), _empty_league(config, env)
@@ -64,6 +77,7 @@ def stored_state(
     parts.load_league(league, checkpoint["league"])
     passed = parts.players.get(players.TEACHER)
     teacher = players.stored_teacher(checkpoint["teacher"], config, learner, passed)
+    share_boards(config, env, workers)
     state = _assembled(config, ranks, env, learner, league, parts, teacher)
     state.clock, state.run_id, state.probes = clock, checkpoint["run_id"], probes
     state.load_progress(checkpoint)

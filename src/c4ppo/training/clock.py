@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from c4ppo.training.config import Config
 
 _WARM_UP_SHARE, _WARM_UP_UPDATES = 0.02, 8
+_SHARE_BEFORE_A_PROOF = 0.75
+"""The rest of a timed run is for storing the moves that training has left wrong."""
 
 
 @dataclass
@@ -34,7 +36,8 @@ class Clock:
         if self.ended_early:
             return 1.0
         if config.max_seconds is not None:
-            return min(1.0, self.seconds / config.max_seconds)
+            share = _SHARE_BEFORE_A_PROOF if config.prove and config.store_moves else 1
+            return min(1.0, self.seconds / (share * config.max_seconds))
         return min(1.0, self.global_step / config.total_timesteps)
 
     def schedule_progress(self, config: Config) -> float:

@@ -47,9 +47,10 @@ from c4ppo.support.settings import (
 from c4ppo.support.shell import pasteable
 from c4ppo.training.components.proof.settings import ProofSettings
 from c4ppo.training.components.replay.settings import ReplaySettings
-from c4ppo.training.defaults import chosen_for_game, chosen_for_network
+from c4ppo.training.defaults import chosen_for_game, chosen_for_network, network_of_recipe
+from c4ppo.training.pace import chosen_for_pace
 
-FINE_TUNING_RATE, TACTICS_COEF = 5e-4, 0.1
+FINE_TUNING_RATE, TACTICS_COEF, RATING_SHARE = 5e-4, 0.1, 0.09
 
 
 _WITH_OPENINGS = UsedIf(
@@ -140,6 +141,8 @@ class RunSettings(Settings):
     """Time between checkpoints."""
     threads: Annotated[Maybe[Annotated[Count, Field(le=1024)]], ADJUSTABLE] = None
     """By default torch's choice. Use 1 where other programs keep the cores busy."""
+    workers: Annotated[Maybe[Annotated[Whole, Field(le=256)]], ADJUSTABLE] = None
+    """More processes that share a slow game's boards. By default, one for each further core."""
     overlap: Annotated[Maybe[bool], ADJUSTABLE, AUTOMATIC] = None
     """Play the next rollout during the update. The default on 2+ CPU threads without target_kl."""
     cuda: Annotated[bool, ADJUSTABLE] = False
@@ -230,10 +233,26 @@ class Config(
     def batch_size(self) -> int:
         return self.num_envs * self.num_steps
 
+    def chosen(self, network: Any) -> dict[str, Any]:
+        """The settings that were not given, and that suit its game, this network and its length."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        recipe, of_network = chosen_for_game(self, network), chosen_for_network(self, network)
+        chosen = {n: v for n, v in layered(recipe | of_network, given).items() if n not in given}
+        if (
+            chosen.get("num_minibatches", 1)
+            > chosen.get("num_envs", self.num_envs) * self.num_steps
+        ):
+            del chosen["num_minibatches"]
+        if not (self.psro or self.game.extras.scored_positions):
+            of_user = of_network if is_code(network) else {}
+            fixed = {*given, *of_user, *recipe.keys() - {"league_interval"}}
+            chosen |= chosen_for_pace(self.model_copy(update=chosen), network, fixed)
+        return chosen
+
     def resolved(self) -> "Config":
         """A copy in which the `AUTOMATIC` settings are chosen, for this game and this machine."""
         game, network = self.game, self._chosen_network(self.game)
-        suited = chosen_for_game(self) | chosen_for_network(self, network)
+        suited = self.chosen(network)
         opening_moves = suited.pop("opening_moves", self.opening_moves)
         if opening_moves is None:
             # Nothing tells how long a game of the user's own lasts.
@@ -263,10 +282,11 @@ class Config(
             suited = {
                 name: v for name, v in suited.items() if name not in self.names_with(WITH_PPO)
             }
-        given = {name: getattr(self, name) for name in self.model_fields_set}
-        suited = {name: v for name, v in layered(suited, given).items() if name not in given}
-        if suited.get("num_minibatches", 1) > self.batch_size:
-            del suited["num_minibatches"]
+        is_scheduled = self.psro or bool(
+            {"league_interval", "rating_share"} & self.model_fields_set
+        )
+        if self.max_seconds and not is_scheduled:
+            chosen["rating_share"] = RATING_SHARE
         return Config(**dict(self) | suited | chosen)
 
     def check_has_objective(self) -> None:
@@ -293,7 +313,7 @@ class Config(
     def _chosen_network(self, game: Game) -> Any:
         if self.network is None and self.initial_weights:
             return load_network(self.initial_weights, None, "initial_weights").network_name
-        name = self.network or chosen_for_game(self).get("network")
+        name = self.network or network_of_recipe(self)
         # Looking ahead goes by the game's own payoffs, and by the moves that the rules allow.
         is_unusual = self.reward_bonus is not None or self.illegal_moves != "mask" or self.psro
         if name is None and is_unusual and game.has_columns:

@@ -10,21 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from c4ppo.agents.networks import looks_ahead, settings_for
 from c4ppo.envs.samples import size_of
-from c4ppo.envs.simulators import choose_backend
 from c4ppo.envs.views import views_of
-from c4ppo.games.game import Game
+from c4ppo.training.pace import costs_of, moves_of
 
 if TYPE_CHECKING:
     from c4ppo.training.config import Config
 
 _PACKAGE = Path(__file__).parents[1]
-_FEWEST_BOARDS, _FEWEST_UPDATES = 256, 300
-_MOVES_A_SECOND = {"torch": 30_000, "openspiel": 15_000, "pettingzoo": 7_000}
-"""Roughly, on two cores. It only sizes the batch of a timed run."""
 _SMALL_OBSERVATION = 64
 """Up to so many values, the poker recipe's small network is enough."""
 _FEWEST_BOARDS_IN_PSRO, _FEWEST_ROUNDS, _SMALL_OBSERVATION_IN_PSRO = 128, 16, 256
-_FEWEST_PAYOFF_GAMES, _PAYOFF_GAMES_SHARE = 200, 0.25
+_FEWEST_PAYOFF_GAMES, _PAYOFF_GAMES_SHARE = 20, 0.25
 """As a share of a round's games. The payoffs take several times `payoff_games` in each round."""
 _LOOKING_AHEAD = {
     "learning_rate": 5e-3,
@@ -50,19 +46,22 @@ def shipped_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def chosen_for_game(config: "Config") -> dict[str, Any]:
-    """The recipe and the batch that suit the game, among the settings that were not given."""
-    if config.game.has_columns and not config.psro:
-        return {}
-    given = {name: getattr(config, name) for name in config.model_fields_set}
-    if config.network is None:  # which asks for the default
-        given.pop("network", None)
+def network_of_recipe(config: "Config") -> str | None:
+    """The small network of `--config poker` and of PSRO, in a game that it is enough for."""
+    game = config.game
     if config.psro:
-        chosen = _psro_recipe_for(config, given)
+        is_small = game.observation_size <= _SMALL_OBSERVATION_IN_PSRO and not game.allows_openings
     else:
-        batch = {} if "num_envs" in given else _batch_for(config)
-        chosen = batch | _recipe_for(config.game, given)
-    return {name: value for name, value in chosen.items() if name not in given}
+        is_small = game.observation_size <= _SMALL_OBSERVATION and _is_like_poker(config)
+    return "mlp-small" if is_small else None
+
+
+def chosen_for_game(config: "Config", network: Any) -> dict[str, Any]:
+    """The recipe that suits the game."""
+    given = {name: getattr(config, name) for name in config.model_fields_set}
+    if config.psro:
+        return _psro_recipe_for(config, network, given)
+    return _poker_recipe_for(given) if _is_like_poker(config) else {}
 
 
 def chosen_for_network(config: "Config", network: Any) -> dict[str, Any]:
@@ -86,13 +85,13 @@ def chosen_for_network(config: "Config", network: Any) -> dict[str, Any]:
     return {name: value for name, value in chosen.items() if name not in given}
 
 
-def _recipe_for(game: Game, given: Mapping[str, Any]) -> dict[str, Any]:
-    """With hidden information, that of `--config poker`, since plain self-play cycles there."""
-    if not game.has_hidden_information or given.get("self_play_share") == 0:
-        return {}
-    left_out = {"max_seconds"}
-    if game.observation_size > _SMALL_OBSERVATION or given.get("initial_weights"):
-        left_out.add("network")
+def _is_like_poker(config: "Config") -> bool:
+    """With hidden information, plain self-play cycles."""
+    return config.game.has_hidden_information and config.self_play_share > 0
+
+
+def _poker_recipe_for(given: Mapping[str, Any]) -> dict[str, Any]:
+    left_out = {"max_seconds", "network"}
     if "ent_coef" in given:
         left_out.add("final_ent_coef")
     if any(given.get(name) for name in _NEEDS_OPPONENTS):
@@ -100,16 +99,13 @@ def _recipe_for(game: Game, given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in _shipped("poker").items() if name not in left_out}
 
 
-def _psro_recipe_for(config: "Config", given: Mapping[str, Any]) -> dict[str, Any]:
+def _psro_recipe_for(config: "Config", network: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """That of `--config psro`, with few enough boards for the run to have many rounds."""
     game, recipe = config.game, _shipped("psro")
     del recipe["total_timesteps"]
-    is_small = game.observation_size <= _SMALL_OBSERVATION_IN_PSRO and not game.allows_openings
-    if is_small and not given.get("initial_weights"):
-        recipe["network"] = "mlp-small"
     updates = given.get("league_interval", recipe["league_interval"])
     boards, steps = config.num_envs, min(config.num_steps, game.max_moves)
-    largest_round = _moves_of(config) / _FEWEST_ROUNDS
+    largest_round = moves_of(config, costs_of(config, network)) / _FEWEST_ROUNDS
     while boards > _FEWEST_BOARDS_IN_PSRO and updates * boards * steps > largest_round:
         boards //= 2
     if "payoff_games" not in given:
@@ -128,21 +124,3 @@ def _fewer_payoff_games(config: "Config", moves_in_a_round: int) -> dict[str, in
 
 def _shipped(name: str) -> dict[str, Any]:
     return tomllib.loads(shipped_configs()[name].read_text())
-
-
-def _moves_of(config: "Config") -> int:
-    """The run's length. For a timed run, it is a rough estimate."""
-    if not config.max_seconds:
-        return config.total_timesteps
-    return int(config.max_seconds * _MOVES_A_SECOND[choose_backend(config.game, config.backend)])
-
-
-def _batch_for(config: "Config") -> dict[str, int]:
-    """Fewer boards, where a run would otherwise end after a few large updates."""
-    moves, boards, steps = _moves_of(config), config.num_envs, config.num_steps
-    while boards > _FEWEST_BOARDS and moves < _FEWEST_UPDATES * boards * steps:
-        boards //= 2
-    if boards == config.num_envs or boards * steps < config.num_minibatches:
-        return {}
-    # Rating costs as much after small updates, so it comes after more of them.
-    return {"num_envs": boards, "league_interval": 4 * config.league_interval}

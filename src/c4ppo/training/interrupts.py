@@ -1,10 +1,14 @@
 """Ctrl-C and SIGTERM, held back until the current update is done and saved."""
 
+import _thread
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+PATIENCE = 1.5
+"""Seconds that Ctrl-C waits for an update. A longer one is dropped, and a resume does it again."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -18,6 +22,8 @@ class Interrupted(KeyboardInterrupt):
 _listeners: dict[object, list[int]] = {}
 """The signals that each open run has had. Runs share a handler, as they may close in any order."""
 _earlier_handlers: dict[int, Any] = {}
+_deadlines: list[threading.Timer] = []
+"""That of the update that is under way, if it may be dropped."""
 
 
 def _note(number: int, _frame: object) -> None:
@@ -25,6 +31,22 @@ def _note(number: int, _frame: object) -> None:
         raise Interrupted(number)
     for received in _listeners.values():
         received.append(number)
+    if number == signal.SIGINT and _deadlines:  # whoever sends SIGTERM is not watching
+        _deadlines[-1].start()
+
+
+@contextmanager
+def droppable() -> Iterator[None]:
+    """A block that Ctrl-C ends after `PATIENCE`, as a second Ctrl-C would."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    _deadlines.append(deadline := threading.Timer(PATIENCE, _thread.interrupt_main))
+    try:
+        yield
+    finally:
+        _deadlines.remove(deadline)
+        deadline.cancel()
 
 
 @contextmanager

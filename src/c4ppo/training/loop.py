@@ -24,7 +24,7 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
     """Train to the end, and yield each update's metrics."""
     state, components = run.state, run.state.components
     while not state.is_finished:
-        with state.next_update():  # sets the learning rate and the seeds
+        with run.next_update():  # sets the learning rate and the seeds
             for component in components:
                 component.before_update(run)
 
@@ -42,7 +42,7 @@ def training_loop(run: Run) -> Generator[Metrics, None, None]:
             metrics = loss_metrics(stats, is_ppo=state.config.objective is None) | metrics
             for component in components:
                 metrics |= component.after_update(run)
-            if state.is_finished or state.league.is_due(state.clock.updates):
+            if run.is_rating_due():
                 metrics |= run.rate_learner()
         yield from run.log(metrics)
 

@@ -5,10 +5,12 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from c4ppo.agents.players.grammar import player_name
+from c4ppo.support.compile_time import now
 from c4ppo.support.errors import ChangedPartError, InputError
 from c4ppo.support.ranks import Ranks, join_ranks
 from c4ppo.support.settings import as_flags
@@ -16,12 +18,11 @@ from c4ppo.support.shell import pasteable
 from c4ppo.support.storage import load_tree, save_tree, unpack_tree
 from c4ppo.training.assembly import new_state, stored_state
 from c4ppo.training.config import Config
-from c4ppo.training.defaults import chosen_for_game
 from c4ppo.training.folder import CHECKPOINT_FILE, VIDEO_FILE, claim_folder
 from c4ppo.training.interrupts import Interrupted, deferred_signals
 from c4ppo.training.machine import in_force
 from c4ppo.training.resume import given_settings, resumed_config
-from c4ppo.training.run import Run, now
+from c4ppo.training.run import Run
 from c4ppo.training.state import TrainingState
 from c4ppo.training.tracking import open_trackers
 from c4ppo.training.video import check_can_save_video, save_video
@@ -92,8 +93,7 @@ def _follow(asked: Config, ranks: Ranks, stack: ExitStack, opened: float) -> Run
 def _begin(asked: Config, ranks: Ranks, stack: ExitStack) -> tuple[Path, TrainingState]:
     """The folder is made only once the settings have worked."""
     config = stack.enter_context(in_force(Config(**given_settings(asked))))
-    state = new_state(config, ranks)
-    _say_what_was_chosen(asked, config)
+    state = new_state(config, ranks, partial(_say_what_was_chosen, asked, config))
     folder = stack.enter_context(claim_folder(asked, fresh=True))
     # First of all files, so that a folder with any of the others can be resumed.
     save_tree(folder / CHECKPOINT_FILE, "checkpoint", state.to_tree([state.of_this_rank()]))
@@ -122,11 +122,11 @@ def _resume(
 
 
 def _say_what_was_chosen(asked: Config, config: Config) -> None:
-    names = [*chosen_for_game(asked)]
+    chosen = asked.chosen(config.network)
     if asked.network is None and not asked.initial_weights:
-        names = ["network", *names]
-    if names and not config.game.has_columns:
-        flags = pasteable(*as_flags({name: getattr(config, name) for name in names}))
+        chosen = {"network": config.network} | chosen
+    if chosen and not config.game.has_columns:
+        flags = pasteable(*as_flags({name: getattr(config, name) for name in chosen}))
         logging.getLogger("c4ppo").info(f"Chosen for {config.game.name}: {flags}")
 
 

@@ -1,30 +1,26 @@
 """`Run`: a run's state, with the folder, the clock, the logs and the signals around it."""
 
-import time
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from c4ppo.collect.data import RolloutData
 from c4ppo.ppo.stats import UpdateStats
-from c4ppo.support.compile_time import compile_time
+from c4ppo.support.compile_time import now
 from c4ppo.support.storage import StateDict, load_tree, pack_tree, unpack_tree
 from c4ppo.training.config_file import write_config
 from c4ppo.training.folder import CHECKPOINT_FILE, CONFIG_FILE
 from c4ppo.training.health import Health
-from c4ppo.training.interrupts import Interrupted
+from c4ppo.training.interrupts import PATIENCE, Interrupted, droppable
 from c4ppo.training.metrics import Metrics
 from c4ppo.training.metrics_file import MetricsFile
+from c4ppo.training.pace import SHORTEST_BUDGETED_RUN
 from c4ppo.training.saving import check_copies, write_checkpoint
 from c4ppo.training.state import TrainingState
 from c4ppo.training.tracking import Tracker
 
 _RETRIES_OF_THE_LAST_SAVE = 11
-
-
-def now() -> float:
-    """A clock that stops while code is compiled, so that a cold cache costs a run no training."""
-    return time.monotonic() - compile_time.seconds
 
 
 class Run:
@@ -42,6 +38,9 @@ class Run:
         """The last update's metrics while they wait to be logged, since a user may add to them."""
         self._health = Health(state.parts.titles)
         self._origin, self._saved_at = opened - state.clock.seconds, state.clock.seconds
+        self._last_rating = state.clock.league_seconds if not state.clock.updates else 0.0
+        """How long it took. At first, the founders' matches stand in for it."""
+        self._last_update = 0.0
         if state.ranks.leads:
             checkpoint = load_tree(folder / CHECKPOINT_FILE, "checkpoint")
             self._copies = check_copies(folder, checkpoint)
@@ -72,6 +71,26 @@ class Run:
 
     # The loop's steps.
 
+    @contextmanager
+    def next_update(self) -> Iterator[None]:
+        """Set the learning rate and the seeds. Ctrl-C drops an update that takes too long."""
+        start, is_alone = now(), self.state.ranks.count == 1
+        with droppable() if is_alone else nullcontext(), self.state.next_update():
+            yield
+        self._last_update = now() - start if is_alone else 0.0
+
+    def is_rating_due(self) -> bool:
+        """A timed run leaves one out if, with the last, it would take more than its share."""
+        state, config = self.state, self.state.config
+        if state.is_finished or not state.league.is_due(state.clock.updates):
+            return state.is_finished
+        if not (config.max_seconds and config.rating_share):
+            return True
+        budget = config.rating_share * max(config.max_seconds, SHORTEST_BUDGETED_RUN)
+        # Half of the budget is there from the start, and the rest comes as the run goes on.
+        budget *= (1 + state.clock.progress(config)) / 2
+        return state.ranks.from_leader(state.clock.league_seconds + 2 * self._last_rating <= budget)
+
     def finish_update(self, data: RolloutData, stats: UpdateStats) -> None:
         """Advance the clock, and check that training has not diverged."""
         state, self.data = self.state, data
@@ -85,7 +104,7 @@ class Run:
         if state.ranks.leads:
             start, is_last = self.own_seconds(), state.is_finished
             metrics = state.league.review(state.agent, state.clock.global_step, is_last=is_last)
-            seconds = self.own_seconds() - start
+            self._last_rating = seconds = self.own_seconds() - start
             state.clock.league_seconds += seconds
             if is_last:  # no later update will count them
                 state.clock.seconds += seconds
@@ -117,7 +136,10 @@ class Run:
         for tracker in self.trackers:
             tracker.log(metrics)
         is_due = self.seconds() - self._saved_at >= self.state.config.checkpoint_seconds
-        is_wanted = any(component.wants_checkpoint(self) for component in self.state.components)
+        # If Ctrl-C may drop the next update, then it should lose nothing else.
+        is_wanted = self._last_update > PATIENCE or any(
+            component.wants_checkpoint(self) for component in self.state.components
+        )
         if (final or is_due or is_wanted) and not self._health.bad_updates:
             self.checkpoint(final=final)
 

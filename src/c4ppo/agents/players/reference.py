@@ -9,6 +9,8 @@ from torch import Tensor
 
 from c4ppo.agents.players.player import uniform_over
 from c4ppo.envs.make import make_env
+from c4ppo.envs.samples import size_of
+from c4ppo.envs.simulators import simulator_of
 from c4ppo.envs.turn import Turn
 from c4ppo.games.answers import UNSOLVED
 from c4ppo.games.chance import random_legal_moves
@@ -20,7 +22,8 @@ from c4ppo.support.errors import InputError
 MAX_DEPTH, MAX_PLAYOUTS = 8, 1_000_000
 _MAX_LEAVES = 9**MAX_DEPTH  # so games with 10 moves or more allow less depth
 _SOLVER_SECONDS, _MOST_SOLVER_MOVES = 10, 2_000_000  # it keeps all its moves in memory
-_RANDOM_GAMES, _RANDOM_STEPS = 256, 64
+_FEWEST_RANDOM_GAMES, _MOST_RANDOM_GAMES, _MOST_RANDOM_STEPS = 16, 256, 300
+_SECONDS_OF_RANDOM_GAMES = 0.5
 
 
 def _uniform_over_best(scores: Tensor) -> Tensor:
@@ -51,8 +54,10 @@ class GreedyPlayer:
 def _merits_of_moves(game: Game, _factory: object) -> Tensor:
     """By how many standard errors each move beat its seat's mean result, (seats, actions)."""
     steps: list[tuple[Tensor, Tensor, Tensor]] = []
-    env = make_env(game, _RANDOM_GAMES, seed=0)
-    while not env.over.all() and len(steps) < max(_RANDOM_STEPS, game.max_moves // 8):
+    budget = _SECONDS_OF_RANDOM_GAMES * simulator_of(game).moves_a_second
+    games = int(budget / min(size_of(game).length, _MOST_RANDOM_STEPS))
+    env = make_env(game, min(max(games, _FEWEST_RANDOM_GAMES), _MOST_RANDOM_GAMES), seed=0)
+    while not env.over.all() and len(steps) < _MOST_RANDOM_STEPS:
         actions = random_legal_moves(env.legal(), env.generator)
         steps.append((env.seat, actions, ~env.over))
         env.step(actions)

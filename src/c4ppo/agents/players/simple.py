@@ -8,6 +8,7 @@ from torch import Tensor
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.player import HasTable, Player, ask, uniform_over
+from c4ppo.collect.distribution import probabilities_of
 from c4ppo.envs.turn import Turn
 from c4ppo.envs.views import Views, views_of
 from c4ppo.games.game import NO_MOVE, Game
@@ -36,7 +37,7 @@ class NetworkPlayer:
         features, legal = turn.features(self.agent), turn.action_mask
         # Where something is hidden, a fixed move would give its hand away.
         if self.sample or turn.game.has_hidden_information:
-            return self.agent.infer(features, legal).log_probs.exp()
+            return probabilities_of(self.agent.infer(features, legal).log_probs)
         moves = self.agent.top_moves(features, legal)
         if proof := self.agent.proof:
             moves = proof.overrule(moves, turn.obs, legal)

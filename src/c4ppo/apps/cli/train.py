@@ -5,13 +5,14 @@ from typing import Any
 
 from c4ppo.agents.players.grammar import player_name
 from c4ppo.agents.proof import network_and
-from c4ppo.apps.cli.output import command_line, print_json
+from c4ppo.apps.cli.output import command_line, note, print_json
 from c4ppo.apps.cli.parsing import Parser
 from c4ppo.apps.cli.progress import train_with_progress
 from c4ppo.apps.report.mixtures import better_player, comparison
 from c4ppo.apps.report.scales import MIXTURE_EXPLOITABILITY, rating_misleads
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.apps.web.answers import can_draw
+from c4ppo.envs.samples import size_of
 from c4ppo.evaluation.exploitability import describe, exploitability
 from c4ppo.games.game import SEATS, write_moves
 from c4ppo.support.intervals import Z_95
@@ -23,6 +24,8 @@ from c4ppo.training.folder import REPORT_FILE
 from c4ppo.training.metrics import Metrics
 from c4ppo.training.metrics_file import read_metrics
 from c4ppo.training.state import TrainingState
+
+_FEW_UPDATES, _FEW_GAMES = 10, 1000
 
 
 def add_arguments(parser: Parser) -> None:
@@ -65,6 +68,11 @@ def run(args: argparse.Namespace) -> None:
     config, mistakes = finished.state.config, last.get("eval/mistake_rate")
     name = player_name(folder)
     better = better_player(last, name, is_psro=config.psro)
+    if _has_barely_trained(finished.state):
+        note(
+            f"This run has barely trained: {last['global_step']:,} moves are too few to learn "
+            f"{config.game.name}. Resume it with a greater length."
+        )
     if args.json:
         known = {"better_player": better} if MIXTURE_EXPLOITABILITY in last else {}
         print_json({"run_dir": str(folder)} | last | proof | known)
@@ -91,6 +99,12 @@ def run(args: argparse.Namespace) -> None:
     is_exact = bool(proof) or "eval/exploitability" in last
     for command, *words in _next_commands(config, is_exact=is_exact):
         print(f"  {command_line(command, better, *words, *own)}")
+
+
+def _has_barely_trained(state: TrainingState) -> bool:
+    clock = state.clock
+    games = clock.global_step / size_of(state.env.game).length
+    return (clock.updates < _FEW_UPDATES or games < _FEW_GAMES) and not clock.ended_early
 
 
 def _about_exploitability(rows: list[Metrics], name: str, config: Config) -> str:

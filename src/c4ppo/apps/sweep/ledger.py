@@ -14,22 +14,20 @@ from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import Any
 
-from c4ppo.agents.networks import choose_network
 from c4ppo.agents.players.grammar import agents_of, load_player, names_code, names_own_search
 from c4ppo.agents.players.kaggle import names_bot
 from c4ppo.agents.players.player import Player
 from c4ppo.apps.report.sweeps import LEDGER_FILE, Results, read_ledger
+from c4ppo.apps.sweep.earlier_defaults import ERAS
 from c4ppo.apps.sweep.experiment import Trial
 from c4ppo.league.settings import PLAYER_SETTINGS
 from c4ppo.support.errors import InputError
 from c4ppo.support.files import check_can_write, user_path, write_atomically
-from c4ppo.support.migrations import DEFAULTS_OF_0_1
 from c4ppo.support.own_code import Reference, is_reference, load_code
 from c4ppo.support.settings import OWN_CODE
 from c4ppo.support.storage import VERSIONS, checksum
 from c4ppo.training.config import Config
 from c4ppo.training.config_file import read_toml
-from c4ppo.training.defaults import chosen_for_game
 from c4ppo.training.folder import CONFIG_FILE
 from c4ppo.training.metrics_file import read_metrics
 
@@ -39,12 +37,9 @@ def enter_trials(
 ) -> list[Trial]:
     """Refuse runs that were trained with other code or players. Returns the trials to train."""
     ledger = _read(out, trials)
-    if ledger["began_before_0_4"]:
-        trials = [trial._replace(settings=_as_in_0_3(trial.settings)) for trial in trials]
-    if ledger["began_in_0_1"]:
-        trials = [trial._replace(settings=_as_in_0_1(trial.settings)) for trial in trials]
-    if ledger["began_before_0_3"]:
-        trials = [trial._replace(settings=_as_in_0_2(trial.settings)) for trial in trials]
+    for era, as_then in ERAS.items():
+        if ledger[era]:
+            trials = [trial._replace(settings=as_then(trial.settings)) for trial in trials]
     for trial in trials:
         now = dict(_checksums(Config(**trial.settings)))
         before = ledger["inputs"].get(trial.folder.name, {}) if read_metrics(trial.folder) else {}
@@ -76,36 +71,10 @@ def _read(out: Path, trials: list[Trial]) -> dict[str, Any]:
     if not (path := out / LEDGER_FILE).exists():
         is_earlier = any(_is_from_earlier_release(trial.folder) for trial in trials)
         header = {"format": "sweep", "format_version": VERSIONS["sweep"]}
-        eras = dict.fromkeys(("began_in_0_1", "began_before_0_3", "began_before_0_4"), is_earlier)
+        eras = dict.fromkeys(ERAS, is_earlier)
         return header | eras | {"inputs": {}}
     check_can_write(path, "c4ppo's record of a sweep", b'"format": "sweep"')
     return read_ledger(out)
-
-
-def _as_in_0_1(settings: dict[str, Any]) -> dict[str, Any]:
-    """A sweep that release 0.1.0 began keeps its defaults, so that all of its runs compare."""
-    config = Config(**settings)
-    had_mlp = not (config.game.has_columns or config.initial_weights)
-    return DEFAULTS_OF_0_1 | ({"network": "mlp"} if had_mlp else {}) | settings
-
-
-def _as_in_0_2(settings: dict[str, Any]) -> dict[str, Any]:
-    """The same for release 0.2.0, whose defaults did not follow the game."""
-    config = Config(**settings)
-    earlier = {name: Config.model_fields[name].default for name in chosen_for_game(config)}
-    game = config.game
-    if game.own_rules and game.has_columns:
-        earlier["opening_moves"] = min(20, game.max_moves // 2 - 1) * game.allows_openings
-    elif not config.initial_weights:
-        earlier["network"] = "mlp" if game.own_rules else choose_network(game, None)
-    return earlier | settings
-
-
-def _as_in_0_3(settings: dict[str, Any]) -> dict[str, Any]:
-    """The same for release 0.3.0, whose network for Connect Four was `lines`."""
-    config = Config(**settings)
-    had_lines = config.game.has_columns and not (config.initial_weights or config.objective)
-    return ({"network": "lines"} if had_lines and not config.psro else {}) | settings
 
 
 def _is_from_earlier_release(folder: Path) -> bool:

@@ -1,7 +1,7 @@
 """PettingZoo environments as a backend. To look ahead, they are copied or else replayed."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -44,8 +44,8 @@ class AecGame(SerialGame):
     def seat_on(self, board: AecBoard) -> int:
         return board.seat
 
-    def legal_on(self, board: AecBoard) -> np.ndarray:
-        return board.legal()
+    def masks_of(self, boards: Sequence[AecBoard]) -> np.ndarray:
+        return np.array([board.legal() for board in boards], bool).reshape(-1, self.num_actions)
 
     def play_on(self, board: AecBoard, action: int) -> tuple[float, bool]:
         return board.play(action)

@@ -2,14 +2,17 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from math import prod
 from typing import Any
 
 import numpy as np
 import pyspiel
 import torch
+from open_spiel.python import observation
 from torch import Tensor
 
 from c4ppo.envs.backends.openspiel_names import (
@@ -145,17 +148,16 @@ def _check_suitable(rules: pyspiel.Game, env_id: str) -> None:
 class OpenSpielGame(SerialGame):
     """A board is one of OpenSpiel's states. Seat 0 moves first, or with chance is its player 0."""
 
-    moves_a_second = 50_000
-
     def __init__(self, game: Game, device: torch.device, own: pyspiel.Game | None = None) -> None:
         self._own = own  # the turn-based form does not keep a Python object alive
         self.rules = rules = load_rules(game.openspiel_name) if own is None else _in_turns(own)
         self._first_player = 0 if game.has_chance else rules.new_initial_state().current_player()
         self._reads_history = _reads_information_state(rules)
-        if own is None and not is_written_in_python(
-            rules
-        ):  # on those, OpenSpiel's own playouts crash
+        self._is_native = own is None and not is_written_in_python(rules)
+        if self._is_native:  # on the others, OpenSpiel's own playouts crash
             self.random_playouts = self._random_playouts
+        size = game.num_actions + game.observation_size
+        self.moves_a_second = min(50_000, 80_000_000 // size // (1 + game.has_chance))
         super().__init__(game, device)
 
     def new_board(self) -> Any:
@@ -171,8 +173,14 @@ class OpenSpielGame(SerialGame):
         player = board.current_player()
         return CHANCE if player == _CHANCE_PLAYER else max(player, 0) ^ self._first_player
 
-    def legal_on(self, board: Any) -> list[int]:
-        return board.legal_actions() if board.current_player() >= 0 else []
+    def masks_of(self, boards: Sequence[Any]) -> np.ndarray:
+        listed: list[list[int]] = [
+            board.legal_actions() if board.current_player() >= 0 else [] for board in boards
+        ]
+        rows = np.arange(len(boards)).repeat([len(moves) for moves in listed])
+        masks = np.zeros((len(boards), self.num_actions), bool)
+        masks[rows, np.fromiter(chain.from_iterable(listed), np.int64, len(rows))] = True
+        return masks
 
     def play_on(self, board: Any, action: int) -> tuple[float, bool]:
         player = board.current_player()
@@ -187,11 +195,24 @@ class OpenSpielGame(SerialGame):
         read = board.information_state_tensor if self._reads_history else board.observation_tensor
         return read(seat ^ self._first_player)
 
+    def views_of(self, boards: Sequence[Any], seats: list[int]) -> np.ndarray:
+        """OpenSpiel writes into a buffer many times as fast as it makes a list."""
+        if not self._is_native:
+            return super().views_of(boards, seats)
+        kind = observation.INFO_STATE_OBS_TYPE if self._reads_history else None
+        observer = observation.make_observation(self.rules, kind)
+        views = np.empty((len(boards), len(observer.tensor)), np.float32)
+        for row, (board, seat) in enumerate(zip(boards, seats, strict=True)):
+            observer.set_from(board, seat ^ self._first_player)
+            views[row] = observer.tensor
+        return views
+
     def outcomes(self, state: State) -> tuple[Tensor, Tensor]:
         listed = [board.chance_outcomes() for board in state[0]]
-        table = np.zeros((len(listed), max(map(len, listed)), 2))
-        for row, pairs in zip(table, listed, strict=True):
-            row[: len(pairs)] = pairs
+        counts = np.array([len(pairs) for pairs in listed])
+        numbers = np.fromiter(chain.from_iterable(chain.from_iterable(listed)), np.float64)
+        table = np.zeros((len(listed), counts.max(), 2))
+        table[np.arange(counts.max()) < counts[:, None]] = numbers.reshape(-1, 2)
         return self._tensor(table[..., 0]).long(), self._tensor(table[..., 1])
 
     def render(self, state: State) -> str:

@@ -34,8 +34,8 @@ class SerialGame(Simulator):
     def seat_on(self, board: Any) -> int: ...
 
     @abstractmethod
-    def legal_on(self, board: Any) -> np.ndarray | list[int]:
-        """A mask, or the numbers of the legal moves."""
+    def masks_of(self, boards: Sequence[Any]) -> np.ndarray:
+        """The legal moves, (boards, actions)."""
 
     @abstractmethod
     def play_on(self, board: Any, action: int) -> tuple[float, bool]:
@@ -63,11 +63,8 @@ class SerialGame(Simulator):
         return self._tensor(np.fromiter(map(self.seat_on, state[0]), np.int64))
 
     def legal(self, state: State) -> Tensor:
-        masks = np.zeros((len(state[0]), self.num_actions), bool)
         with running(self.title):
-            for mask, board in zip(masks, state[0], strict=True):
-                mask[self.legal_on(board)] = True
-        return self._tensor(masks)
+            return self._tensor(self.masks_of(state[0]))
 
     def step(self, state: State, actions: Tensor) -> tuple[State, Tensor, Tensor]:
         chosen = actions.cpu().numpy()
@@ -79,10 +76,40 @@ class SerialGame(Simulator):
 
     step_some = step
 
+    def play_through(self, state: State, histories: Tensor) -> tuple[Tensor, ...]:
+        """Make each board's moves, padded with -1, in a game with no chance.
+
+        Returns:
+            For each: who is to move, the moves made, seat 0's payoff, and whether it is over.
+        """
+        with running(self.title):
+            stories = list(map(self._play_through, state[0], histories.tolist()))
+        seats, lengths, paid, over = np.array(stories, np.float64).T
+        paid = self._finite(paid, "a reward")
+        return (
+            self._tensor(seats).long(),
+            self._tensor(lengths).long(),
+            paid,
+            self._tensor(over > 0),
+        )
+
+    def _play_through(self, board: Any, moves: list[int]) -> tuple[int, int, float, bool]:
+        seat, length, paid, is_over = self.seat_on(board), 0, 0.0, False
+        for move in moves:
+            if move == NO_MOVE or is_over:
+                break
+            payoff, is_over = self.play_on(board, move)
+            paid, length = paid + (-payoff if seat else payoff), length + 1
+            is_over = is_over or length >= self.max_moves
+            seat = 1 - seat if is_over else self.seat_on(board)
+        return seat, length, paid, is_over
+
     def observe(self, state: State, seat: Tensor) -> Tensor:
         with running(self.title):
-            views: Sequence[Any] = list(map(self.view_of, state[0], seat.tolist()))
-            return self._finite(np.array(views, np.float32), "an observation").flatten(1)
+            return self._finite(self.views_of(state[0], seat.tolist()), "an observation").flatten(1)
+
+    def views_of(self, boards: Sequence[Any], seats: list[int]) -> np.ndarray:
+        return np.array(list(map(self.view_of, boards, seats)), np.float32)
 
     def _finite(self, numbers: np.ndarray, kind: str) -> Tensor:
         if np.isnan(numbers).any():

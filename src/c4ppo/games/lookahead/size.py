@@ -3,13 +3,16 @@
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
+from c4ppo.games.chance import after_chance, luck_from, random_legal_moves
 from c4ppo.games.game import NO_MOVE
 from c4ppo.games.positions import Positions
 from c4ppo.games.simulator import Simulator
 from c4ppo.support.seeding import seeded
 
 _GAMES, _MOST_STEPS = 32, 64
+_LONG_GAMES, _MOST_STEPS_OF_LONG_GAMES = 4, 500
 
 
 class Size(NamedTuple):
@@ -18,7 +21,7 @@ class Size(NamedTuple):
     branching: float
     """The mean number of legal moves."""
     length: float
-    """The mean number of moves in a random game. One that is cut short counts as the longest."""
+    """The mean number of moves in a random game, counted up to some hundreds."""
 
 
 def estimated_size(simulator: Simulator) -> Size:
@@ -35,5 +38,17 @@ def estimated_size(simulator: Simulator) -> Size:
         places = counts.cumsum(0) - counts + torch.rand(_GAMES, generator=generator) * counts
         chosen = actions[places.long().clamp(max=len(actions) - 1)]
         positions = positions.after(chosen.where(counts > 0, NO_MOVE))
-    lengths = positions.length.where(positions.over, simulator.max_moves)
-    return Size(histories, float(torch.cat(moves).float().mean()), float(lengths.float().mean()))
+    lengths = positions.length.float()
+    if len(running := (~positions.over).nonzero()[:, 0]):
+        lengths[running] = _mean_length(positions.select(running[:_LONG_GAMES]), generator)
+    return Size(histories, float(torch.cat(moves).float().mean()), float(lengths.mean()))
+
+
+def _mean_length(positions: Positions, generator: torch.Generator) -> Tensor:
+    luck = luck_from(torch.arange(len(positions)))
+    for _ in range(_MOST_STEPS_OF_LONG_GAMES):
+        if (positions := after_chance(positions, luck)).over.all():
+            break
+        moves = random_legal_moves(positions.legal(), generator)
+        positions = positions.after(moves.masked_fill(positions.over, NO_MOVE))
+    return positions.length.float().mean()

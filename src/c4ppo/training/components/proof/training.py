@@ -30,10 +30,9 @@ if TYPE_CHECKING:
 
 _QUICK_WALK = 20_000
 """Positions. It gives a verdict to a run whose time was up before any walk had finished."""
-_SECONDS_TO_STORE_MOVES = 30
-"""The least that a run with `max_seconds` gets for its proof. It is enough on a small board."""
-_OVERTIME_SHARE = 0.1
-"""The last walk may overrun `max_seconds` by this share, or it would never be made."""
+_OVERTIME_SHARE, _OVERTIME_SECONDS = 0.08, 2
+"""The last walk may overrun `max_seconds` by that share, or it would never be made. Storing the
+moves may take those seconds more."""
 
 
 class ProofTraining(Component):
@@ -119,8 +118,8 @@ def _store_moves(run: "Run") -> Metrics:
     """Rank 0 proves the finished network. The clock or a signal ends that early."""
     state, proof, seconds, deadline = run.state, None, None, None
     if (limit := state.config.max_seconds) is not None:
-        seconds = max(_SECONDS_TO_STORE_MOVES, limit * _OVERTIME_SHARE)
-        deadline = run.own_seconds() + seconds
+        deadline = max(limit * (1 + _OVERTIME_SHARE), run.own_seconds()) + _OVERTIME_SECONDS
+        seconds = deadline - run.own_seconds()
     if state.ranks.leads:
         must_stop = partial(run.must_stop, deadline)
         proof = proof_in_time(state.agent, run.folder / UNFINISHED_FILE, seconds, must_stop)
