@@ -14,7 +14,7 @@ from c4ppo.games.lookahead.size import Size, estimated_size
 from c4ppo.support.compile_time import now
 
 _POSITIONS, _LONGEST_OPENING = 32, 60
-_TIMED_BOARDS, _SECONDS_OF_TIMING = 32, 0.05
+_TIMED_BOARDS, _SECONDS_OF_TIMING, _SLOW_MOVE = 32, 0.05, 2e-4
 
 
 @lru_cache(maxsize=8)
@@ -49,6 +49,17 @@ def size_of(game: Game) -> Size:
 @lru_cache(maxsize=16)
 def _size_of(game: Game, _factory: object) -> Size:
     return estimated_size(simulator_of(game))
+
+
+def pace_of(game: Game) -> float:
+    """The moves a second by which budgets are counted, so that results repeat on any machine.
+
+    Only a user's game that is far slower than most of its kind goes by the clock.
+    """
+    usual = simulator_of(game).moves_a_second
+    if game.own_rules and timed_move(game) > max(_SLOW_MOVE, 4 / usual):
+        return 1 / timed_move(game)
+    return usual
 
 
 def timed_move(game: Game) -> float:

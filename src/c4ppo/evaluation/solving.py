@@ -1,5 +1,6 @@
 """Exact answers about any game: by its own accelerators if it has them, or else by general code."""
 
+from c4ppo.envs.samples import pace_of, size_of
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.games.lookahead import minimax
 from c4ppo.games.lookahead.graph import Graph, StateGraph
 from c4ppo.games.lookahead.walk import Walk
-from c4ppo.games.positions import Positions, padded
+from c4ppo.games.positions import Positions, padded, without_padding
 from c4ppo.games.scored import ScoredPositions, UnsolvedError
 from c4ppo.support.errors import InputError
 from c4ppo.support.progress import Progress
@@ -48,7 +49,7 @@ def outcomes_of(game: Game, games: Tensor, seconds: float = _SECONDS_FOR_A_POSIT
     """`Scores.outcomes` after these moves, by the general solver in about so many seconds."""
     game.require_foresight("the solver")
     simulator = simulator_of(game)
-    budget = int(seconds * simulator.moves_a_second)
+    budget = int(seconds * pace_of(game))
     return minimax.solve(Positions.of(simulator, games), budget).outcomes()
 
 
@@ -161,14 +162,16 @@ def scored_positions(game: Game) -> ScoredPositions:
 def _within_the_solvers_reach(game: Game, _factory: object) -> ScoredPositions:
     """Late positions of random games in which the solver proves that some move is a mistake."""
     if game.has_hidden_information or game.has_chance:
-        raise InputError(
+        raise UnsolvedError(
             f"no solver can judge the moves of {game.name}, which has chance or hidden "
             "information: measure the player with match, or with exploit --method exact"
         )
     logging.getLogger("c4ppo").info(f"Solving test positions of {game.name}...")
     seconds = _SECONDS_FOR_A_SET / 2
-    affordable = int(seconds * simulator_of(game).moves_a_second / _MOVES_FOR_A_POSITION)
-    games = _random_games(game, min(_MOST_RANDOM_GAMES, affordable))
+    # Each of a game's late positions is reached by playing that game again.
+    cost = max(_MOVES_FOR_A_POSITION, _MOST_FROM_THE_END * size_of(game).length / 2)
+    affordable = int(seconds * pace_of(game) / cost)
+    games = _random_games(game, max(1, min(_MOST_RANDOM_GAMES, affordable)))
     found: dict[tuple[int, ...], tuple[int, ...]] = {}
     for _ in range(_MOST_FROM_THE_END):
         if not len(games := _one_move_earlier(games)):
@@ -193,4 +196,4 @@ def _random_games(game: Game, count: int) -> Tensor:
     env = make_env(game, count, seed=0)
     while not env.over.all():
         env.step(random_legal_moves(env.legal(), env.generator))
-    return env.moves[:, :-1]
+    return without_padding(env.moves)

@@ -128,7 +128,9 @@ def test_onnx_file_says_what_it_takes_and_is_checked_on_real_positions(
 def test_kuhn_poker_gets_its_exact_best_response_and_nobody_peeks(c4ppo, game, run):
     assert exploitability("random", load_code(game)).exploitability == pytest.approx(11 / 24)
     assert "hides" in c4ppo("match", f"search:5:{run}", "random", "--env-id", game).refusal
-    assert "--method exact" in c4ppo("eval", run, "--env-id", game).refusal
+    found = c4ppo("eval", run, "--env-id", game, "--games", 2, "--json").json
+    assert (found["mistake_rate"], list(found["ladder"])) == (None, ["random", "greedy"])
+    assert "--method exact" in found["left_out"][0]
     shown = c4ppo("analyze", run, "king jack bet", "--env-id", game).out
     assert "jack" in shown and "king" not in shown
 

@@ -1,11 +1,11 @@
 """Which reference players a game can afford. They all draw their moves, so their games differ."""
 
-from c4ppo.envs.samples import size_of
+from c4ppo.envs.samples import pace_of, size_of
 from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.game import Game
 
 _GAMES_OF_A_MATCH, _SECONDS_FOR_A_MATCH = 128, 0.5
-_SECONDS_FOR_MCTS = 30
+_SECONDS_FOR_MCTS, _SECONDS_FOR_A_LADDER, _SECONDS_TO_CHOOSE = 15, 15, 5e-5
 
 
 def baselines_of(game: Game) -> tuple[str, ...]:
@@ -27,6 +27,13 @@ def ladder_of(game: Game) -> tuple[str, ...]:
         return game.extras.ladder
     baselines, size = baselines_of(game), size_of(game)
     moves_for_a_playout = _GAMES_OF_A_MATCH * size.length**2 / 4
-    affordable = _SECONDS_FOR_MCTS * simulator_of(game).moves_a_second / moves_for_a_playout
-    searches = [f"mcts:{count}" for count in (1000, 100) if count <= affordable]
+    affordable = _SECONDS_FOR_MCTS * pace_of(game) / moves_for_a_playout
+    can_search = not game.has_hidden_information and simulator_of(game).shows_chance
+    searches = [f"mcts:{count}" for count in (1000, 100) if can_search and count <= affordable]
     return *baselines[:2], *baselines[2:][-1:], *searches[:1]
+
+
+def games_for_ladder(game: Game, most: int) -> int:
+    """Against each of its players: as many pairs as are quick."""
+    seconds = len(ladder_of(game)) * size_of(game).length * (1 / pace_of(game) + _SECONDS_TO_CHOOSE)
+    return min(most, 2 * max(1, int(_SECONDS_FOR_A_LADDER / seconds / 2)))

@@ -15,7 +15,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--positions", type=Path, metavar="FILE", help="use these positions, and skip the ladder"
     )
-    parser.add_option("--games", Count, 100, "against each reference player")
+    parser.add_option("--games", Count, None, "against each reference player; default: up to 100")
     parser.add_game()
     parser.add_seed()
 
