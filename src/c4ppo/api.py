@@ -18,6 +18,7 @@ from c4ppo.evaluation.exploitability import exploitability
 from c4ppo.evaluation.matches import match
 from c4ppo.evaluation.proving.prove import prove
 from c4ppo.games.batched import BatchedGame
+from c4ppo.games.board.board_game import BoardGame
 from c4ppo.league.archive import Archive
 from c4ppo.league.profiles import novelty
 from c4ppo.league.ranking import tournament
@@ -33,6 +34,7 @@ __all__ = [
     "Agent",
     "Archive",
     "BatchedGame",
+    "BoardGame",
     "Config",
     "Lineup",
     "Objective",

@@ -29,6 +29,7 @@ from c4ppo.agents.own_networks import (
 )
 from c4ppo.agents.planes import BYTE_PLANES, planes_as_bytes
 from c4ppo.agents.proof import Proof, weights_checksum
+from c4ppo.agents.tables.board_features import Boards
 from c4ppo.agents.weights_files import WEIGHTS_FILE, read_weights
 from c4ppo.collect import distribution
 from c4ppo.collect.protocols import LOOKAHEAD_VALUE, Function, Prediction
@@ -290,12 +291,26 @@ class Agent(nn.Module):
         save_tree(locate(path, WEIGHTS_FILE), "weights", self.to_tree())
 
     @classmethod
-    def load(cls, path: str | PathLike[str], network: Networks = None) -> Self:
-        """From a file, a run folder, `RUN@NAME` or `"pretrained"`, with your own `network`."""
+    def load(
+        cls,
+        path: str | PathLike[str],
+        network: Networks = None,
+        *,
+        env_id: "GameLike | None" = None,
+    ) -> Self:
+        """From a file, a run folder, `RUN@NAME` or `"pretrained"`, with your own `network`.
+
+        A network that looks ahead in a `BoardGame` needs its rules: from `env_id`, or else from the
+        first game that it is given to play.
+        """
         tree = read_weights(path)
         if isinstance(network, nn.Module):
-            return stored.with_weights(cls(stored_game(tree["game"]), network), tree)
-        return cls.from_tree(tree, network)
+            agent = stored.with_weights(cls(stored_game(tree["game"]), network), tree)
+        else:
+            agent = cls.from_tree(tree, network)
+        if env_id is not None:
+            agent.check_plays(game_of(env_id))
+        return agent
 
     def to_tree(self) -> StateDict:
         return stored.agent_to_tree(self)
@@ -317,8 +332,11 @@ class Agent(nn.Module):
         return f"the network {name}"
 
     def check_plays(self, game: Game) -> None:
+        """Refuse another board. A network that looks ahead in a `BoardGame` takes these rules."""
         if not self.game.shares_board(game):
             raise InputError(f"these weights are for {self.game.name}, not for {game.name}")
+        if isinstance(features := self.features, Boards):
+            features.play_by(game)
 
     @property
     def _first_weight(self) -> Tensor:

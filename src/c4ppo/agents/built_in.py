@@ -39,6 +39,8 @@ class BuiltInNetwork(nn.Module):
     """If its logits are its own values of the moves, what it divides those by. Its `forward` then
     also takes a mask of the rows whose logits are needed."""
 
+    adam_epsilon = 1e-5
+
     def seal(self, **options: Any) -> None:
         self.options, self.built_as = options, _blueprint(list(self.modules()))
 

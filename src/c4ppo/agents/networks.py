@@ -12,17 +12,16 @@ from math import prod
 from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, StrictBool, TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from c4ppo.agents.built_in import BuiltInNetwork, output_layer
 from c4ppo.agents.lines.network import LinesNetwork
 from c4ppo.agents.patterns.cells import CellPatterns
 from c4ppo.agents.patterns.columns import ColumnPatterns
-from c4ppo.agents.tables.column_features import Bitboards
-from c4ppo.agents.tables.columns import column_layout
-from c4ppo.agents.tables.network import TablesNetwork
+from c4ppo.agents.tables.choice import suits_looking_ahead, tables
 from c4ppo.envs.make import make_env
+from c4ppo.games.board.board import COUNTS
 from c4ppo.games.connect.game import board_size, require_board
 from c4ppo.games.game import Game
 from c4ppo.support.arguments import check_takes, split_arguments, with_arguments
@@ -42,6 +41,9 @@ _ARGUMENTS: dict[str, TypeAdapter[Any]] = {
     "layers": TypeAdapter(Annotated[int, Field(strict=True, ge=1, le=8)]),
     "temperature": TypeAdapter(Annotated[float, Field(strict=True, ge=0.01, le=0.2)]),
     "planes_axis": TypeAdapter(Literal[0, 2]),
+    "look_ahead": TypeAdapter(StrictBool),
+    "line": TypeAdapter(Annotated[int, Field(strict=True, ge=1, le=12)]),
+    "block": TypeAdapter(Literal[0, 4, 6]),
 }
 """What the networks' arguments may be. Any other is a width, which some layers halve."""
 
@@ -128,15 +130,8 @@ def _patterns(game: Game, width: int = 128, cell_width: int | None = None) -> Bu
     return CellPatterns(game, cell_width or 16, width)
 
 
-def _tables(
-    game: Game, width: int = 64, head: int = 64, layers: int = 1, temperature: float = 0.1
-) -> BuiltInNetwork:
-    rules = require_board(game, "the tables network")
-    return TablesNetwork(Bitboards(rules), column_layout(rules), width, head, layers, temperature)
-
-
 NETWORKS: dict[str, Callable[..., BuiltInNetwork]] = {
-    "tables": _tables,
+    "tables": tables,
     "lines": LinesNetwork,
     "lines-large": partial(LinesNetwork, width=192, column_width=48, blocks=2),
     "patterns": _patterns,
@@ -181,7 +176,12 @@ def initialize(network: nn.Module, scheme: WeightsInit, hidden: set[Tensor]) -> 
 def choose_network(game: Game, name: str | None) -> str:
     """The network that was asked for, if it can read this game. By default, the best that can."""
     spelled = network_spelling(name or _best_for(game))
-    name = split_arguments(spelled)[0]
+    name, arguments = split_arguments(spelled)
+    if name == "tables" and not game.has_columns:  # written out, so that a resume gets the same
+        look_ahead = (
+            arguments["look_ahead"] if "look_ahead" in arguments else suits_looking_ahead(game)
+        )
+        spelled = with_arguments(name, arguments | {"look_ahead": look_ahead})
     if name.startswith("lines"):
         require_board(game, f"the {name} network, unlike mlp,")
     if name in ("resnet", "patterns") and len(game.board_shape) != 3:
@@ -192,7 +192,8 @@ def choose_network(game: Game, name: str | None) -> str:
 
 
 def _best_for(game: Game) -> str:
-    return "tables" if game.extras.sensible_moves else best_with_policy_head(game)
+    has_pieces = game.board is not None and game.board.values[0] != COUNTS
+    return "tables" if game.extras.sensible_moves or has_pieces else best_with_policy_head(game)
 
 
 def best_with_policy_head(game: Game) -> str:
@@ -219,7 +220,9 @@ def _cells(game: Game) -> int:
 
 def looks_ahead(game: Game, network: Any) -> bool:
     """Whether the network of this name scores each move by the position that it leads to."""
-    return not is_code(network) and network.startswith("tables") and game.has_columns
+    if is_code(network) or not network.startswith("tables"):
+        return False
+    return split_arguments(choose_network(game, network))[1].get("look_ahead", True)
 
 
 def settings_for(network: Any) -> dict[str, Any]:

@@ -81,7 +81,8 @@ class Env:
     def is_traceable(self) -> bool:
         """Whether a step is all tensor operations, with no random numbers of its own."""
         draws = self.game.has_chance or self.illegal_moves == "skip"
-        return self.positions.simulator.is_vectorized and not draws
+        simulator = self.positions.simulator
+        return simulator.is_vectorized and simulator.is_traceable and not draws
 
     @property
     def single_observation_space(self) -> Any:
@@ -251,11 +252,7 @@ class Env:
             return
         positions = after_chance(self.positions.restarted(fresh, self.seeds), self._luck)
         moves = without_padding(moves.masked_fill(~fresh[:, None], NO_MOVE))
-        if (
-            moves.numel()
-            and hasattr(positions.simulator, "play_through")
-            and not self.game.has_chance
-        ):
+        if moves.numel() and positions.simulator.play_through and not self.game.has_chance:
             self.positions = positions.played_through(fresh.nonzero()[:, 0], moves[fresh])
             return
         for actions in moves.T:

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import torch
 
-from c4ppo.envs.backends import own_game_checks
+from c4ppo.envs.backends import board_game_checks, own_game_checks
 from c4ppo.envs.backends.tables import Tables, TabulatedGame, tabulate
 from c4ppo.envs.env import Env
 from c4ppo.envs.illegal_moves import IllegalMoves
 from c4ppo.envs.openings import OpeningSupply
 from c4ppo.envs.simulators import Backend, aec_simulator, named_game, simulator_of
+from c4ppo.envs.symmetries import check_symmetries
 from c4ppo.games.batched import BatchedGame
+from c4ppo.games.board.board_game import BoardGame
 from c4ppo.games.connect.game import (
     read_sequence,
     with_sequence,
@@ -31,9 +33,9 @@ from c4ppo.support.settings import whole
 if TYPE_CHECKING:
     from pettingzoo import AECEnv
 
-GameLike: TypeAlias = "str | Game | Env | AECEnv | Callable[[], AECEnv | BatchedGame]"
-"""A game's name, an environment of it, a `BatchedGame`, one of OpenSpiel's games, or a function or
-`FILE.py:NAME` that makes one of those."""
+GameLike: TypeAlias = "str | Game | Env | AECEnv | Callable[[], AECEnv | BatchedGame | BoardGame]"
+"""A game's name, an environment of it, a `BoardGame`, a `BatchedGame`, one of OpenSpiel's games, or
+a function or `FILE.py:NAME` that makes one of those."""
 
 
 def game_of(source: GameLike) -> Game:
@@ -41,7 +43,7 @@ def game_of(source: GameLike) -> Game:
         return source
     if isinstance(source := as_env_id(source), str):
         return game_of(load_code(source)) if is_reference(source) else named_game(source)
-    if isinstance(source, BatchedGame):  # it may not be hashable, but its methods are
+    if isinstance(source, BatchedGame | BoardGame):  # it may not be hashable, but its methods are
         return _made_by(source.__call__)
     if callable(source):
         return _made_by(source)
@@ -64,10 +66,12 @@ def _is_openspiel_game(thing: object) -> bool:
 @lru_cache(maxsize=16)
 def _made_by(factory: Callable[[], Any]) -> Game:
     instance = getattr(factory, "__self__", None)
-    code = instance if isinstance(instance, BatchedGame) else factory
+    code = instance if isinstance(instance, BatchedGame | BoardGame) else factory
     with running(f"the game {name_of(code)}"):
         made = factory()
-        if isinstance(made, BatchedGame):
+        if isinstance(made, BoardGame):
+            game = board_game_checks.describe(factory)
+        elif isinstance(made, BatchedGame):
             game = own_game_checks.describe(made)
         elif _is_openspiel_game(made):
             from c4ppo.envs.backends.openspiel import describe_own
@@ -75,7 +79,11 @@ def _made_by(factory: Callable[[], Any]) -> Game:
             game = describe_own(made)
         else:
             game = _aec_game(made)
-    return replace(game, factory=factory, source=reference_to(code)) if game.own_rules else game
+    if game.own_rules:
+        game = replace(game, factory=factory, source=reference_to(code))
+    if game.symmetries and not game.board:
+        check_symmetries(game)
+    return game
 
 
 def _aec_game(env: "AECEnv") -> Game:
@@ -145,8 +153,8 @@ def make_env(
 
     Args:
         env_id: `c4`, another board such as `c4-7x8` or `c5-6x9`, `c4-dominant`, an OpenSpiel
-            game such as `tic_tac_toe`, a `BatchedGame`, a `pyspiel.Game`, a function that makes a
-            PettingZoo AEC environment or `ParallelEnv`, or `FILE.py:NAME` of your own.
+            game such as `tic_tac_toe`, a `BoardGame`, a `BatchedGame`, a `pyspiel.Game`, a function
+            that makes a PettingZoo AEC environment or `ParallelEnv`, or `FILE.py:NAME` of your own.
         num_envs: How many boards.
         backend: By default, the fastest that has the game.
         seed: Fixes the openings, and every move that is drawn in these games.

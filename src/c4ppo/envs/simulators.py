@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import torch
 
 from c4ppo.envs.backends.own_game import OwnGame
+from c4ppo.games.board.simulator import BoardSimulator
 from c4ppo.games.connect.game import (
     CONNECT_FOUR,
     DOMINANT,
@@ -24,9 +25,6 @@ from c4ppo.games.planted_win import PlantedWin
 from c4ppo.games.simulator import Simulator
 from c4ppo.support.errors import InputError
 from c4ppo.support.shell import pasteable
-
-if TYPE_CHECKING:
-    pass
 
 Backend = Literal["torch", "openspiel", "pettingzoo"]
 
@@ -80,6 +78,8 @@ def simulator_of(
 ) -> Simulator:
     """What runs the game's rules: by default, the fastest backend that can also draw it."""
     backend = choose_backend(game, backend)
+    if game.board and game.factory:
+        return BoardSimulator(game, device)
     if game.is_batched and game.factory:
         return OwnGame(game, game.factory(), device)
     if backend == "torch":

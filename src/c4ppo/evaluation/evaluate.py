@@ -1,8 +1,5 @@
 """`evaluate`: what `c4ppo eval` measures."""
 
-from c4ppo.games.scored import ScoredPositions, UnsolvedError
-from c4ppo.games.game import Game
-from c4ppo.agents.players.player import Player
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from os import PathLike
@@ -16,6 +13,7 @@ from c4ppo.agents.players.grammar import (
     built_in_player,
     without_stored_moves,
 )
+from c4ppo.agents.players.player import Player
 from c4ppo.agents.proof import network_and
 from c4ppo.envs.make import GameLike
 from c4ppo.evaluation.files.position_files import given_positions, warn_of_false_claims
@@ -23,6 +21,8 @@ from c4ppo.evaluation.matches import check_games, match
 from c4ppo.evaluation.mistakes import Assessment, assess
 from c4ppo.evaluation.opinions import game_to_play
 from c4ppo.evaluation.solving import scored_positions, with_scores
+from c4ppo.games.game import Game
+from c4ppo.games.scored import ScoredPositions, UnsolvedError
 from c4ppo.support.progress import progress_of
 from c4ppo.support.tables import Readable, percent, span, table
 

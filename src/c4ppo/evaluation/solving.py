@@ -1,6 +1,5 @@
 """Exact answers about any game: by its own accelerators if it has them, or else by general code."""
 
-from c4ppo.envs.samples import pace_of, size_of
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from c4ppo.envs.make import make_env
+from c4ppo.envs.samples import pace_of, size_of
 from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.answers import ILLEGAL, UNSOLVED
 from c4ppo.games.chance import random_legal_moves
@@ -19,7 +19,6 @@ from c4ppo.games.lookahead.graph import Graph, StateGraph
 from c4ppo.games.lookahead.walk import Walk
 from c4ppo.games.positions import Positions, padded, without_padding
 from c4ppo.games.scored import ScoredPositions, UnsolvedError
-from c4ppo.support.errors import InputError
 from c4ppo.support.progress import Progress
 
 _SECONDS_FOR_A_POSITION, _SECONDS_FOR_A_SET = 5, 10

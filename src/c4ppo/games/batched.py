@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from torch import Tensor
 
+from c4ppo.games.grid import SymmetryName
+
 State = Any
 """A tuple of tensors, each with one row for each game. It may be a named tuple."""
 CHANCE = -1
@@ -26,6 +28,8 @@ class BatchedGame(ABC):
     """Whether `observe` keeps something from a player. Nobody may then look ahead."""
     max_payoff: float = 1.0
     """The most that a player can win in one game."""
+    symmetries: SymmetryName | None = None
+    """`square`, `mirror` (left and right) or `half-turn`, if those change nothing in the rules."""
 
     @abstractmethod
     def init(self, count: int) -> State:

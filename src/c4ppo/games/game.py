@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from math import prod
+from math import isqrt, prod
 from typing import Any
 
 from torch import Tensor
 
+from c4ppo.games.board.board import Board
 from c4ppo.games.extras import NO_EXTRAS, Extras
 from c4ppo.support.errors import InputError
 from c4ppo.support.storage import StateDict
@@ -20,7 +21,10 @@ UNDECLARED_CHANCE = (
     "False"
 )
 _FEW_PLANES = 4
-_NOT_STORED = ("factory", "may_have_chance", "pays_in_last", "summary")
+_NOT_STORED = (
+    *("factory", "may_have_chance", "pays_in_last", "summary"),
+    *("symmetries", "board", "is_compiled"),
+)
 """These belong to a user's code, and are found again when it is passed again."""
 
 
@@ -64,6 +68,12 @@ class Game:
     """Whether a user's rewards are read from PettingZoo's `last()`, and not from `rewards`."""
     summary: str = field(default="", repr=False, compare=False)
     """What was inferred about a user's game, and how to overrule it."""
+    symmetries: str | None = field(default=None, repr=False, compare=False)
+    """Those that a user's game declares."""
+    board: Board | None = field(default=None, repr=False, compare=False)
+    """If `factory` makes a `BoardGame`, what its board can hold."""
+    is_compiled: bool = field(default=False, repr=False, compare=False)
+    """Whether Numba runs that game's rules."""
 
     @property
     def observation_size(self) -> int:
@@ -112,6 +122,37 @@ class Game:
                 "come first or last: use mlp, or a network of your own"
             )
         return axis
+
+    @property
+    def has_grid(self) -> bool:
+        """Whether its observation is planes of rows and columns, or one such of a user's."""
+        return (
+            self.has_planes or self._is_gomoku or (self.is_batched and len(self.board_shape) == 2)
+        )
+
+    @property
+    def _is_gomoku(self) -> bool:
+        """OpenSpiel's has its square planes flat."""
+        is_square = isqrt(self.num_actions) ** 2 == self.num_actions
+        return (
+            str(self.openspiel_name).startswith("gomoku") and is_square and "dims" not in self.name
+        )
+
+    @property
+    def grid_shape(self) -> tuple[int, int, int]:
+        """Its planes, rows and columns."""
+        if self._is_gomoku:
+            return self.board_shape[0], isqrt(self.num_actions), isqrt(self.num_actions)
+        sides = list(self.board_shape)
+        planes = 1 if len(sides) == 2 else sides.pop(self.planes_axis)
+        return planes, sides[0], sides[1]
+
+    def planes_in(self, obs: Tensor) -> Tensor:
+        """The boards of these observations, (batch, planes, cells)."""
+        planes, boards = self.grid_shape[0], obs[:, :-2]
+        if len(self.board_shape) == 3 and self.planes_axis:
+            return boards.unflatten(1, (-1, planes)).transpose(1, 2)
+        return boards.unflatten(1, (planes, -1))
 
     def _planes_axis(self) -> int | None:
         if len(self.board_shape) != 3:

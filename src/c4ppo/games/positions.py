@@ -5,7 +5,7 @@ Environments, searches, solvers and walks all go through this class, whatever ru
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -99,7 +99,8 @@ class Positions:
 
     def played_through(self, rows: Tensor, histories: Tensor) -> "Positions":
         """These new games after their moves, on a backend that plays one board after another."""
-        simulator: Any = self.simulator
+        simulator = self.simulator
+        assert simulator.play_through
         found = simulator.play_through(select_rows(self.state, rows), histories)
         pairs = zip(self._columns, found, strict=True)
         return Positions(

@@ -39,6 +39,10 @@ class Simulator(BatchedGame):
 
     is_vectorized = True
     """Whether the state is all tensors. If not, a step changes the state that it is given."""
+    is_traceable = True
+    """Whether `torch.compile` can follow its steps, given that it is vectorized."""
+    holds_the_lock = False
+    """Whether its time goes to Python's interpreter, which threads can't share."""
     moves_a_second = 1_000_000
     """Roughly, when it looks ahead. Budgets are counted in moves, so that they repeat exactly."""
     has_bitboards = False
@@ -54,6 +58,8 @@ class Simulator(BatchedGame):
     """A mask of the moves that win at once, where no other move wins or loses anything."""
     random_playouts: Callable[[State, int], Tensor] | None = None
     """Seat 0's results if the games go on at random, from this seed."""
+    play_through: Callable[[State, Tensor], tuple[Tensor, ...]] | None = None
+    """As `SerialGame._play_all_through`."""
 
     def __init__(self, game: Game, device: torch.device) -> None:
         self.game, self.device, self.title = game, device, f"the game {game.name}"

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.built_in import is_exactly_built_in
+from c4ppo.agents.built_in import BuiltInNetwork, is_exactly_built_in
 from c4ppo.agents.layer_roles import roles_in
 from c4ppo.agents.own_networks import run_module
 from c4ppo.collect.protocols import Function
@@ -102,13 +102,12 @@ def optimizer_for(
     more_weights: Sequence[Tensor] = (),
 ) -> MuonAdam:
     """Muon and Adam, or Adam alone. With `value_lr`, a separate critic has that rate."""
-    roles = roles_in(agent)
+    roles, network = roles_in(agent), agent.network
     return MuonAdam(
         [*agent.parameters(), *more_weights],
         lr,
         by_muon=roles.hidden if muon else set(),
         lr_multipliers=dict.fromkeys(roles.critic, value_lr / lr) if value_lr else {},
         maybe_compiled=agent.maybe_compiled,
-        # A row of a table is in few positions, so its gradients are small.
-        eps=1e-7 if agent.temperature else 1e-5,
+        eps=network.adam_epsilon if isinstance(network, BuiltInNetwork) else 1e-5,
     )

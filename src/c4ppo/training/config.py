@@ -11,6 +11,7 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.networks import (
     NetworkName,
     WeightsInit,
+    best_with_policy_head,
     choose_network,
     looks_ahead,
     network_spelling,
@@ -18,6 +19,7 @@ from c4ppo.agents.networks import (
 from c4ppo.agents.players.grammar import label_of, load_network, names_code
 from c4ppo.envs.illegal_moves import IllegalMoves
 from c4ppo.envs.make import as_env_id, find_game, game_of, written_sequence
+from c4ppo.envs.samples import size_of
 from c4ppo.envs.simulators import Backend, choose_backend
 from c4ppo.games.game import Game
 from c4ppo.league.settings import PLAYER_SETTINGS, LeagueSettings, PlayerName
@@ -259,6 +261,8 @@ class Config(
             has_openings = game.allows_openings and not game.own_rules
             has_openings = has_openings and not self.psro
             opening_moves = min(20, max(0, game.max_moves // 2 - 1)) if has_openings else 0
+            if game.board and not self.psro:
+                opening_moves = min(20, int(size_of(game).length / 3))
         on_cpu = not (self.cuda and torch.cuda.is_available())
         can_overlap = on_cpu and (self.threads or torch.get_num_threads()) > 1
         # A rollout by older weights starts its update with some divergence already.
@@ -274,7 +278,7 @@ class Config(
         if self.tactics_coef is None:  # with a bonus, the quickest win may not be the best move
             is_plain = self.reward_bonus is None and self.objective is None
             is_plain = is_plain and not looks_ahead(game, network)  # which sees those moves itself
-            has_tactics = game.extras.sensible_moves and is_plain
+            has_tactics = (game.extras.sensible_moves or game.board) and is_plain
             chosen["tactics_coef"] = TACTICS_COEF if has_tactics else 0.0
         if self.initial_weights and "learning_rate" not in self.model_fields_set:
             chosen["learning_rate"] = FINE_TUNING_RATE
@@ -316,8 +320,8 @@ class Config(
         name = self.network or network_of_recipe(self)
         # Looking ahead goes by the game's own payoffs, and by the moves that the rules allow.
         is_unusual = self.reward_bonus is not None or self.illegal_moves != "mask" or self.psro
-        if name is None and is_unusual and game.has_columns:
-            return "lines"
+        if name is None and is_unusual and (game.has_columns or game.board):
+            return best_with_policy_head(game)
         return self.own_network or choose_network(game, name and str(name))
 
     @model_validator(mode="after")

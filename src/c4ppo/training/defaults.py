@@ -32,6 +32,8 @@ _LOOKING_AHEAD = {
     "self_play_share": 1.0,
 }
 _MOVES_OF_A_RUN, _MOVES_A_SECOND_LOOKING_AHEAD = 36_000_000, 300_000
+_SECONDS_OF_A_RUN = 200
+"""Of one core, by the rough costs."""
 _BOARDS_BY_MOVES = [(12_000_000, 4096), (2_000_000, 2048), (500_000, 1024), (0, 512)]
 _NEEDS_OPPONENTS = {
     *("opponents", "opponents_share", "matchmaking", "active_opponents", "admission"),
@@ -73,6 +75,11 @@ def chosen_for_network(config: "Config", network: Any) -> dict[str, Any]:
     chosen = dict(_LOOKING_AHEAD)
     if any(given.get(name) for name in _NEEDS_OPPONENTS):
         del chosen["self_play_share"]
+    if not config.game.has_columns:
+        chosen |= {
+            "total_timesteps": int(_SECONDS_OF_A_RUN / costs_of(config, network).of_training)
+        }
+        return {name: value for name, value in chosen.items() if name not in given}
     cells = config.game.max_moves
     chosen["total_timesteps"] = min(_MOVES_OF_A_RUN, _MOVES_OF_A_RUN * cells**2 // 42**2)
     moves = given.get("total_timesteps", chosen["total_timesteps"])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch import nn
 
-from c4ppo.agents.networks import built_in_network
+from c4ppo.agents.networks import built_in_network, looks_ahead
 from c4ppo.envs.samples import size_of, timed_move
 from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.game import Game
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from c4ppo.training.config import Config
 
 _OPERATIONS_A_SECOND, _SECONDS_TO_RECORD_A_MOVE, _SECONDS_FOR_A_STEP = 50e9, 8e-6, 1e-3
-_SECONDS_FOR_AN_UNKNOWN_NETWORK = 1e-4
+_SECONDS_FOR_AN_UNKNOWN_NETWORK, _SECONDS_FOR_A_CHILD = 1e-4, 5e-7
 _FEWEST_UPDATES, _USUAL_FEWEST_BOARDS, _FEWEST_BOARDS = 300, 256, 16
 _LONGEST_UPDATE = 1.0
 """In seconds. A run stops only between two updates, on time or at Ctrl-C."""
@@ -53,7 +53,10 @@ def costs_of(config: "Config", network: Any) -> Costs:
         rules = timed_move(game)
     if is_code(network):
         return Costs(rules, _SECONDS_FOR_AN_UNKNOWN_NETWORK / 4, 0)
-    return Costs(rules, *_costs_of_network(game, network))
+    of_network, of_muon = _costs_of_network(game, network)
+    if looks_ahead(game, network):  # an update looks ahead in only a few of its rows
+        of_network = size_of(game).branching * (rules + _SECONDS_FOR_A_CHILD) / 3
+    return Costs(rules, of_network, of_muon)
 
 
 @lru_cache(maxsize=8)

@@ -5,7 +5,6 @@ import pickle
 
 import torch
 
-from c4ppo.envs.backends.serial import SerialGame
 from c4ppo.envs.backends.workers import SharedGame, Worker
 from c4ppo.envs.env import Env
 from c4ppo.envs.samples import timed_move
@@ -52,8 +51,8 @@ def _do_without(config: Config, cause: str) -> None:
 
 
 def _obstacle(config: Config, env: Env) -> str | None:
-    if not isinstance(env.positions.simulator, SerialGame):
-        return "they are tensors, which threads share"
+    if not env.positions.simulator.holds_the_lock:
+        return "its rules are tensors or compiled code, which threads share"
     if not env.game.repeats:
         return "it draws from global generators, so the results would depend on the workers"
     if env.game.has_chance and env.positions.simulator.shows_chance and config.opponents:

@@ -16,6 +16,7 @@ from c4ppo.agents.weights_files import RUN_IS_MIXTURE
 from c4ppo.envs.env import Env
 from c4ppo.league.league import League
 from c4ppo.learning.learner import Learner
+from c4ppo.learning.objectives.tactics import needs_moves_for_tactics
 from c4ppo.learning.settings import LossSettings
 from c4ppo.ppo.optimizer import MuonAdam
 from c4ppo.support.ranks import Ranks
@@ -65,7 +66,8 @@ class TrainingState:
     def needs_moves(self) -> bool:
         """Whether a rollout has to record how each of its positions came about."""
         teacher_does = self.teacher is not None and not isinstance(self.teacher, NetworkPlayer)
-        return teacher_does or any(component.needs_moves for component in self.components)
+        tactics_do = bool(self.config.tactics_coef) and needs_moves_for_tactics(self.env.game)
+        return teacher_does or tactics_do or any(each.needs_moves for each in self.components)
 
     @contextmanager
     def next_update(self) -> Iterator[None]:

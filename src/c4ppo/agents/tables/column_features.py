@@ -11,8 +11,14 @@ from c4ppo.agents.tables.columns import column_families
 from c4ppo.agents.tables.lookups import FORBIDDEN, Families, board_bytes
 from c4ppo.games.connect import batches, bitboard
 from c4ppo.games.connect.bitboard import Board
+from c4ppo.games.connect.game import require_board
 from c4ppo.games.connect.rules import Rules
+from c4ppo.games.game import Game
 from c4ppo.games.positions import Positions
+
+
+def columns_of(game: Game) -> Rules:
+    return require_board(game, "the tables network")
 
 
 @dataclass(frozen=True)

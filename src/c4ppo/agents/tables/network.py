@@ -1,4 +1,4 @@
-"""The `tables` network. It has no policy head: a move is as good as the position that it leads to.
+"""`tables` with no policy head: a move is as good as the position that it leads to.
 
 sum   = the rows that the position's shapes look up, added together
 value = tanh(a small MLP of the sum)
@@ -9,18 +9,16 @@ logit = score / temperature
 from typing import Protocol
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
-from c4ppo.agents.built_in import BuiltInNetwork, is_exactly_built_in
 from c4ppo.agents.tables.autograd import run_kernels
 from c4ppo.agents.tables.column_features import Bitboards
 from c4ppo.agents.tables.columns import TablesEvaluator
 from c4ppo.agents.tables.judge import CERTAINTY_BONUS, TIE_BREAK
 from c4ppo.agents.tables.lookups import Families
 from c4ppo.agents.tables.shapes import Layout
+from c4ppo.agents.tables.sums import Tables
 from c4ppo.collect.protocols import LOOKAHEAD_VALUE
-from c4ppo.support import devices
 from c4ppo.support.kernels import can_compile
 from c4ppo.support.vectors import LANES
 
@@ -37,12 +35,8 @@ class Moves(Protocol):
     def families_in_torch(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]: ...
 
 
-class TablesNetwork(BuiltInNetwork):
+class TablesNetwork(Tables):
     temperature: float
-    cells: Tensor
-    digits: Tensor
-    first_codes: Tensor
-    rows: Tensor
 
     def __init__(
         self,
@@ -53,13 +47,8 @@ class TablesNetwork(BuiltInNetwork):
         layers: int,
         temperature: float,
     ) -> None:
-        super().__init__()
-        self.features, self.layout, self.temperature = features, layout, temperature
-        for name in ("cells", "digits", "first_codes", "rows"):
-            self.register_buffer(name, torch.from_numpy(getattr(layout, name)), persistent=False)
-        self.scale = 4 / len(layout.cells) ** 0.5
-        self.table = nn.Embedding(int(layout.rows.max()) + 1, width)
-        nn.init.normal_(self.table.weight, std=0.02)
+        super().__init__(layout, width)
+        self.features, self.temperature = features, temperature
         self.layers = nn.ModuleList(nn.Linear(head if n else width, head) for n in range(layers))
         self.direct_head, self.value_head = nn.Linear(width, 1, bias=False), nn.Linear(head, 1)
         nn.init.zeros_(self.value_head.bias)
@@ -67,8 +56,7 @@ class TablesNetwork(BuiltInNetwork):
 
     def forward(self, features: Tensor, policy_rows: Tensor | None = None) -> Outputs:
         """Outside the mask `policy_rows`, the logits may be left at 0, which saves most work."""
-        is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
-        if is_traced or torch.is_autocast_enabled("cpu") or not self.is_same_in_any_batch():
+        if not self._runs_kernels():
             return self.in_torch(features)
         logits, values, means = run_kernels(self, features, policy_rows)
         return logits, values, {LOOKAHEAD_VALUE: means}
@@ -94,16 +82,6 @@ class TablesNetwork(BuiltInNetwork):
         weights = {name: weight.detach().numpy() for name, weight in self.named_parameters()}
         return weights | {name: np.array([value], np.float32) for name, value in constants.items()}
 
-    def _sums(self, boards: Tensor) -> Tensor:
-        states = boards.index_select(-1, self.cells.flatten()).unflatten(-1, self.cells.shape)
-        codes = self.first_codes + (states * self.digits).sum(-1)
-        rows = self.rows.flatten()[codes + boards[..., -1:] * self.rows.shape[1]]
-        if torch.is_grad_enabled() or torch.compiler.is_compiling() or self.table._forward_hooks:
-            return self.table(rows).sum(-2)
-        # It takes far less memory, but has no second derivative, no export and no hooks.
-        sums = nn.functional.embedding_bag(rows.flatten(0, -2), self.table.weight, mode="sum")
-        return sums.unflatten(0, rows.shape[:-1])
-
     def _head(self, sums: Tensor) -> Tensor:
         """The value before tanh."""
         hidden = (sums := self.scale * sums).relu()
@@ -121,7 +99,4 @@ class TablesNetwork(BuiltInNetwork):
         return logits, own.tanh(), {LOOKAHEAD_VALUE: mean.detach()}
 
     def _suits_kernels(self) -> bool:
-        table = self.table.weight
-        is_plain = table.dtype == torch.float32 and not devices.on_accelerator(table)
-        fits = table.shape[1] % LANES == self.value_head.in_features % LANES == 0
-        return is_plain and fits and is_exactly_built_in(self)
+        return self.value_head.in_features % LANES == 0 and super()._suits_kernels()

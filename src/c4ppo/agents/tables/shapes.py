@@ -33,7 +33,7 @@ class Layout(NamedTuple):
 
 def layout_of(
     shapes: Sequence[Shape],
-    states: int,
+    states: int | np.ndarray,
     symmetries: Sequence[Sequence[int]],
     can_occur: Callable[[Shape, np.ndarray], np.ndarray] | None = None,
 ) -> Layout:
@@ -41,18 +41,19 @@ def layout_of(
 
     Args:
         shapes: With each one, they must include its images under the symmetries.
-        states: How many a cell can be in.
+        states: How many each cell can be in. Those of one shape must agree.
         symmetries: Where each of them moves each cell. One is the identity.
         can_occur: From a shape and its cells' states, (codes, cells), to a mask of the codes.
     """
-    first_codes = np.cumsum([0, *(states ** len(shape) for shape in shapes)])
+    bases = np.broadcast_to(states, len(symmetries[0]))[[shape[0] for shape in shapes]].tolist()
+    first_codes = np.cumsum([0, *(base ** len(s) for base, s in zip(bases, shapes, strict=True))])
     by_cells = {frozenset(shape): number for number, shape in enumerate(shapes)}
     cells, digits = np.zeros((2, len(shapes), max(map(len, shapes))), np.int64)
     least_images = []
-    for number, shape in enumerate(shapes):
+    for number, (base, shape) in enumerate(zip(bases, shapes, strict=True)):
         cells[number, : len(shape)] = shape
-        digits[number, : len(shape)] = own_digits = states ** np.arange(len(shape))
-        patterns = np.arange(states ** len(shape))[:, None] // own_digits % states
+        digits[number, : len(shape)] = own_digits = base ** np.arange(len(shape))
+        patterns = np.arange(base ** len(shape))[:, None] // own_digits % base
         images = []
         for symmetry in symmetries:
             moved = [symmetry[cell] for cell in shape]

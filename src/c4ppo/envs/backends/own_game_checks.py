@@ -1,7 +1,7 @@
 """Playing a few random games of a user's `BatchedGame`, to name a mistake before any training."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import torch
 from pydantic import BaseModel, Field, StrictBool, ValidationError
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from c4ppo.games.batched import CHANCE, BatchedGame, State
 from c4ppo.games.game import Game, write_moves
+from c4ppo.games.grid import SymmetryName
 from c4ppo.games.multi_discrete import MAX_COMBINATIONS
 from c4ppo.games.rule_checks import final_payoffs
 from c4ppo.games.simulator import select_rows
@@ -20,23 +21,30 @@ _GAMES, _MOST_STEPS = 61, 150
 _INTEGERS = torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8
 
 
-class _Declared(BaseModel):
+class Declared(BaseModel):
     num_actions: Annotated[int, Field(ge=1, le=MAX_COMBINATIONS)]
     max_moves: Annotated[int, Field(ge=1, le=30_000)]
     hidden_information: StrictBool
     max_payoff: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    symmetries: SymmetryName | None
+
+
+Facts = TypeVar("Facts", bound=Declared)
+
+
+def declared_by(rules: object, kind: type[Facts]) -> Facts:
+    try:
+        return kind.model_validate(rules, from_attributes=True)
+    except ValidationError as error:
+        name, first = type(rules).__name__, error.errors()[0]
+        raise InputError(f"{name}.{first['loc'][0]}: {first['msg'].lower()}") from None
 
 
 def describe(rules: BatchedGame) -> Game:
     """The `Game` that these rules declare, if they keep to it."""
-    name = type(rules).__name__
-    try:
-        declared = _Declared.model_validate(rules, from_attributes=True)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{name}.{first['loc'][0]}: {first['msg'].lower()}") from None
+    declared = declared_by(rules, Declared)
     return Game(
-        name,
+        type(rules).__name__,
         None,
         _Trial(rules, declared).play(),
         declared.num_actions,
@@ -46,6 +54,7 @@ def describe(rules: BatchedGame) -> Game:
         has_chance=_has_chance(rules),
         has_hidden_information=declared.hidden_information,
         payoff_scale=declared.max_payoff,
+        symmetries=declared.symmetries,
     )
 
 
@@ -54,7 +63,7 @@ def _has_chance(rules: BatchedGame) -> bool:
 
 
 class _Trial:
-    def __init__(self, rules: BatchedGame, declared: _Declared) -> None:
+    def __init__(self, rules: BatchedGame, declared: Declared) -> None:
         self._rules, self._declared, self._generator = rules, declared, seeded(0)
         self._kind: Any = tuple
         self._shape: tuple[int, ...] | None = None

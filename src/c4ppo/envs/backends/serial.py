@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from c4ppo.games.batched import State
-from c4ppo.games.game import NO_MOVE
+from c4ppo.games.game import NO_MOVE, Game
 from c4ppo.games.simulator import Simulator
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import running
@@ -19,7 +19,11 @@ from c4ppo.support.own_code import running
 class SerialGame(Simulator):
     """A subclass says what to do with one game, which is called a board."""
 
-    is_vectorized = False
+    is_vectorized, holds_the_lock = False, True
+
+    def __init__(self, game: Game, device: torch.device) -> None:
+        self.play_through = self._play_all_through
+        super().__init__(game, device)
 
     @abstractmethod
     def new_board(self) -> Any: ...
@@ -76,7 +80,7 @@ class SerialGame(Simulator):
 
     step_some = step
 
-    def play_through(self, state: State, histories: Tensor) -> tuple[Tensor, ...]:
+    def _play_all_through(self, state: State, histories: Tensor) -> tuple[Tensor, ...]:
         """Make each board's moves, padded with -1, in a game with no chance.
 
         Returns:

@@ -37,20 +37,21 @@ class Share:
     """Some boards. It is given the numbers of those that a call is about."""
 
     def __init__(self, simulator: Simulator) -> None:
-        self._simulator, self._boards = simulator, np.empty(0, object)
+        self._simulator = simulator
+        self._state: State = ()
 
     def answer(self, method: str, rows: np.ndarray, *columns: np.ndarray) -> Arrays:
         simulator, more = self._simulator, [torch.from_numpy(column) for column in columns]
         if method == "init":
-            [self._boards] = simulator.init(len(rows))
+            self._state = simulator.init(len(rows))
             return []
-        found = getattr(simulator, method)((self._boards[rows],), *more)
-        if method == "restart":
-            [self._boards[rows]] = found
-            return []
-        # A step changes the boards in place, so its new state need not be kept.
+        found = getattr(simulator, method)(tuple(column[rows] for column in self._state), *more)
+        if method in ("restart", "step_some"):
+            state, found = (found, ()) if method == "restart" else (found[0], found[1:])
+            for column, new in zip(self._state, state, strict=True):
+                column[rows] = new
         results = found if isinstance(found, tuple) else [found]
-        return [result.cpu().numpy() for result in results if isinstance(result, Tensor)]
+        return [result.cpu().numpy() for result in results]
 
 
 class Worker:
@@ -126,7 +127,7 @@ def serve() -> None:
 
 
 class SharedGame(Simulator):
-    """Runs one batch of a serial game. Its state is the numbers of the boards."""
+    """Runs one batch of a slow game. Its state is the numbers of the boards."""
 
     is_vectorized = False
     moves_a_second = 0
@@ -134,6 +135,7 @@ class SharedGame(Simulator):
 
     def __init__(self, local: Simulator, workers: Sequence[Worker]) -> None:
         self._own, self._workers, self.shows_chance = Share(local), workers, local.shows_chance
+        self.play_through = self._play_through if local.play_through else None
         super().__init__(local.game, local.device)
 
     def init(self, count: int) -> State:
@@ -157,12 +159,12 @@ class SharedGame(Simulator):
         return self._everywhere("observe", state, seat)[0]
 
     def step(self, state: State, actions: Tensor) -> tuple[State, Tensor, Tensor]:
-        payoffs, ended = self._everywhere("step", state, actions)
+        payoffs, ended = self._everywhere("step_some", state, actions)
         return state, payoffs, ended
 
     step_some = step
 
-    def play_through(self, state: State, histories: Tensor) -> tuple[Tensor, ...]:
+    def _play_through(self, state: State, histories: Tensor) -> tuple[Tensor, ...]:
         return tuple(self._everywhere("play_through", state, histories))
 
     def outcomes(self, state: State) -> tuple[Tensor, Tensor]:

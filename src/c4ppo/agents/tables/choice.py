@@ -1,0 +1,87 @@
+"""Which `tables` network a game gets."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from pydantic import TypeAdapter
+
+from c4ppo.agents.tables.board_features import Boards
+from c4ppo.agents.tables.column_features import Bitboards, columns_of
+from c4ppo.agents.tables.columns import column_layout
+from c4ppo.agents.tables.grid import Grid, grid_layout, grid_of, usual_sizes
+from c4ppo.agents.tables.network import TablesNetwork
+from c4ppo.agents.tables.policy import Images, TablesWithPolicy
+from c4ppo.agents.tables.sums import Tables
+from c4ppo.envs.samples import size_of
+from c4ppo.envs.symmetries import Symmetry, symmetries_of
+from c4ppo.games.board.board import Board
+from c4ppo.games.game import Game
+from c4ppo.games.grid import SYMMETRIES, cell_images
+from c4ppo.support.errors import InputError
+
+_FEW_MOVES = 20
+
+
+@dataclass(frozen=True)
+class _Findings:
+    """What the game's rules have shown. A file holds it, since it holds no rules."""
+
+    grid: Grid
+    symmetries: tuple[Symmetry, ...]
+    board: Board | None
+    declared_symmetries: str | None
+
+
+def suits_looking_ahead(game: Game) -> bool:
+    return game.has_columns or (game.is_compiled and size_of(game).branching <= _FEW_MOVES)
+
+
+def tables(
+    game: Game,
+    width: int | None = None,
+    head: int | None = None,
+    layers: int = 1,
+    temperature: float = 0.1,
+    look_ahead: bool = True,
+    line: int | None = None,
+    block: int | None = None,
+    findings: dict[str, Any] | None = None,
+) -> Tables:
+    if game.has_columns and look_ahead and line is None and block is None:
+        rules = columns_of(game)
+        sizes = width or 64, head or 64, layers
+        return TablesNetwork(Bitboards(rules), column_layout(rules), *sizes, temperature)
+    found = (
+        TypeAdapter(_Findings).validate_python(findings) if findings else _find(game, look_ahead)
+    )
+    grid = found.grid
+    usual_line, usual_block = usual_sizes(grid, looks_ahead=look_ahead)
+    line, block = line or usual_line, usual_block if block is None else block
+    shape = len(grid.layers), grid.rows, grid.columns
+    symmetries = SYMMETRIES[found.declared_symmetries if look_ahead else None]
+    layout = grid_layout(
+        grid, line, block, tuple(tuple(cell_images(n, *shape)) for n in symmetries)
+    )
+    network: Tables
+    if found.board:
+        features = Boards(found.board, grid, game)
+        network = TablesNetwork(features, layout, width or 32, head or 32, layers, temperature)
+    else:
+        width = width or max(16, 128 // max(2, len(found.symmetries)))
+        images = Images(game, grid, found.symmetries)
+        network = TablesWithPolicy(images, layout, width, head or 2 * width, layers)
+    network.options |= {"line": line, "block": block, "findings": asdict(found)}
+    return network
+
+
+def _find(game: Game, look_ahead: bool) -> _Findings:
+    if look_ahead and not game.board:
+        raise InputError(
+            "tables looks ahead only in a BoardGame, or along the lines of Connect Four: add "
+            "look_ahead=False"
+        )
+    with torch.device("cpu"), torch.inference_mode(False):
+        if look_ahead:
+            return _Findings(grid_of(game), (), game.board, game.symmetries)
+        return _Findings(grid_of(game), tuple(symmetries_of(game)), None, None)

@@ -1,0 +1,1 @@
+"""A game of your own in plain Python, on one NumPy board."""
