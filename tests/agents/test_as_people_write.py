@@ -157,10 +157,9 @@ def test_chance_events_that_may_repeat_are_followed_until_they_are_negligible():
 @pytest.mark.slow
 def test_chance_events_that_never_end_are_refused(monkeypatch):
     monkeypatch.setattr("c4ppo.games.chance.MOST_EVENTS_IN_A_ROW", 50)
-    monkeypatch.setattr("c4ppo.evaluation.best_response.MAX_HISTORIES", 500)
     with pytest.raises(InputError, match="limit of 50 chance events in a row"):
         match("random", "random", 20, env_id=Retoss(1.0))
-    with pytest.raises(InputError, match="too large for an exact best response"):
+    with pytest.raises(InputError, match="limit of 50 chance events in a row"):
         exploitability("random", Retoss(1.0))
 
 

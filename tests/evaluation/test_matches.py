@@ -176,9 +176,9 @@ def test_match_names_its_openings(c4ppo, game, moves):
 
 
 def test_finished_games_are_not_observed(monkeypatch):
-    views, view_of = [], OpenSpielGame.view_of
+    views, views_of = [], OpenSpielGame.views_of
     match("random", "random", 2, env_id="phantom_ttt")  # the first use of a game tries it out
-    monkeypatch.setattr(OpenSpielGame, "view_of", lambda *a: views.append(a) or view_of(*a))
+    monkeypatch.setattr(OpenSpielGame, "views_of", lambda *a: views.extend(a[1]) or views_of(*a))
     result = match("random", "random", 20, env_id="phantom_ttt")
     assert len(views) == (result.games.moves >= 0).sum()
 

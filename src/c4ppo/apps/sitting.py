@@ -6,9 +6,10 @@ import torch
 
 from c4ppo.agents.players.mixture import draw_member
 from c4ppo.agents.players.player import Player
+from c4ppo.apps.narration import is_shown, moves_are_public
 from c4ppo.envs import notation
 from c4ppo.envs.turn import Turn
-from c4ppo.evaluation.opinions import choose_move
+from c4ppo.evaluation.opinions import adviser, choose_move
 from c4ppo.games.batched import CHANCE
 from c4ppo.games.chance import chance_outcomes, luck_from
 from c4ppo.games.game import Game
@@ -32,6 +33,9 @@ class Sitting:
         self.position = notation.position_after(self.game, seed=self._seed)
         self.member = draw_member(self.opponent, self.game, (), self.generator)
         """Who plays this game: the opponent or, if that is a mixture, one of its members."""
+        self._names: list[str] = []
+        self._told: dict[int, str] = {}
+        """What the person knows of each step of the history."""
 
     @property
     def is_persons_turn(self) -> bool:
@@ -56,27 +60,58 @@ class Sitting:
         won, lost = f"You win{amount}!", f"You lose{amount}."
         return won if payoff > 0 else lost if payoff < 0 else "It is a draw."
 
-    def let_others_move(self) -> list[str]:
-        """One step by the opponent or by chance. It returns what the person is told of that."""
-        outcome = chance_outcomes(self.position, self._luck)
-        move = choose_move(self.member, self.turn()) if outcome is None else int(outcome)
-        told = []
-        if not self.game.has_hidden_information:  # or the person's own view tells what is public
-            who = "The agent" if outcome is None else "Chance"
-            told.append(f"{who} plays {notation.names_of_moves(self.position)[move]}.")
-        self.make(move)
-        return told
+    def story(self) -> list[str]:
+        """What the person knows of the steps: all if something is hidden, and else the latest."""
+        own = [step for step, mover in enumerate(self.movers) if mover == self.seat]
+        first = own[-1] + 1 if own and not self.game.has_hidden_information else 0
+        return [text for step, text in sorted(self._told.items()) if step >= first]
 
-    def make(self, move: int) -> None:
-        mover = int(self.position.seat)
+    def hint(self) -> int:
+        """A mixture's member is drawn anew: the one that plays would give its own choice away."""
+        member = draw_member(self.opponent, self.game, self.history, self.generator)
+        return choose_move(adviser(self.game, member), self.turn())
+
+    def let_others_move(self) -> list[str]:
+        """One step by the opponent or by chance. It returns what `make` does."""
+        outcome = chance_outcomes(self.position, self._luck)
+        return self.make(choose_move(self.member, self.turn()) if outcome is None else int(outcome))
+
+    def make(self, move: int) -> list[str]:
+        """It returns what the person learns of the others' steps, this one or the one before."""
+        step, mover = len(self.history), int(self.position.seat)
+        name = self.position.simulator.move_name(self.position.state, move)
         self.position = self.position.after(torch.tensor([move]))
         self.history.append(move)
         self.movers.append(mover)
+        self._names.append(name)
+        if mover == self.seat:
+            self._told[step] = f"You play {name}."
+        untold = [
+            earlier for earlier in (step - 1, step) if earlier >= 0 and earlier not in self._told
+        ]
+        news = {each: self._sentence(each) for each in filter(self._may_tell, untold)}
+        self._told |= news
+        return list(news.values())
+
+    def _sentence(self, step: int) -> str:
+        who = "Chance" if self.movers[step] == CHANCE else "The agent"
+        return f"{who} plays {self._names[step]}."
+
+    def _may_tell(self, step: int) -> bool:
+        game, before, later = self.game, self.history[:step], self.history[step + 1 :]
+        if not game.has_hidden_information:
+            return True
+        if self.movers[step] == CHANCE:  # a last card has no alternative, and may yet be a secret
+            has_choice = len(notation.position_after(game, before, self._seed).options()[1]) > 1
+            return has_choice and is_shown(game, self._seed, before, [], self.seat)
+        is_public = moves_are_public(game, game.factory, self.seat)
+        return is_public and is_shown(game, self._seed, before, later, self.seat)
 
     def undo(self) -> None:
         """Take back the person's last move, and all that followed it."""
         last = len(self.movers) - 1 - self.movers[::-1].index(self.seat)
-        del self.history[last:], self.movers[last:]
+        del self.history[last:], self.movers[last:], self._names[last:]
+        self._told = {step: text for step, text in self._told.items() if step < last}
         self.position = notation.position_after(self.game, self.history, self._seed)
 
     def turn(self) -> Turn:

@@ -71,7 +71,7 @@ class OpeningSupply:
         self._starts, self._share = self._pool[:0], 0.0
         self._ready: Openings | None = None
         # Where each move is dear, a long game should not pay for openings that it never uses.
-        is_dear = not scratch.is_vectorized
+        self._is_dear = is_dear = not (scratch.is_vectorized and scratch.is_traceable)
         self._steps_for_one = max(_STEPS_FOR_AN_OPENING, is_dear * min(scratch.max_moves // 2, 100))
         self.make: Callable[[Tensor, int, torch.Generator], Tensor] = partial(
             random_openings, scratch
@@ -119,7 +119,7 @@ class OpeningSupply:
         longest, device = self._pool.shape[1], self._pool.device
         if longest and self._steps_left <= 0:
             # Refined openings cost more, and one large pool would hold up a single rollout.
-            per_board = 1 if self.refine or not self._simulator.is_vectorized else _POOL_PER_BOARD
+            per_board = 1 if self.refine or self._is_dear else _POOL_PER_BOARD
             size, self._steps_left = per_board * self._boards, per_board * self._steps_for_one
             lengths = torch.randint(longest + 1, (size,), generator=self._generator, device=device)
             make = partial(self.refine, self.make) if self.refine else self.make

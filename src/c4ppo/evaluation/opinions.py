@@ -11,7 +11,7 @@ from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import agent_of, agents_of, label_of
 from c4ppo.agents.players.mixture import ask_as_new_games
 from c4ppo.agents.players.player import Player, ask
-from c4ppo.agents.players.reference import MinimaxPlayer
+from c4ppo.agents.players.reference import MctsPlayer, MinimaxPlayer, PerfectPlayer
 from c4ppo.agents.players.search import SearchPlayer
 from c4ppo.agents.weights_files import pretrained_weights
 from c4ppo.collect import distribution
@@ -25,6 +25,12 @@ from c4ppo.support.progress import Progress
 from c4ppo.support.seeding import seeded
 
 _POSITIONS_AT_ONCE = 1024
+_LOOKING_AHEAD: dict[type, str] = {
+    MinimaxPlayer: "minimax",
+    PerfectPlayer: "the solver",
+    MctsPlayer: "mcts",
+    SearchPlayer: "search",
+}
 _HINT_SIMULATIONS, _HINT_SIMULATIONS_IN_GENERAL = 5000, 400
 
 
@@ -41,7 +47,14 @@ def game_to_play(player: Player, env_id: "GameLike | None") -> Game:
     game = game_between([player], env_id)
     for agent in agents_of(player):
         agent.check_plays(game)
+    check_may_look_ahead(player, game)
     return game
+
+
+def check_may_look_ahead(player: Player, game: Game) -> None:
+    """Refuse now what a built-in player would refuse at its first move."""
+    if who := _LOOKING_AHEAD.get(type(player)):
+        game.require_foresight(who, weighs_chance=who in ("mcts", "search"))
 
 
 @torch.no_grad()

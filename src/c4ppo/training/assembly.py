@@ -9,6 +9,7 @@ from c4ppo.agents.players.grammar import as_player, is_built_in
 from c4ppo.agents.players.player import Player
 from c4ppo.envs.env import Env
 from c4ppo.envs.make import make_env, resumed_game
+from c4ppo.evaluation.opinions import check_may_look_ahead
 from c4ppo.games.game import Game
 from c4ppo.league.league import League
 from c4ppo.league.psro import PsroLeague
@@ -42,6 +43,8 @@ def new_state(
         fixed = {name: players.fixed_player(config, p) for name, p in config.fixed_players.items()}
         teacher = players.new_teacher(config, learner)
         everyone = fixed | ({players.TEACHER: teacher} if teacher else {})
+        for player in everyone.values():
+            check_may_look_ahead(player, env.game)
         say_which_players_vary(everyone)
         others = fixed if players.teaches_itself(config) else everyone
         parts = OwnParts(config, learner, league.archive, players.those_with_own_code(others))
@@ -67,6 +70,7 @@ def stored_state(
     env = _new_games(config, ranks, clock.updates, agent.game)
     workers = start_workers(config, env)
     agent.game = env.game  # which has the rules
+    agent.check_plays(env.game)
     agent.payoff_scale = max(agent.payoff_scale, env.game.payoff_scale)
     learner, league = _as_learner(agent.to(env.device), config), _empty_league(config, env)
     with globally_seeded(derive_seed(config.seed, "weights")):

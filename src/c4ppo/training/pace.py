@@ -25,6 +25,7 @@ _FEWEST_UPDATES, _USUAL_FEWEST_BOARDS, _FEWEST_BOARDS = 300, 256, 16
 _LONGEST_UPDATE = 1.0
 """In seconds. A run stops only between two updates, on time or at Ctrl-C."""
 _FEWEST_ROWS_IN_A_MINIBATCH, _MOST_SHARE_FOR_MUON, _RATE_OF_ADAM = 512, 0.3, 1e-3
+_MOST_SHARE_FOR_STEPS = 0.05
 _RATING_SHARE, SHORTEST_BUDGETED_RUN = 0.07, 30
 _FEWEST_REVIEWS, _MATCHES_OF_THE_FOUNDERS, _FEWEST_PAIRS = 4, 6, 2
 _PACED = {"num_envs", "num_minibatches", "optimizer", "n_eval_matches", "league_interval"}
@@ -100,7 +101,8 @@ def _boards(config: "Config", costs: Costs, fixed: set[str]) -> dict[str, Any]:
 
 def _minibatches(config: "Config", costs: Costs, fixed: set[str]) -> dict[str, Any]:
     """Below some size, a step takes as long however few rows it has."""
-    most = max(2, config.batch_size // _FEWEST_ROWS_IN_A_MINIBATCH)
+    affordable = _MOST_SHARE_FOR_STEPS * config.batch_size * costs.of_training / _SECONDS_FOR_A_STEP
+    most = max(2, config.batch_size // _FEWEST_ROWS_IN_A_MINIBATCH, int(affordable))
     return {"num_minibatches": min(config.num_minibatches, most)}
 
 

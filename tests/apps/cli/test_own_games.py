@@ -51,7 +51,10 @@ def run(shared_folder, game):
 def test_tic_tac_toe_is_proven_and_the_run_says_what_it_chose_and_what_comes_next(c4ppo):
     short = flags({"env_id": TIC_TAC_TOE, "total_timesteps": 5e5, "n_eval_matches": 2})
     trained = c4ppo("train", "--config", "proof", "--run-dir", "run", *short)
-    assert "Chosen for TicTacToe: --network patterns --num-envs 256\n" in trained.err
+    assert (
+        "Chosen for TicTacToe: --network patterns --num-minibatches 4 --num-envs 256\n"
+        in trained.err
+    )
     assert trained.out.count("proven unbeatable") == 2
     suggested = shlex.split(trained.out.split("Next:\n")[1].splitlines()[0])[1:]
     assert suggested[0] == "exploit" and c4ppo(*suggested, "--json").json["exploitability"] == 0

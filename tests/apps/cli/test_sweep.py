@@ -196,7 +196,7 @@ def test_sweeps_report_has_its_results_and_any_way_of_naming_its_runs_works(c4pp
         "seeds = 1\ncurve = 'mistake_rate'\nstop_at = { moves = 128 }\n"
         "measures = ['exploiter_score', 'lost_positions']\n"
         "[settings]\nenv_id = 'c3-3x3'\nnetwork = 'mlp'\nnum_envs = 8\nn_eval_matches = 1\n"
-        "[exploiter]\nnum_envs = 8\ntotal_timesteps = 64\nn_eval_matches = 1\n"
+        "league_interval = 1\n[exploiter]\nnum_envs = 8\ntotal_timesteps = 64\nn_eval_matches = 1\n"
         f"[variants]\ngood = {{}}\nbad = {{ extra_loss = '{own.__file__}:broken' }}"
     )
     said = c4ppo("sweep", "s.toml", "--jobs", 1)

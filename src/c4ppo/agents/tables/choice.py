@@ -42,7 +42,7 @@ def tables(
     width: int | None = None,
     head: int | None = None,
     layers: int = 1,
-    temperature: float = 0.1,
+    temperature: float | None = None,
     look_ahead: bool = True,
     line: int | None = None,
     block: int | None = None,
@@ -51,7 +51,7 @@ def tables(
     if game.has_columns and look_ahead and line is None and block is None:
         rules = columns_of(game)
         sizes = width or 64, head or 64, layers
-        return TablesNetwork(Bitboards(rules), column_layout(rules), *sizes, temperature)
+        return TablesNetwork(Bitboards(rules), column_layout(rules), *sizes, temperature or 0.1)
     found = (
         TypeAdapter(_Findings).validate_python(findings) if findings else _find(game, look_ahead)
     )
@@ -66,7 +66,8 @@ def tables(
     network: Tables
     if found.board:
         features = Boards(found.board, grid, game)
-        network = TablesNetwork(features, layout, width or 32, head or 32, layers, temperature)
+        sizes = width or 16, head or 16, layers
+        network = TablesNetwork(features, layout, *sizes, temperature or 0.05)
     else:
         width = width or max(16, 128 // max(2, len(found.symmetries)))
         images = Images(game, grid, found.symmetries)

@@ -3,10 +3,8 @@
 import os
 import sys
 
-from c4ppo.agents.players.mixture import draw_member
 from c4ppo.apps.sitting import Sitting
 from c4ppo.envs import notation
-from c4ppo.evaluation.opinions import adviser, choose_move
 from c4ppo.games.game import SEATS
 from c4ppo.support.errors import InputError
 
@@ -17,18 +15,17 @@ class TerminalGame(Sitting):
         print(f"You have the {SEATS[self.seat]} seat in {self.game.name}.")
         try:
             while not self.position.over:
-                if self.is_persons_turn:
-                    self._persons_turn()
-                else:
-                    for event in self.let_others_move():
-                        print(event)
+                for event in (
+                    self._persons_turn() if self.is_persons_turn else self.let_others_move()
+                ):
+                    print(event)
         except (EOFError, KeyboardInterrupt):
             print("\nBye.")
             return
         self._show_board()
         print(self.verdict)
 
-    def _persons_turn(self) -> None:
+    def _persons_turn(self) -> list[str]:
         names = notation.names_of_moves(self.position)
         self._show_board()
         print(f"Your moves: {notation.listed(names, most=len(names))}")
@@ -39,9 +36,10 @@ class TerminalGame(Sitting):
                 case "q" | "quit":
                     raise EOFError
                 case "h" | "hint":
-                    print(f"Hint: play {names[self._hint()]}.")
+                    print(f"Hint: play {names[self.hint()]}.")
                 case "u" | "undo" if self.can_undo:
-                    return self.undo()
+                    self.undo()
+                    return []
                 case "u" | "undo":
                     print("There is no move of yours that can be undone.")
                 case _:
@@ -49,11 +47,6 @@ class TerminalGame(Sitting):
                         return self.make(notation.read_move(names, typed))
                     except InputError as error:
                         print(f"{error}.")
-
-    def _hint(self) -> int:
-        """A mixture's member is drawn anew: the one that plays would give its own choice away."""
-        member = draw_member(self.opponent, self.game, self.history, self.generator)
-        return choose_move(adviser(self.game, member), self.turn())
 
     def _show_board(self) -> None:
         in_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")

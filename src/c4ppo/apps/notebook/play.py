@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.players.grammar import PlayerLike, as_player, label_of
-from c4ppo.apps.notebook.any_game import AnyGame
-from c4ppo.apps.web.answers import Answers, Question
+from c4ppo.apps.web.answers import Answers, Question, can_draw
+from c4ppo.apps.web.any_game import ANY_GAME_PAGE, AnyGame
 from c4ppo.apps.web.one_file import BOARD_PAGE, as_one_file
 from c4ppo.apps.web.opponents import offered
 from c4ppo.envs.make import GameLike
@@ -35,7 +35,7 @@ def play(
 ) -> "PageWidget":
     """A game against a player, as a widget. End a notebook's cell with it, or `display` it.
 
-    Connect Four gets the board of `c4ppo play --web`. Any other game shows its own drawing, and a
+    It has the page of `c4ppo play --web`: a board to click, or else the game's own drawing with a
     button for each legal move.
 
     Args:
@@ -52,8 +52,8 @@ def play(
     opponent = as_player(player.frozen() if isinstance(player, Agent) else player)
     game = game_to_play(opponent, env_id)
     generator = seeded(None if seed is None else whole("seed", seed))
-    if not (game.has_columns and game.is_in_openspiel):
-        page = as_one_file(_PAGES / "any_game.html", {})
+    if not can_draw(game):
+        page = as_one_file(ANY_GAME_PAGE, _STAND_INS)
         return PageWidget(page, AnyGame(game, opponent, SEATS.index(seat), generator))
     name = label_of(player)
     opponents = offered(name, opponent) if isinstance(player, str | PathLike) else {name: opponent}

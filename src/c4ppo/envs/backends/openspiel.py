@@ -224,8 +224,11 @@ class OpenSpielGame(SerialGame):
         # With simultaneous moves, the information state may be a bare list of the earlier moves.
         prefers_board = kind.short_name == TURN_BASED and kind.provides_observation_string
         if kind.provides_information_state_string and not prefers_board:
-            return board.information_state_string(player)
-        return board.observation_string(player)
+            text = board.information_state_string(player)
+        else:
+            text = board.observation_string(player)
+        # The turn-based form adds a line of its own, which numbers the end of a game as player -4.
+        return re.sub(r"\ACurrent player: -?\d+\n", "", text)
 
     def move_name(self, state: State, action: int) -> str:
         return state[0][0].action_to_string(state[0][0].current_player(), action)
