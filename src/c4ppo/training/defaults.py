@@ -76,6 +76,8 @@ def chosen_for_network(config: "Config", network: Any) -> dict[str, Any]:
     if any(given.get(name) for name in _NEEDS_OPPONENTS):
         del chosen["self_play_share"]
     if not config.game.has_columns:
+        del chosen["opening_candidates"]  # they cost more moves than they gain
+        chosen["gae_lambda"] = 0.75
         chosen |= {
             "total_timesteps": int(_SECONDS_OF_A_RUN / costs_of(config, network).of_training)
         }

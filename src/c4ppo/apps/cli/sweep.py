@@ -10,7 +10,7 @@ import torch
 from c4ppo.apps.cli.output import command_line, note, print_json
 from c4ppo.apps.cli.parsing import Parser, at_most
 from c4ppo.apps.report.scales import EXPLOITABILITY, rating_misleads, value_in
-from c4ppo.apps.report.sweeps import PAIRING_NOTE, Results
+from c4ppo.apps.report.sweeps import Results, note_on_games
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.apps.sweep.differences import Difference, Measured, paired_differences
 from c4ppo.apps.sweep.experiment import Experiment, Trial, read_experiment
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
         if args.json:
             _show_json(finished, differences, files)
         else:
-            _show_tables(results, files)
+            _show_tables(results, note_on_games(out, results), files)
     if failures:
         folder, cause = next(iter(failures.items()))
         raise InputError(
@@ -142,9 +142,11 @@ def _show_json(finished: list[Measured], differences: list[Difference], files: l
     )
 
 
-def _show_tables(results: Results, files: list[Path]) -> None:
+def _show_tables(results: Results, on_games: str, files: list[Path]) -> None:
     print(table(results.table))
-    print("Margins are 95% intervals over the seeds.")
+    print(f"{results.note_on_means} {on_games}".strip())
     if results.differences:
-        print(f"\n{table(results.differences)}\n{PAIRING_NOTE}\n")
+        print(f"\n{table(results.differences)}")
+    if results.note_on_differences:
+        print(f"{results.note_on_differences}\n")
     print("\n".join(f"Wrote {file}" for file in files))

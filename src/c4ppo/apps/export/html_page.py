@@ -10,7 +10,7 @@ from c4ppo.agents.players.grammar import PlayerLike
 from c4ppo.agents.proof import network_and
 from c4ppo.apps.export.onnx_model import onnx_model
 from c4ppo.apps.web.one_file import BOARD_PAGE, as_one_file
-from c4ppo.apps.web.opponents import GENTLE_TEMPERATURE
+from c4ppo.apps.web.opponents import GENTLE_SLIPS
 from c4ppo.games.connect.game import board_size
 from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
@@ -33,7 +33,7 @@ def html_page(agent: Agent, name: str) -> bytes:
     data = {
         "setup": setup,
         "runtime": RUNTIME,
-        "gentle_temperature": GENTLE_TEMPERATURE,
+        "gentle_slips": GENTLE_SLIPS,
         "model": base64.b64encode(onnx_model(agent)).decode(),
     }
     return as_one_file(BOARD_PAGE, {"server.js": _SCRIPTS / "model.js"}, data).encode()

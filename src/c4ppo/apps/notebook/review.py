@@ -73,10 +73,20 @@ class _ShownReview(Review):
         if not has_widgets():
             warnings.warn(NEEDS_EXTRA, stacklevel=1)  # the notebook then shows the table
             return None
+        self._show_table()
         address = {"moves": self.game, "pasted": 1} | ({"forfeited": 1} if self.forfeited else {})
         board: Any = board_widget(self._answers, urlencode(address))
         data, metadata = board._repr_mimebundle_()
         return data | {"text/plain": str(self)}, metadata
+
+    def _show_table(self) -> None:
+        """As an output of its own, since a reopened notebook has no board until its cell is run."""
+        from IPython import get_ipython
+        from IPython.display import display_html
+
+        if get_ipython():
+            box = f'<div style="max-height: 16em; overflow: auto">{self._repr_html_()}</div>'
+            display_html(box, raw=True)
 
 
 class _AnswersWithReview(Answers):

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import special
 from c4ppo.apps.report import mixtures
 from c4ppo.apps.report.proofs import COMPLETE, LOST, walks_in
 from c4ppo.apps.report.references import Reference, for_mistakes, for_ratings
-from c4ppo.apps.report.runs import Groups, RunData
+from c4ppo.apps.report.runs import FirstMoves, Groups, RunData
 from c4ppo.apps.report.scales import (
     EXACT_EXPLOITABILITY,
     LOWER_BOUND,
@@ -31,6 +32,7 @@ from c4ppo.training.metrics import Metrics
 MAX_POINTS, FEWEST_POINTS, MAX_RUNS_IN_DETAIL = 250, 20, 6
 SAME_LENGTH = 0.98
 """Runs of one length may still end an update apart."""
+_MOST_FIRST_MOVES = 20
 _LOG_SCALE_FROM = 8
 """How many times longer one run must be than another for the moves to get a log scale."""
 _NEVER_NEGATIVE = re.compile(
@@ -43,7 +45,8 @@ _REFERENCES = {MISTAKES: for_mistakes, RATING: for_ratings}
 _CURVES = {
     LOST: (
         "Lost positions",
-        "Dots count a whole walk. Triangles are lower bounds, from walks that were cut short.",
+        "The network's own, without stored moves. Dots count a whole walk. Triangles "
+        "are lower bounds, from walks that were cut short.",
     ),
     MISTAKES: ("Mistake rate", "Top moves that worsen the outcome of a solved position."),
     EXACT_EXPLOITABILITY: (
@@ -179,12 +182,21 @@ class SampledPayoffMap(PayoffMap):
 @dataclass(frozen=True)
 class OpeningMap(Chart):
     run: RunData
-    policies: np.ndarray
+    first_moves: FirstMoves
+
+    def drawn(self) -> tuple[list[str], np.ndarray]:
+        """The names and the policies of the moves that fit, which are the likeliest."""
+        names, policies = list(self.first_moves.names.values()), self.first_moves.policies.numpy()
+        claims = policies.max(0) + policies[-1]
+        kept = np.sort(np.argsort(-claims, kind="stable")[:_MOST_FIRST_MOVES])
+        return [names[move] for move in kept], policies[:, kept]
 
     def table(self) -> Iterator[Sequence[object]]:
-        yield "snapshot", "move", "probability"
-        for step, policy in zip(self.run.steps, self.policies.tolist(), strict=True):
-            yield from ((step, move, share) for move, share in enumerate(policy, 1))
+        yield "snapshot", "move", "probability", "name"
+        names, policies = self.first_moves
+        for step, policy in zip(self.run.steps, policies.tolist(), strict=True):
+            for (move, name), share in zip(names.items(), policy, strict=True):
+                yield step, move + 1, share, _as_text(name)
 
 
 @dataclass(frozen=True)
@@ -193,6 +205,10 @@ class MixtureWeights(Chart):
     members: list[tuple[int, float]]
     """Each snapshot's moves of training, and its weight."""
     cycles: list[str]
+
+    @property
+    def listed(self) -> list[str]:
+        return mixtures.listed(self.members)
 
     def table(self) -> Iterator[Sequence[object]]:
         yield "snapshot", "weight"
@@ -211,21 +227,25 @@ def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
             _scale_of(run, key) for run in every if len(curve_of(run, key).moves)
         )
         for scale in scales:
-            # The name goes into files' names. It is short, and safe, and its own.
-            name = (
-                key.split("/")[-1] if key in _CURVES else "metric-" + re.sub(r"\W+", "-", key)[:80]
-            )
-            name += "-2" * sum(chart.name.startswith(name) for chart in charts)
+            game = name_among(scale[0], [run.game for run in every]) if len(scales) > 1 else None
+            name = key.split("/")[-1] if key in _CURVES else f"metric-{key}"
+            name = _file_name(f"{name}-{game}" if game else name, charts)
             on_scale = {
                 label: [run for run in runs if _scale_of(run, key) == scale]
                 for label, runs in groups.items()
             }
-            game = name_among(scale[0], [run.game for run in every]) if len(scales) > 1 else None
             heading = Chart(name, f"{title} in {game}" if game else title, caption)
             charts.append(
                 _walks(heading, on_scale) if key == LOST else _curves(heading, on_scale, key)
             )
     return charts + list(_archive_maps(groups))
+
+
+def _file_name(words: str, charts: Sequence[Chart]) -> str:
+    """Short, safe, and unlike the charts' own, even on a disk that ignores letter case."""
+    stem, taken = re.sub(r"\W+", "-", words)[:90].strip("-"), {c.name.lower() for c in charts}
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(name for name in names if name.lower() not in taken)
 
 
 def _scale_of(run: RunData, key: str) -> tuple[Any, ...]:
@@ -275,7 +295,6 @@ def _archive_maps(groups: Groups) -> Iterator[Chart]:
         lag = " Newer snapshots have not been saved yet." * (
             max(admitted, default=0) > run.steps[-1]
         )
-        opening = "Each snapshot's probability for each first move."
         yield _payoff_map(f"payoffs-{number}", run, lag)
         if meta_game := run.meta_game:
             members, cycles = mixtures.members(meta_game), mixtures.cycles(meta_game)
@@ -284,14 +303,18 @@ def _archive_maps(groups: Groups) -> Iterator[Chart]:
                 f"mixture-{number}", "The mixture", weights + lag, run, members, cycles[1:]
             )
         if run.first_moves is not None:
-            policies = run.first_moves.numpy()
-            yield OpeningMap(f"opening-{number}", "The opening move", opening + lag, run, policies)
+            which, legal = "each legal first move", len(run.first_moves.names)
+            if legal > _MOST_FIRST_MOVES:
+                which = f"the {_MOST_FIRST_MOVES} likeliest of the {legal} legal first moves"
+            caption = f"Each snapshot's probability for {which}.{lag}"
+            yield OpeningMap(f"opening-{number}", "The opening move", caption, run, run.first_moves)
 
 
 def _payoff_map(name: str, run: RunData, lag: str) -> PayoffMap:
     if run.meta_game and run.settings.get("psro"):
         payoffs = run.meta_game.measured_payoffs().numpy() * run.game.payoff_scale
-        caption = "What each row wins a game from each column. Grey pairs had no need to play."
+        caption = "What each row wins a game from each column. Yellow is even."
+        caption += " Hatched pairs had no need to play." * bool(np.isnan(payoffs).any())
         return SampledPayoffMap(name, "Payoffs", caption + lag, run, payoffs)
     caption = "Each row's score against each column: played at the dots, else predicted."
     return PayoffMap(name, "Payoffs", caption + lag, run)
@@ -331,10 +354,10 @@ def curve_of(run: RunData, key: str) -> Curve:
 
 def thin(curve: Curve, window: int) -> Curve:
     """Means of equally many neighbours, since a mean of more would look calmer."""
-    count = len(curve.moves)
-    if (window := min(window, count // FEWEST_POINTS)) < 2:
+    points = len(curve.moves)
+    if (window := min(window, points // FEWEST_POINTS)) < 2:
         return curve
-    starts = np.minimum(np.arange(0, count, window), count - window)
+    starts = np.minimum(np.arange(0, points, window), points - window)
     return Curve(*(part[starts[:, None] + np.arange(window)].mean(1) for part in curve[:3]))
 
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from colorsys import hsv_to_rgb
+from textwrap import shorten
 from typing import Any
 
 import matplotlib
@@ -13,6 +14,7 @@ from matplotlib.colors import Colormap, Normalize, to_hex
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from c4ppo.apps.report.charts import (
@@ -27,6 +29,7 @@ from c4ppo.apps.report.charts import (
 from c4ppo.apps.report.fonts import fonts_for
 from c4ppo.apps.report.proofs import COMPLETE, LOST, walks_in
 from c4ppo.apps.report.ticks import WholeLabels
+from c4ppo.league.league import snapshot_name
 from c4ppo.support.files import FIGURE_MARK
 from c4ppo.training.metrics import Metrics
 
@@ -39,6 +42,7 @@ _STYLE: Any = {
     "text.parse_math": False,  # a run's name may have a $ in it
 }
 _COUNT = EngFormatter(sep="")
+_GAMMA, _LUMINANCES, _MOST_NAMED_MEMBERS = 2.2, np.array([0.2126, 0.7152, 0.0722]), 16
 _FEW_POINTS, _LEAST_LOG_SPAN, _LINE_HEIGHT = 40, 6, 0.06
 
 
@@ -46,7 +50,14 @@ def colour(index: int) -> str:
     """Ten strong colours, and then hues a golden angle apart, so that none comes twice."""
     if index < 10:
         return to_hex(matplotlib.colormaps["tab10"](index))
-    return to_hex(hsv_to_rgb(index * 0.381966 % 1, 0.45 + index % 2 / 2, 0.5 + index % 3 / 5))
+    # With a middling luminance, it shows on a light page and on a dark one.
+    hue = np.array(hsv_to_rgb(index * 0.381966 % 1, 0.6 + index % 2 * 0.35, 1)) ** _GAMMA
+    luminance, wanted = hue @ _LUMINANCES, 0.18 + index % 3 * 0.06
+    whitened = 1 - (1 - hue) * (1 - wanted) / (1 - luminance)
+    red, green, blue = (whitened if luminance < wanted else hue * wanted / luminance) ** (
+        1 / _GAMMA
+    )
+    return to_hex((red, green, blue))
 
 
 def as_svg(chart: Chart) -> str:
@@ -97,7 +108,9 @@ def _draw(chart: Chart) -> Figure:
         case Walks():
             _draw_all_walks(axes, chart)
         case SampledPayoffMap(run=run, payoffs=payoffs):
-            colours = matplotlib.colormaps["RdBu"].with_extremes(bad="#999")
+            colours = matplotlib.colormaps["RdYlBu"].with_extremes(bad="none")
+            behind: Any = {"fill": False, "hatch": "xxxx", "color": "grey", "lw": 0, "zorder": -1}
+            axes.add_patch(Rectangle((0, 0), 1, 1, transform=axes.transAxes, **behind))
             largest = np.nanmax(abs(payoffs)) or 1
             _draw_map(axes, payoffs, colours, run.steps, (-largest, largest))
             _label_pairs(axes, run.steps)
@@ -107,17 +120,26 @@ def _draw(chart: Chart) -> Figure:
             axes.plot(*run.games.numpy().nonzero(), ".", color="#111", markersize=size)
             _label_pairs(axes, run.steps)
         case MixtureWeights(members=members):
-            steps, weights = zip(*members, strict=True)
-            axes.bar(range(len(steps)), weights, color=colour(0))
-            axes.set(xlabel="snapshot, by its moves of training", ylabel="weight")
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-            _label_snapshots(axes.xaxis, steps)
-        case OpeningMap(run=run, policies=policies):
-            _draw_map(axes, policies.T, "Blues", run.steps)
+            _draw_members(axes, members)
+        case OpeningMap(run=run):
+            names, policies = chart.drawn()
+            _draw_map(axes, policies.T, "Blues", run.steps, largest_share=policies.max())
             axes.set(xlabel="snapshot, by its moves of training", ylabel="first move")
-            axes.yaxis.set_major_locator(MaxNLocator(9, integer=True))
-            axes.yaxis.set_major_formatter(lambda index, _: f"{index + 1:.0f}")
+            labels = [shorten(name, 24, placeholder="…") for name in names]
+            axes.set_yticks(range(len(names)), labels, size=9 if len(names) <= 12 else 7)
     return figure
+
+
+def _draw_members(axes: Axes, members: Sequence[tuple[int, float]]) -> None:
+    """From the heaviest down. The lightest of a large mixture share a bar."""
+    bars = [(snapshot_name(step), weight) for step, weight in members if weight > 0]
+    bars.sort(key=lambda bar: -bar[1])
+    if len(rest := bars[_MOST_NAMED_MEMBERS - 1 :]) > 1:
+        bars[-len(rest) :] = [(f"{len(rest)} others", sum(weight for _, weight in rest))]
+    axes.barh([name for name, _ in bars], [weight for _, weight in bars], color=colour(0))
+    axes.set(xlabel="weight", ylim=(len(bars) - 0.4, -0.6))
+    axes.tick_params("y", labelsize=9 if len(bars) <= 12 else 7)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _draw_curves(axes: Axes, chart: Curves) -> None:
@@ -202,9 +224,10 @@ def _draw_map(
     colours: str | Colormap,
     steps: Sequence[int],
     limits: tuple[float, float] | None = None,
+    largest_share: float = 1.0,
 ) -> None:
     """Without `limits`, the values are shares."""
-    scale = Normalize(*limits or (0, 1))
+    scale = Normalize(*limits or (0, largest_share))
     image = axes.imshow(values, colours, scale, origin="lower", aspect="auto", interpolation="none")
     labels = None if limits else PercentFormatter(1)
     axes.figure.colorbar(image, format=labels, fraction=0.13, pad=0.03)

@@ -23,8 +23,8 @@ _FIGURES = {
     "Seconds": ("charts/seconds", "{:,.0f}"),
     "Moves/s": ("charts/SPS", "{:,}"),
 }
-_PROVEN, _STORED, _LOST = "Proven", "Stored moves", "Lost in its last walk"
-_BETTER, _MOST_COMPARISONS = "Better player", 6
+_PROVEN, _STORED, _LOST = "Proven", "Stored moves", "Lost without stored moves"
+_LOST_IN_WALK, _BETTER, _MOST_COMPARISONS = "Lost in its last walk", "Better player", 6
 
 
 class Verdict(NamedTuple):
@@ -36,9 +36,8 @@ class Verdict(NamedTuple):
 def headings_for(runs: Sequence[RunData]) -> list[str]:
     """The columns in which some run has a value."""
     filled = {heading for run in runs for heading in headlines(run)}
-    return [
-        heading for heading in (_PROVEN, _STORED, _LOST, _BETTER, *_FIGURES) if heading in filled
-    ]
+    every = _PROVEN, _STORED, _LOST, _LOST_IN_WALK, _BETTER, *_FIGURES
+    return [heading for heading in every if heading in filled]
 
 
 def headlines(run: RunData) -> dict[str, str]:
@@ -57,7 +56,7 @@ def headlines(run: RunData) -> dict[str, str]:
     if run.metrics and STORED in run.metrics[-1]:  # any later update has dropped them
         cells[_STORED] = f"{run.metrics[-1][STORED]:,}"
     if walks := walks_in(run.metrics):
-        cells[_LOST] = lost_count(walks[-1])
+        cells[_LOST if _STORED in cells else _LOST_IN_WALK] = lost_count(walks[-1])
     return cells
 
 

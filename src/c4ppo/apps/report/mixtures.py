@@ -5,25 +5,24 @@ from pathlib import Path
 
 from c4ppo.agents.weights_files import WEIGHTS_FILE
 from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, LOWER_BOUND, MIXTURE_EXPLOITABILITY
-from c4ppo.league.league import snapshot_step
+from c4ppo.league.league import snapshot_name, snapshot_step
 from c4ppo.ratings.metagame import MetaGame
 from c4ppo.training.metrics import Metrics
 
 _SHOWN_CYCLES = 5
 
 
-def is_mixture_better(metrics: Metrics) -> bool:
-    """Whether it is less exploitable than the network, to the digits that are shown."""
-    return round(metrics[MIXTURE_EXPLOITABILITY], 4) < round(metrics[EXACT_EXPLOITABILITY], 4)
-
-
 def better_kind(metrics: Metrics) -> str:
-    return "mixture" if is_mixture_better(metrics) else "network"
+    """The less exploitable, to the digits that are shown: `mixture`, `network` or `neither`."""
+    keys = MIXTURE_EXPLOITABILITY, EXACT_EXPLOITABILITY
+    mixture, network = (round(metrics[key], 4) for key in keys)
+    return "neither" if mixture == network else "mixture" if mixture < network else "network"
 
 
 def better_player(metrics: Metrics, run: str, *, is_psro: bool) -> str:
-    """The `PLAYER` that names the better of the two. Where that is not known, the run itself."""
-    if MIXTURE_EXPLOITABILITY not in metrics or is_mixture_better(metrics) == is_psro:
+    """The `PLAYER` that names the better of the two. Where none is known, the run itself."""
+    other = "network" if is_psro else "mixture"
+    if MIXTURE_EXPLOITABILITY not in metrics or better_kind(metrics) != other:
         return run
     return str(Path(run, WEIGHTS_FILE)) if is_psro else f"mix:{run}"
 
@@ -32,10 +31,11 @@ def comparison(rows: Sequence[Metrics], run: str, *, is_psro: bool) -> str:
     """Which of the two is better, or what is known in place of that. Empty if nothing is."""
     if exact := [row for row in rows if MIXTURE_EXPLOITABILITY in row]:
         last, better = exact[-1], better_kind(exact[-1])
+        verdict = f"The better player is the {better}: {better_player(last, run, is_psro=is_psro)}"
         return (
             f"The last network's exact exploitability is {last[EXACT_EXPLOITABILITY]:.4f}, and "
             f"that of the archive's mixture is {last[MIXTURE_EXPLOITABILITY]:.4f}, where 0 is the "
-            f"best. The better player is the {better}: {better_player(last, run, is_psro=is_psro)}"
+            f"best. {'They are equally good.' if better == 'neither' else verdict}"
         )
     if bounds := [row[LOWER_BOUND] for row in rows if LOWER_BOUND in row]:
         # The last round is mostly cut short by the run's end, so the one before it counts too.
@@ -56,6 +56,16 @@ def members(meta_game: MetaGame) -> list[tuple[int, float]]:
     """Each snapshot's moves of training, and its weight."""
     steps = map(snapshot_step, meta_game.names)
     return [(s, w) for s, w in zip(steps, meta_game.weights, strict=True) if s is not None]
+
+
+def listed(members: Sequence[tuple[int, float]]) -> list[str]:
+    """Those with any weight, by name, from the heaviest down."""
+    heaviest_first = sorted(members, key=lambda member: -member[1])
+    return [
+        f"{snapshot_name(step)}: {f'{weight:.1%}' if weight >= 0.0005 else 'under 0.1%'}"
+        for step, weight in heaviest_first
+        if weight > 0
+    ]
 
 
 def cycles(meta_game: MetaGame) -> list[str]:

@@ -19,7 +19,7 @@ from c4ppo.apps.report.charts import (
 from c4ppo.apps.report.headlines import comparisons, headings_for, headlines, verdicts
 from c4ppo.apps.report.runs import Groups, RunData, written
 from c4ppo.apps.report.scales import rating_misleads
-from c4ppo.apps.report.sweeps import PAIRING_NOTE, Results
+from c4ppo.apps.report.sweeps import Results, note_on_games
 from c4ppo.support.files import printable
 
 
@@ -44,7 +44,7 @@ def render(groups: Groups, charts: Sequence[Chart], sweeps: dict[Path, Results])
         shared={name: values[0] for name, values in settings.items() if len(set(values)) == 1},
         uneven=[label for label, group in groups.items() if _differ_in_length(group)],
         sweeps={printable(folder): results for folder, results in sweeps.items()},
-        pairing_note=PAIRING_NOTE,
+        notes_on_games={printable(f): note_on_games(f, results) for f, results in sweeps.items()},
         written_at=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M:%S %Z"),
         headings=headings_for(runs),
         headlines=headlines,

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +17,7 @@ from c4ppo.apps.report.proofs import ends_unbeaten, walked_seats
 from c4ppo.apps.report.scales import identity_of, name_among, value_in
 from c4ppo.apps.report.sweeps import reached, read_results
 from c4ppo.envs.make import make_env
+from c4ppo.envs.notation import names_of_moves
 from c4ppo.games.game import Game
 from c4ppo.games.stored import stored_game
 from c4ppo.league.league import snapshot_step
@@ -34,6 +35,13 @@ from c4ppo.training.metrics_file import read_metrics, stored_settings
 MAX_RUNS = 100
 
 
+class FirstMoves(NamedTuple):
+    names: dict[int, str]
+    """Of the legal ones."""
+    policies: Tensor
+    """Each snapshot's probabilities for those, (snapshots, moves)."""
+
+
 @dataclass(frozen=True)
 class RunData:
     name: str
@@ -47,8 +55,8 @@ class RunData:
     scores: Tensor
     """Between the snapshots."""
     games: Tensor
-    first_moves: Tensor | None
-    """Each snapshot's policy at the start of the game, unless that needs a user's own code."""
+    first_moves: FirstMoves | None
+    """Unless they need a user's own code."""
     stopped_by: str | None = None
     """The rule by which its sweep has ended it."""
     went_on_to: int | None = None
@@ -110,7 +118,7 @@ def load_run(folder: Path, network: Networks, *, as_in_sweep: bool = False) -> R
     )
 
 
-def _first_moves(archive: StateDict, names: list[str], network: Networks) -> Tensor | None:
+def _first_moves(archive: StateDict, names: list[str], network: Networks) -> FirstMoves | None:
     game = stored_game(archive["game"])
     if game.openspiel_name is None or game.has_chance:
         return None
@@ -118,8 +126,10 @@ def _first_moves(archive: StateDict, names: list[str], network: Networks) -> Ten
         agents = [Agent.from_tree(archive["players"][name]["agent"], network) for name in names]
     except MissingNetworkError:
         return None
-    start = make_env(replace(game, own_rules=False), seed=0).turn()
-    return torch.cat([ask(as_player(agent, sample=True), start)[0] for agent in agents])
+    env = make_env(replace(game, own_rules=False), seed=0)
+    policies = torch.cat([ask(as_player(agent, sample=True), env.turn())[0] for agent in agents])
+    moves = names_of_moves(env.positions)
+    return FirstMoves(moves, policies[:, list(moves)])
 
 
 def load_groups(

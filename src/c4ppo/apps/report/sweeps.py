@@ -15,12 +15,10 @@ from c4ppo.support.migrations import migrated
 from c4ppo.support.storage import VERSIONS, check_version
 from c4ppo.training.folder import CONFIG_FILE
 from c4ppo.training.metrics import Metrics
+from c4ppo.training.metrics_file import stored_settings
 
 LEDGER_FILE, EXPLOITER_SUFFIX = "sweep.json", "-exploiter"
-PAIRING_NOTE = (
-    "Differences are paired by seed, and those of rates are in percentage points.\n"
-    "A difference that is smaller than its 95% margin may be chance."
-)
+_OF_THE_RUN = {"env_id", "seed", "run_dir", "backend", "format", "format_version"}
 
 Stops = Sequence[tuple[str, str, float]]
 
@@ -42,12 +40,59 @@ class Results:
     moves: dict[str, int] = field(default_factory=dict)
     """How far each run had come when `table` measured it."""
 
+    @property
+    def note_on_means(self) -> str:
+        if _has_margins(self.table):
+            return "Means over the seeds. Margins are 95% intervals."
+        if all(row[1] == "1" for row in self.table[1:]):
+            return "Each figure is from one seed, so it has no margin."
+        return "Means over the seeds."
+
+    @property
+    def note_on_differences(self) -> str:
+        """Also why some are missing."""
+        sentences = []
+        if self.differences:
+            sentences.append(
+                "Differences are paired by seed, and those of rates are in percentage points."
+            )
+            sentences.append(
+                "A difference that is smaller than its 95% margin may be chance."
+                if _has_margins(self.differences)
+                else "They have no margins here, so any of them may be chance."
+            )
+        shown = {row[0] for row in self.table[1:]}
+        if len(self.variants) > 1 and (lost := [v for v in self.variants if v not in shown]):
+            sentences.append(
+                f"All runs of {', '.join(lost)} failed, so nothing is compared with them."
+            )
+        return "\n".join(sentences)
+
     def measured_part(self, run: str, rows: list[Metrics]) -> list[Metrics]:
         """The updates that count in this sweep. An earlier stop rule or a resume may add more."""
         if not any(run in runs for runs in self.variants.values()):
             return rows
         end = self.moves.get(run, math.inf)
         return [row for row in cut_at_stop(self.stops, rows) if row["global_step"] <= end]
+
+
+def _has_margins(table: list[list[str]]) -> bool:
+    return any("+/-" in cell for row in table for cell in row[1:])
+
+
+def note_on_games(folder: Path, results: Results) -> str:
+    """Which settings differ between a sweep's games, since each game has defaults of its own."""
+    by_game: dict[str, set[tuple[str, str]]] = {}
+    for run in (folder / name for names in results.variants.values() for name in names):
+        if is_run(run):
+            settings = stored_settings(run)
+            given = {
+                (name, str(value)) for name, value in settings.items() if name not in _OF_THE_RUN
+            }
+            by_game.setdefault(settings["env_id"], set()).update(given)
+    each = list(by_game.values()) or [set()]
+    names = sorted({name for name, _ in set.union(*each) - set.intersection(*each)})
+    return f"Its games were given different settings: {', '.join(names)}." if names else ""
 
 
 def reached(stops: Stops, metrics: Metrics) -> str | None:

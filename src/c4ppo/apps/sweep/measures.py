@@ -23,7 +23,8 @@ Measures = dict[str, float | None]
 
 EXPLOITER_SCORE, MOVES_TO_STOP, PROVEN = "exploiter_score", "moves_to_stop", "proven"
 DEFENCES, LOST_POSITIONS = "defences_that_win", "lost_positions"
-OF_THE_AGENT = {EXPLOITER_SCORE, DEFENCES, LOST_POSITIONS}
+AGAINST_GREEDY = "score_against_greedy"
+OF_THE_AGENT = {EXPLOITER_SCORE, DEFENCES, LOST_POSITIONS, AGAINST_GREEDY}
 """The measures that are taken once a run has ended."""
 NOT_METRICS = {MOVES_TO_STOP, PROVEN, *OF_THE_AGENT}
 _METRIC_OF = {"mistake_rate": MISTAKES, "moves": "global_step", "stored_moves": STORED}
@@ -35,6 +36,7 @@ _DEFAULTS = (
     EXACT_EXPLOITABILITY,
     MIXTURE_EXPLOITABILITY,
     MISTAKES,
+    AGAINST_GREEDY,
     RATING,
     "global_step",
     "charts/seconds",
@@ -100,7 +102,10 @@ def mean_and_margin(values: Sequence[float]) -> tuple[float, float | None]:
 
 
 def with_margin(name: str, mean: float, margin: float | None) -> str:
-    is_share = (name.endswith("_rate") and "learning" not in name) or name == EXPLOITER_SCORE
+    is_share = (name.endswith("_rate") and "learning" not in name) or name in (
+        EXPLOITER_SCORE,
+        AGAINST_GREEDY,
+    )
     is_large = max(abs(mean), margin or 0) >= 100
     form = "z.1%" if is_share else "z,.0f" if is_large else "z.3g"
     return f"{mean:{form}} +/- {margin:{form}}" if margin else f"{mean:{form}}"

@@ -14,12 +14,18 @@ import torch
 
 from c4ppo.agents.players.grammar import as_player, load_player
 from c4ppo.agents.weights_files import WEIGHTS_FILE
-from c4ppo.apps.report.scales import EXACT_EXPLOITABILITY, MISTAKES, MIXTURE_EXPLOITABILITY
+from c4ppo.apps.report.scales import (
+    EXACT_EXPLOITABILITY,
+    EXPLOITABILITY,
+    MISTAKES,
+    MIXTURE_EXPLOITABILITY,
+)
 from c4ppo.apps.report.sweeps import EXPLOITER_SUFFIX
 from c4ppo.apps.sweep.experiment import Experiment, Trial
 from c4ppo.apps.sweep.feasible import can_measure_afterwards
 from c4ppo.apps.sweep.ledger import checksum_of_weights
 from c4ppo.apps.sweep.measures import (
+    AGAINST_GREEDY,
     DEFENCES,
     EXPLOITER_SCORE,
     LOST_POSITIONS,
@@ -131,9 +137,17 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
     measures = measures_of(experiment, rows, tries_proof=config.prove)
     unlogged = [name for name in experiment.measures if measures[name] is None]
     afterwards = [name for name in unlogged if can_measure_afterwards(metric_of(name), config.game)]
-    if rows != read_metrics(trial.folder) and (afterwards or OF_THE_AGENT & {*names}):
+    if rows != read_metrics(trial.folder) and (afterwards or OF_THE_AGENT & {*experiment.measures}):
         raise InputError("this run has trained past the present stop: use a new --out folder")
     measures |= {name: _measured(metric_of(name), config, trial.folder) for name in afterwards}
+    # After PSRO the rating is one round's, and a large game has no exploitability to replace it.
+    has_no_strength = not experiment.measures and config.psro and measures[EXPLOITABILITY] is None
+    if AGAINST_GREEDY in experiment.measures or (
+        has_no_strength and rows == read_metrics(trial.folder)
+    ):
+        player = load_player(trial.folder, config.own_network)
+        played = match(player, "greedy", _EXPLOITER_GAMES, env_id=config.game).games
+        measures[AGAINST_GREEDY] = Tally.of_shares(played.shares).score
     if DEFENCES in names:
         measures[DEFENCES] = find_holes(as_player(agent), beam=1).defences_that_win
     if LOST_POSITIONS in names:
@@ -152,9 +166,7 @@ def _train_and_measure(experiment: Experiment, trial: Trial) -> Measures:
         if checksum_of_weights(victim) != checksum_of_weights(result):
             raise InputError(f"{exploiter.folder} was trained against earlier weights: delete it")
         played = match(exploiter.agent, result, _EXPLOITER_GAMES).games
-        measures[EXPLOITER_SCORE] = Tally.of_shares(
-            played.shares
-        ).score  # by payoffs, as ratings are
+        measures[EXPLOITER_SCORE] = Tally.of_shares(played.shares).score  # by payoffs
     return measures
 
 

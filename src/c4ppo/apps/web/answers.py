@@ -75,6 +75,8 @@ class Answers:
         moves = pad_moves(self._rules, [position.moves])
         _, policy, values = consult(NetworkPlayer(agent), self._game, moves)
         assert values is not None
+        if question.strength == Strength.GENTLE:
+            policy = consult(at_strength(player, question.strength), self._game, moves).choices
         return board | {"policy": policy[0].tolist(), "value": values.item()}
 
     def move(self, question: Question) -> dict[str, int]:

@@ -1,19 +1,25 @@
 """Whom the page offers to play against, and at what strengths."""
 
 from enum import StrEnum
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+
+from torch import Tensor
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.own_networks import Networks
 from c4ppo.agents.players.grammar import agent_of, as_player, player_name
-from c4ppo.agents.players.player import Player
+from c4ppo.agents.players.player import Player, ask, uniform_over
 from c4ppo.agents.players.search import SearchPlayer
+from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.agents.weights_files import ARCHIVE_FILE
+from c4ppo.envs.turn import Turn
 from c4ppo.league.archive import Archive
 from c4ppo.support.files import printable, user_path
 
-GENTLE_TEMPERATURE = 4
+GENTLE_SLIPS = 0.6
+"""The share of its moves that are random. A player who only takes wins and blocks fours then wins
+about half of its games against `pretrained`."""
 
 
 class Strength(StrEnum):
@@ -44,10 +50,14 @@ def at_strength(player: Player, strength: Strength) -> Player:
     if agent is None or strength == Strength.NORMAL:
         return player
     if strength == Strength.GENTLE:
-        return lambda turn: (agent.predict(turn.obs).log_probs / GENTLE_TEMPERATURE).softmax(1)
+        return partial(_gently, NetworkPlayer(agent, sample=True))
     return (
         SearchPlayer(agent, _STRONG_SIMULATIONS) if strength == Strength.STRONG else _timed(agent)
     )
+
+
+def _gently(player: Player, turn: Turn) -> Tensor:
+    return ask(player, turn)[0].lerp(uniform_over(turn.action_mask), GENTLE_SLIPS)
 
 
 @lru_cache(maxsize=1)

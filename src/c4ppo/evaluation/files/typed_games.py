@@ -21,8 +21,8 @@ _TOKEN = re.compile(
 # Each is matched against a whole line, and only its group is kept.
 _WRAPPINGS = (
     r"\s*(?>[^\s#]*?[?#&](?:moves|pos)=)(\S*?)(?:[&#]\w+=[^&#\s]*)*\s*",  # a link
-    r"()\s*#(?!\d).*",  # a line of comment
-    r"(.*?)\s#\s*[^\W\d].*",  # a comment in words, after the moves
+    r"()\s*(?P<comment>#(?!\d).*)",  # a line of comment
+    r"(.*?)\s(?P<comment>#\s*[^\W\d].*)",  # a comment in words, after the moves
     r"(?i)\s*(?:the game|moves):(.*)",  # as the terminal and the page show a game
     r"\s*\((.*)\)\s*",
     r"(?:\s*\[)?([^\]]*)(?:\][\s,]*)?",  # a list, which may run over several lines
@@ -36,11 +36,18 @@ class Token(NamedTuple):
     place: str
 
 
+_ENDINGS = {
+    r"(?<=\s)(1-0|0-1|1/2-1/2|½-½)(?=[\s.]*$)": "is a result, and not moves: take it off",
+    r"(?<=\w)\.(?=\s*$)": "may be a full stop, or part of a move's number: take it off",
+}
+
+
 def read_lines(rules: Rules, text: str, source: object) -> tuple[list[list[Token]], list[str]]:
-    """The tokens of each line that has any, and a remark on each line that was a title."""
+    """The tokens of each line that has any, and remarks on what was not read as moves."""
     if text.count("\n") > 100_000 or max(map(len, text.split("\n"))) > 2000:
         raise InputError(f"{source} has over 100,000 lines, or a line of over 2,000 characters")
-    bare = {f"{source}, line {n}": _unwrapped(line) for n, line in enumerate(text.split("\n"), 1)}
+    parts = {f"{source}, line {n}": _unwrapped(line) for n, line in enumerate(text.split("\n"), 1)}
+    bare = {place: line for place, (line, _) in parts.items()}
     _refuse_bare_numbering(bare)
     # In a game of letters, a title can't be told from moves with a slip in them.
     may_have_title = any(re.search(r"\d", line) for line in bare.values())
@@ -53,6 +60,10 @@ def read_lines(rules: Rules, text: str, source: object) -> tuple[list[list[Token
             lines.append(tokens)
     if not lines:
         raise InputError(f"{source} has no lines of moves, such as 4453")
+    if comments := [comment for _, comment in parts.values() if comment]:
+        others = f", and neither are {len(comments) - 1:,} more comments" * (len(comments) > 2)
+        others += f", and neither is {comments[-1]!r:.80}" * (len(comments) == 2)
+        remarks.append(f"The comment {comments[0]!r:.80} is not read as moves{others}.")
     return lines, remarks
 
 
@@ -72,12 +83,14 @@ def played(rules: Rules, tokens: list[Token]) -> Position:
     return position
 
 
-def _unwrapped(line: str) -> str:
-    """Spaces stand in for what is taken off the front, so that the moves keep their places."""
+def _unwrapped(line: str) -> tuple[str, str]:
+    """The moves and any comment. Spaces stand in for what was before them, to keep their places."""
+    comment = ""
     for wrapping in _WRAPPINGS:
         if found := re.fullmatch(wrapping, line):
             line = " " * found.start(1) + found[1]
-    return line
+            comment = found.groupdict().get("comment", comment).strip()
+    return line, comment
 
 
 def _is_title(rules: Rules, line: str) -> bool:
@@ -88,6 +101,13 @@ def _is_title(rules: Rules, line: str) -> bool:
 
 
 def _tokens(rules: Rules, line: str, place: str) -> Iterator[Token]:
+    _refuse_counted_groups(line, place)
+    for ending, fault in _ENDINGS.items():
+        # In a game with numbers, the numbering's own check says more about a last full stop.
+        if (last := re.search(ending, line)) and not (
+            last[0] == "." and re.match(r"\s*\d\d?[.)]", line)
+        ):
+            raise InputError(f"{place}, character {last.start() + 1}: {last[0]!r} {fault}")
     for found in _TOKEN.finditer(line):
         if (kind := found.lastgroup) == "separator":
             continue
@@ -96,7 +116,8 @@ def _tokens(rules: Rules, line: str, place: str) -> Iterator[Token]:
             here = f"{place}, character {character}"
             if kind is None or (kind != "number" and not 0 <= _column(text) < rules.columns):
                 has_words = re.search(r"[^\W\d]{3}", line)
-                hint = ". Begin a remark with #" if has_words else hint_if_from_zero(rules, line)
+                advice = ". Take the words out, or put them on a line of their own after a #"
+                hint = advice if has_words else hint_if_from_zero(rules, line)
                 raise InputError(
                     f"{here}: {text!r} is not a column from 1 to {rules.columns}{hint}"
                 )
@@ -116,6 +137,25 @@ def _refuse_bare_numbering(lines: dict[str, str]) -> None:
             f"{places[0]}: the lines begin with 1, 2 and so on, which may be moves or may count "
             "the lines. Write a number as '1.', or a line's moves without spaces"
         )
+
+
+def _refuse_counted_groups(line: str, place: str) -> None:
+    """The same within a line, whose spelling makes groups, as in `1-4, 2-1` or `1 44 2 13`."""
+    words, gaps = re.findall(r"\w+", line), re.findall(r"(?<=\w)\W+(?=\w)", line)
+    if re.search(r"\d[.)]", line) or (len(set(gaps)) < 2 and len(set(map(len, words))) < 2):
+        return
+    for stride in (2, 3):
+        firsts, within, between = words[::stride], gaps[::stride], gaps[stride - 1 :: stride]
+        are_groups = set(within).isdisjoint(between) or (stride == 2 and len(words[1]) > 1)
+        if (
+            len(words) > stride + 1
+            and are_groups
+            and firsts == [str(n + 1) for n in range(len(firsts))]
+        ):
+            raise InputError(
+                f"{place}: the groups begin with 1, 2 and so on, which may be moves or may count "
+                "the groups. Write a number as '1.', or the moves without anything between them"
+            )
 
 
 def _check_numbering(tokens: list[Token]) -> None:

@@ -5,7 +5,7 @@ import { $ } from "../../web/page/dom.js";
 import { observationOf, positionAfter } from "./rules.js";
 import { hostOf, loadRuntime } from "./runtime.js";
 
-const { setup, model, runtime, gentle_temperature: GENTLE_TEMPERATURE } = JSON.parse($("data").textContent);
+const { setup, model, runtime, gentle_slips: GENTLE_SLIPS } = JSON.parse($("data").textContent);
 const ONLY_FATAL_LOGS = 4; // an error is thrown as well, and warnings are about its speed
 
 let loaded = null; // { ort, session }
@@ -53,9 +53,10 @@ function sample(weights) {
   return totals.findIndex((sum) => sum > drawn);
 }
 
-function choose(logits, strength) {
-  if (strength === "gentle") return sample(logits.map((logit) => Math.exp(logit / GENTLE_TEMPERATURE)));
-  return logits.indexOf(Math.max(...logits));
+function gently(policy, { stacks }) {
+  const legal = stacks.map((stack) => Number(stack.length < setup.rows));
+  const count = legal.filter(Boolean).length;
+  return policy.map((share, column) => (1 - GENTLE_SLIPS) * share + (GENTLE_SLIPS * legal[column]) / count);
 }
 
 export async function ask(path, { signal } = {}, whileAway = () => {}) {
@@ -68,6 +69,8 @@ export async function ask(path, { signal } = {}, whileAway = () => {}) {
   if (!loaded) whileAway(`Loading from ${hostOf(runtime)}…`);
   const { logits, value } = await predict(question.get("moves"), position);
   signal?.throwIfAborted();
-  if (route === "move") return { column: 1 + choose(logits, question.get("strength")) };
-  return { ...position, policy: logits.map(Math.exp), value };
+  const isGentle = question.get("strength") === "gentle";
+  const policy = isGentle ? gently(logits.map(Math.exp), position) : logits.map(Math.exp);
+  if (route === "move") return { column: 1 + (isGentle ? sample(policy) : logits.indexOf(Math.max(...logits))) };
+  return { ...position, policy, value };
 }

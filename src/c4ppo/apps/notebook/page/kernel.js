@@ -1,8 +1,9 @@
 // A notebook's stand-in for the server: it asks Python, by way of the widget around this frame.
 
-import { Refusal } from "../../web/page/asking.js";
+import { Refusal, withPatience } from "../../web/page/asking.js";
 
 const PATIENCE_MS = 3000;
+const NO_ANSWER = "Python does not answer. If it is busy, try again later. If it has restarted, run this cell again";
 const waiting = new Map(); // by a question's id, what to do with its reply
 
 export const tellWidget = (message) => parent.postMessage(message, "*");
@@ -10,10 +11,9 @@ export const tellWidget = (message) => parent.postMessage(message, "*");
 export async function ask(path, { signal } = {}, whileAway = () => {}) {
   const id = Math.random(); // all the views of a widget get all its replies
   const timer = setTimeout(() => signal?.aborted || whileAway("Waiting for Python…"), PATIENCE_MS);
-  const reply = await new Promise((resolve) => {
-    waiting.set(id, resolve);
-    tellWidget({ id, path });
-  });
+  const replied = new Promise((resolve) => waiting.set(id, resolve));
+  tellWidget({ id, path });
+  const reply = await withPatience(() => replied, NO_ANSWER, path.startsWith("review") ? 4 : 1).catch(({ message }) => ({ refusal: message }));
   clearTimeout(timer);
   waiting.delete(id);
   signal?.throwIfAborted();

@@ -1,6 +1,14 @@
 // The widget: a page in a frame, whose questions go to Python.
 // The frame keeps the page's styles and keys apart from the notebook's own.
 
+const THEME_CHECK_MS = 500;
+
+// A notebook's theme is its own, whatever the system's is. Light text means a dark one.
+function schemeAround(element) {
+  const [red, green, blue] = getComputedStyle(element).color.match(/[\d.]+/g)?.map(Number) ?? [];
+  return red + green + blue > 384 ? "dark" : "light";
+}
+
 function render({ model, el }) {
   const frame = Object.assign(document.createElement("iframe"), { title: "c4ppo's game", srcdoc: model.get("page") });
   frame.style.cssText = "display: block; width: 100%; max-width: 800px; border: 0; border-radius: 16px";
@@ -20,8 +28,11 @@ function render({ model, el }) {
 
   addEventListener("message", fromPage);
   model.on("msg:custom", toPage);
+  frame.onload = () => frame.contentDocument?.documentElement?.style.setProperty("color-scheme", schemeAround(el));
+  const themeChecks = setInterval(frame.onload, THEME_CHECK_MS);
   el.append(frame);
   return () => {
+    clearInterval(themeChecks);
     removeEventListener("message", fromPage);
     model.off("msg:custom", toPage);
   };

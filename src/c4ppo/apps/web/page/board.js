@@ -42,9 +42,14 @@ export function makeBoard(rules, onDrop) {
       bars.forEach((bar, index) => {
         const share = `${Math.round(100 * (policy?.[index] ?? 0))}%`;
         bar.style.setProperty("--share", share);
-        bar.textContent = policy ? share : "";
+        bar.textContent = !policy ? "" : share === "0%" && policy[index] > 0 ? "<1%" : share;
       });
       $("caption").textContent = caption;
+    },
+
+    // Enter presses the column that has the focus, so that has to be the green one.
+    keepFocusOn(column) {
+      if (columns.includes(document.activeElement)) columns[column - 1].focus({ preventScroll: true });
     },
 
     moveFocus(step) {

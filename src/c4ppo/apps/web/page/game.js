@@ -10,7 +10,8 @@ import { visits } from "./visits.js";
 
 const LEAST_REPLY_MS = 350; // longer than a double tap, whose second half would be a move
 const LONGEST_WAIT_MS = 1000; // for which a move is kept that was made before the server's answer
-const setup = await ask("setup", {}, say);
+const DOUBLE_CLICK_MS = 500;
+const setup = await askForSetup();
 if (!setup.has_search) for (const option of document.querySelectorAll("option.needs-search")) option.remove();
 const board = makeBoard(setup, drop);
 
@@ -20,6 +21,7 @@ let lastReview = null;
 let advice = null; // a hint or a review's best move, as { moves, column }
 let earlyMove = null;
 let failure = null;
+let branchedAt = -Infinity; // when a click last played on from a review
 let requests = new AbortController();
 
 const isYours = (moves) => moves.length % 2 === game.seat;
@@ -40,6 +42,28 @@ function say(text, seat = null) {
   $("status").className = seat === null ? "" : `seat-${seat}`;
 }
 
+async function askForSetup() {
+  for (;;) {
+    try {
+      return await ask("setup", {}, say);
+    } catch (error) {
+      tellFailure(error);
+      await new Promise((resolve) => ($("retry").onclick = resolve));
+      $("retry").hidden = true;
+      say("Loading…");
+    }
+  }
+}
+
+function tellFailure(error) {
+  if (!(error instanceof Refusal)) throw error;
+  const sentence = `${capitalized(error.message)}.`;
+  say(sentence);
+  $("notice").textContent = sentence; // the status may have no room for all of it
+  $("retry").hidden = false;
+  return sentence;
+}
+
 function askAbout(route, moves, { signal } = requests) {
   const query = new URLSearchParams({ moves: written(moves, setup), strength: game.strength });
   if (game.isForfeited) query.set("forfeited", 1);
@@ -49,8 +73,7 @@ function askAbout(route, moves, { signal } = requests) {
 
 function showFailure(error) {
   if (error.name === "AbortError") return;
-  if (!(error instanceof Refusal)) throw error;
-  say((failure = `${capitalized(error.message)}.`));
+  failure = tellFailure(error);
   if (isReviewing()) showNoReview(failure);
 }
 
@@ -103,6 +126,9 @@ function show() {
   $("hint").disabled = !canMove();
   $("strength").disabled = !hasNetwork();
   $("return").hidden = !canReturn();
+  $("retry").hidden = failure === null;
+  $("keys").hidden = isReviewing();
+  $("review-keys").hidden = !isReviewing();
   $("review").hidden = !isReviewing();
   $("opinion").hidden = isReviewing() || !hasNetwork();
   $("moves").textContent = game.moves.length ? `Moves: ${written(game.moves, setup)}` : "";
@@ -134,6 +160,7 @@ function showValue() {
 }
 
 function drop(column) {
+  if (performance.now() - branchedAt < DOUBLE_CLICK_MS) return;
   if (!position && isYours(game.moves) && !isReviewing()) earlyMove = { column, time: performance.now() };
   if (!canMove() && !canBranch()) return;
   if (hasRoom(column)) return canBranch() ? playOn(column) : change({ moves: [...game.moves, column] });
@@ -159,6 +186,7 @@ function begin(changes) {
   $("paste-fault").textContent = "";
   advice = null;
   change({ moves: [], isPasted: false, isForfeited: false, remark: "", shownPly: null, lostOpponent: null, ...changes }, { isNew: true });
+  if (!document.body.classList.contains("in-notebook")) scrollTo(0, 0); // on a phone the buttons are below the board
 }
 
 function stepTo(ply) {
@@ -174,6 +202,7 @@ function playOn(...played) {
   const moves = shownMoves();
   const best = hasReview() && lastReview.moves[moves.length]?.best;
   begin({ moves: [...moves, ...played], seat: game.isPasted ? moves.length % 2 : game.seat });
+  if (played.length) branchedAt = performance.now();
   if (best) advice = { moves: written(moves, setup), column: best };
 }
 
@@ -184,7 +213,6 @@ async function reviewPasted(event) {
     $("pasted").value = "";
     document.activeElement.blur(); // so that the arrow keys step through the game
     begin({ moves, isPasted: true, isForfeited: forfeited, remark });
-    scrollTo(0, 0);
   } catch (error) {
     $("paste-fault").textContent = capitalized(error.message);
     $("paste-fault").scrollIntoView({ block: "nearest" });
@@ -196,6 +224,7 @@ const ACTIONS = {
   undo,
   hint: () => hint().catch(showFailure),
   new: () => begin(),
+  retry: () => change({}),
   return: () => visits.back(),
   first: () => stepTo(0),
   back: () => step(-1),
@@ -211,6 +240,12 @@ document.onkeydown = (event) => {
   if (event.target.matches("textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
   const isHeld = event.repeat && !key.startsWith("arrow"); // a key that is held acts once
+  const green = isReviewing() && hasReview() && lastReview.moves[shownPly()]?.best;
+  // The buttons that step through a review keep the focus, but the arrows do their work.
+  if (key === "enter" && green && !isHeld && event.target.matches("body, #review .row button, #blunders .shown")) {
+    event.preventDefault();
+    return drop(green);
+  }
   if (KEYS[key] || (isHeld && key === "enter")) event.preventDefault();
   if (!isHeld) KEYS[key]?.();
 };

@@ -67,10 +67,12 @@ export function showReview(review, shownPly, board, stepTo) {
       add($("blunders"), "button", { textContent, onclick: () => stepTo(move.ply - 1) });
     }
   }
+  moves.filter(isListed).toReversed().forEach(({ ply }, index) => $("blunders").children[index].classList.toggle("shown", ply - 1 === shownPly));
   $("judge").textContent = JUDGES[judge];
   const next = moves[shownPly];
   $("verdict").textContent = next ? verdictOn(next) : summaryOf(review);
   if (next) board.mark(next.best, "advised");
+  if (next) board.keepFocusOn(next.best);
   if (next && isListed(next)) board.mark(next.played, "blunder");
   board.showPolicy(null, next ? `Choose green to play the best move${isListed(next) ? ". Grey was played" : ""}` : "");
 }

@@ -1,21 +1,28 @@
 // Asking the server. While it is away, a question about the game is asked again until it is back.
 
-import { pause, Refusal } from "./asking.js";
+import { pause, Refusal, withPatience } from "./asking.js";
 
 const RETRY_MS = 1000;
 
 let knownSetup = null;
+
+async function answerTo(route, options, timeout) {
+  const signal = AbortSignal.any([timeout, options.signal].filter(Boolean));
+  const response = await fetch(`api/${route}`, { ...options, signal });
+  return [response, response.status < 500 ? await response.json() : { detail: "the server has failed" }];
+}
 
 // `whileAway` is given a text that tells the person what they are waiting for.
 export async function ask(route, options = {}, whileAway = () => {}) {
   for (;;) {
     let response, answer;
     try {
-      response = await fetch(`api/${route}`, options);
-      answer = response.status < 500 ? await response.json() : { detail: "the server has failed" };
-    } catch {
+      const excuse = "the server is taking too long to answer";
+      [response, answer] = await withPatience((timeout) => answerTo(route, options, timeout), excuse, route.startsWith("review") ? 4 : 1);
+    } catch (error) {
       options.signal?.throwIfAborted();
-      if (options.method === "POST") throw new Refusal("The server does not answer.");
+      if (error instanceof Refusal) throw error;
+      if (options.method === "POST") throw new Refusal("the server does not answer");
       whileAway("The server does not answer. Trying again…");
       await pause(RETRY_MS);
       continue;
