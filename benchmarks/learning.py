@@ -20,8 +20,10 @@ from c4ppo import Config, evaluate, load_metrics, load_player, train
 
 RESNET = Path(__file__).parents[1] / "examples" / "resnet.py"
 OURS: dict[str, dict[str, Any]] = {
-    "lines": {},
-    "lines-self-taught": {"teacher": "search:16:self"},
+    "tables": {},
+    "values": {"objective": "values"},
+    "lines": {"network": "lines"},
+    "self-taught": {"teacher": "search:16:self"},
     "patterns": {"network": "patterns"},
     "mlp": {"network": "mlp"},
     "resnet": {"network": f"{RESNET}:ResNet"},

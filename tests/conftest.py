@@ -17,6 +17,7 @@ from c4ppo.apps.cli.main import main
 from c4ppo.apps.sweep import workers
 from c4ppo.games.connect import solved
 from c4ppo.training.config_file import read_settings
+from tests.firefox import running_firefox
 from tests.helpers import warm_context
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -109,6 +110,15 @@ def browser():
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def firefox(tmp_path_factory):
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if not program:
+        pytest.skip("Firefox is not installed")
+    with running_firefox(program, tmp_path_factory.mktemp("firefox")) as tab:
+        yield tab
 
 
 @pytest.fixture

@@ -166,3 +166,11 @@ def episode(moves):
 def as_kaggle(obs):
     board = (obs[:42] + 2 * obs[42:84]).long().view(6, 7).flip(0)
     return {"board": board.flatten().tolist(), "mark": 1 + int(obs[-1])}
+
+
+WITHOUT_PAUSES = """
+const later = setTimeout, waits = [];
+window.setTimeout = (action, ms) => ms < 10_000 ? later(action) : void waits.push(action);
+window.giveUp = () => waits.splice(0).forEach((action) => action());
+"""
+"""For a page: its short waits end at once, and its long ones when the test calls `giveUp()`."""

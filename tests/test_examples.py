@@ -12,7 +12,6 @@ import torch
 import c4ppo
 from c4ppo import Agent, Archive, Trainer, load_metrics, make_env, match, rollout, train
 from c4ppo.apps.sweep.experiment import read_experiment
-from c4ppo.support.own_code import load_code
 from tests.helpers import assert_same_run, tiny, turn_at
 
 ROOT = Path(__file__).parents[1]
@@ -106,18 +105,6 @@ def test_two_learners_share_an_archive_and_go_on_from_their_checkpoints(example)
     assert len(ratings) == 5 and min(list(ratings.values())[1:]) > ratings["untrained"] + 100
     assert sum("shared/novelty" in row for row in load_metrics("runs/league/seeker")) == 2
     assert "shared/rating" in Path("runs/league/report.html").read_text("utf-8")
-
-
-def test_ablations_take_their_part_out():
-    obs = turn_at("3344", "5544").obs
-    blind, untied = (
-        Agent("c4", load_code(f"{ROOT}/scripts/experiments/ablations.py:without_{part}"))
-        for part in ("lookahead", "mirror")
-    )
-    blind.predict(obs).values.sum().backward()
-    unused = (blind.network.read_column.weight.grad == 0).all(0)
-    assert unused[5:10].all() and unused[61:].all() and not unused[[0, 24, 49]].any()
-    assert (untied.predict(obs).values.diff().abs() > 1e-5).all()
 
 
 @pytest.mark.slow

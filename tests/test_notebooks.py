@@ -128,12 +128,25 @@ def test_quickstart_runs_in_jupyterlab_where_whole_games_are_played(lab, tab):
     status = game.get_by_role("status")
     expect(status).to_have_text("Your move")
     while status.inner_text() == "Your move":
-        before = game.locator("#drawing").inner_text()
-        game.locator("#choices button").first.click()
-        expect(game.locator("#drawing")).not_to_have_text(before)
+        before = game.locator(".piece").count()
+        game.locator(".square[aria-disabled=false]").first.click()
+        expect(game.locator(".piece")).not_to_have_count(before)
     assert status.inner_text() in ("You lose.", "It is a draw.")
     game.get_by_text("New game").click()
-    expect(game.locator("#choices button")).to_have_count(9)
+    expect(game.locator(".square[aria-disabled=false]")).to_have_count(9)
+
+    expect(game.locator("html")).to_have_css("color-scheme", "light")
+    tab.evaluate("jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
+    expect(game.locator("html")).to_have_css("color-scheme", "dark")
+
+    tab.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    saved = nbformat.read("quickstart.ipynb", as_version=4)
+    outputs = [out.get("data", {}) for cell in saved.cells for out in cell.get("outputs", [])]
+    assert any("blunder" in out.get("text/html", "") and len(out) == 1 for out in outputs)
+
+    tab.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    game.locator(".square").first.click()
+    expect(game.get_by_role("alert")).to_contain_text("If it has restarted, run this cell again")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -12,14 +12,14 @@ from math import prod
 from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, StrictBool, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from c4ppo.agents.built_in import BuiltInNetwork, output_layer
 from c4ppo.agents.lines.network import LinesNetwork
 from c4ppo.agents.patterns.cells import CellPatterns
 from c4ppo.agents.patterns.columns import ColumnPatterns
-from c4ppo.agents.tables.choice import suits_looking_ahead, tables
+from c4ppo.agents.tables.choice import tables, usual_look_ahead
 from c4ppo.envs.make import make_env
 from c4ppo.games.board.board import COUNTS
 from c4ppo.games.connect.game import board_size, require_board
@@ -41,7 +41,7 @@ _ARGUMENTS: dict[str, TypeAdapter[Any]] = {
     "layers": TypeAdapter(Annotated[int, Field(strict=True, ge=1, le=8)]),
     "temperature": TypeAdapter(Annotated[float, Field(strict=True, ge=0.01, le=0.2)]),
     "planes_axis": TypeAdapter(Literal[0, 2]),
-    "look_ahead": TypeAdapter(StrictBool),
+    "look_ahead": TypeAdapter(Literal[True, False, "wins"]),
     "line": TypeAdapter(Annotated[int, Field(strict=True, ge=1, le=12)]),
     "block": TypeAdapter(Literal[0, 4, 6]),
 }
@@ -179,7 +179,7 @@ def choose_network(game: Game, name: str | None) -> str:
     name, arguments = split_arguments(spelled)
     if name == "tables" and not game.has_columns:  # written out, so that a resume gets the same
         look_ahead = (
-            arguments["look_ahead"] if "look_ahead" in arguments else suits_looking_ahead(game)
+            arguments["look_ahead"] if "look_ahead" in arguments else usual_look_ahead(game)
         )
         spelled = with_arguments(name, arguments | {"look_ahead": look_ahead})
     if name.startswith("lines"):
@@ -222,7 +222,12 @@ def looks_ahead(game: Game, network: Any) -> bool:
     """Whether the network of this name scores each move by the position that it leads to."""
     if is_code(network) or not network.startswith("tables"):
         return False
-    return split_arguments(choose_network(game, network))[1].get("look_ahead", True)
+    return split_arguments(choose_network(game, network))[1].get("look_ahead", True) is True
+
+
+def sees_wins(game: Game, network: Any) -> bool:
+    """Whether it takes a win at once without having learned to."""
+    return looks_ahead(game, network) or (not is_code(network) and "'wins'" in network)
 
 
 def settings_for(network: Any) -> dict[str, Any]:

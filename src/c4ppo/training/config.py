@@ -15,6 +15,7 @@ from c4ppo.agents.networks import (
     choose_network,
     looks_ahead,
     network_spelling,
+    sees_wins,
 )
 from c4ppo.agents.players.grammar import label_of, load_network, names_code
 from c4ppo.envs.illegal_moves import IllegalMoves
@@ -277,7 +278,7 @@ class Config(
         }
         if self.tactics_coef is None:  # with a bonus, the quickest win may not be the best move
             is_plain = self.reward_bonus is None and self.objective is None
-            is_plain = is_plain and not looks_ahead(game, network)  # which sees those moves itself
+            is_plain = is_plain and not sees_wins(game, network)
             has_tactics = (game.extras.sensible_moves or game.board) and is_plain
             chosen["tactics_coef"] = TACTICS_COEF if has_tactics else 0.0
         if self.initial_weights and "learning_rate" not in self.model_fields_set:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from c4ppo.agents.networks import looks_ahead, settings_for
 from c4ppo.envs.samples import size_of
 from c4ppo.envs.views import views_of
+from c4ppo.support.own_code import is_code
 from c4ppo.training.pace import costs_of, moves_of
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ _LOOKING_AHEAD = {
     "train_share": 0.1,
     "self_play_share": 1.0,
 }
+_TABLES_WITH_POLICY = {"self_play_share": 1.0}
 _MOVES_OF_A_RUN, _MOVES_A_SECOND_LOOKING_AHEAD = 36_000_000, 300_000
 _SECONDS_OF_A_RUN = 200
 """Of one core, by the rough costs."""
@@ -68,13 +70,16 @@ def chosen_for_game(config: "Config", network: Any) -> dict[str, Any]:
 
 def chosen_for_network(config: "Config", network: Any) -> dict[str, Any]:
     """The settings that suit the network, among those that were not given."""
-    if config.psro or not looks_ahead(config.game, network):
+    if config.psro or is_code(network) or not network.startswith("tables"):
         return settings_for(network)
     given = {name: value for name, value in config if name in config.model_fields_set}
     given = {name: value for name, value in given.items() if value is not None}
-    chosen = dict(_LOOKING_AHEAD)
+    has_policy = not looks_ahead(config.game, network)
+    chosen = dict(_TABLES_WITH_POLICY if has_policy else _LOOKING_AHEAD)
     if any(given.get(name) for name in _NEEDS_OPPONENTS):
         del chosen["self_play_share"]
+    if has_policy:
+        return {} if config.game.has_hidden_information else chosen
     if not config.game.has_columns:
         del chosen["opening_candidates"]  # they cost more moves than they gain
         chosen["gae_lambda"] = 0.75

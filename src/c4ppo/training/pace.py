@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch import nn
 
-from c4ppo.agents.networks import built_in_network, looks_ahead
+from c4ppo.agents.networks import built_in_network, looks_ahead, sees_wins
 from c4ppo.envs.samples import size_of, timed_move
 from c4ppo.envs.simulators import simulator_of
 from c4ppo.games.game import Game
@@ -57,6 +57,8 @@ def costs_of(config: "Config", network: Any) -> Costs:
     of_network, of_muon = _costs_of_network(game, network)
     if looks_ahead(game, network):  # an update looks ahead in only a few of its rows
         of_network = size_of(game).branching * (rules + _SECONDS_FOR_A_CHILD) / 3
+    elif sees_wins(game, network):
+        of_network += size_of(game).branching * _SECONDS_FOR_A_CHILD / 4
     return Costs(rules, of_network, of_muon)
 
 

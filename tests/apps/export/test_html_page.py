@@ -4,6 +4,7 @@ import base64
 import hashlib
 import random
 import re
+import shutil
 import sys
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -15,7 +16,7 @@ import torch
 from playwright.sync_api import expect
 from torch import nn
 
-from c4ppo import Agent, load_player
+from c4ppo import Agent, analyze, export_agent, load_player
 from c4ppo.agents.proof import NEAR_TIE
 from c4ppo.apps.export import html_page
 from c4ppo.apps.export.html_page import RUNTIME
@@ -25,11 +26,10 @@ from c4ppo.games.connect.notation import pad_moves
 from c4ppo.games.connect.position import Position
 from c4ppo.games.connect.rules import STANDARD
 from c4ppo.games.positions import padded
-from tests.helpers import DRAWN_GAME
+from tests.helpers import DRAWN_GAME, WITHOUT_PAUSES, opinionated
 
 expect.set_options(timeout=60_000)
 WIDE_GAME, NAME = "c5-7x10", "</script><!--<script><img src=x onerror=alert(1)> \\1 {{ 2 }}"
-WITHOUT_PAUSES = "const later = setTimeout; window.setTimeout = (action) => later(action)"
 REPLIES = """async (games) => {
     const replies = [], shown = document.getElementById("moves");
     for (const { address, text } of games) {
@@ -186,7 +186,8 @@ def test_whole_games_from_the_disk_by_keyboard_and_on_a_phone(page, cdn, pretrai
     for key in "4h":
         page.keyboard.press(key)
         expect(page.locator("#caption")).to_have_text("The agent's policy for its last move")
-    shares = [int(bar.removesuffix("%")) for bar in page.locator("#policy div").all_inner_texts()]
+    bars = page.locator("#policy div").all_inner_texts()
+    shares = [0 if bar == "<1%" else int(bar.removesuffix("%")) for bar in bars]
     _, policy, _ = consult(load_player("pretrained"), CONNECT_FOUR, pad_moves(STANDARD, [[3]]))
     assert shares == pytest.approx((100 * policy[0]).tolist(), abs=0.6)
     page.keyboard.press("u")
@@ -269,3 +270,30 @@ def test_game_with_other_rules_is_refused(c4ppo, game):
     Agent(game, "mlp-small").save("weights")
     assert game in c4ppo("export", "weights", "--format", "html").refusal
     assert not Path("agent.html").exists()
+
+
+@pytest.mark.slow
+def test_a_cdn_that_hangs_is_given_up_and_can_be_tried_again(page, cdn, own_page):
+    page.route(re.compile("^https:"), hangs := lambda route: None)
+    page.goto(own_page.as_uri())
+    expect(page.get_by_role("status")).to_contain_text("Loading from")
+    page.evaluate("giveUp()")
+    expect(page.get_by_role("alert")).to_contain_text("can't be loaded from")
+    page.unroute(re.compile("^https:"), hangs)
+    page.get_by_text("Try again", exact=True).click()
+    expect(page.get_by_role("status")).to_have_text("Your move")
+
+
+@pytest.mark.slow
+def test_a_game_is_played_in_firefox(firefox, runtime_files, monkeypatch):
+    for path in runtime_files.iterdir():
+        shutil.copy(path, path.name)
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        monkeypatch.setitem(RUNTIME, "folder", site := f"http://127.0.0.1:{server.server_port}/")
+        export_agent(agent := opinionated("c4-4x5", "tables"), "agent.html")
+        firefox.visit(f"{site}agent.html")
+        firefox.wait_for("#status", "Your move")
+        firefox.run("document.querySelectorAll('.column')[2].click()")
+        firefox.wait_for("#moves", f"Moves: 3{analyze(agent, '3').best}")
+        server.shutdown()

@@ -56,16 +56,60 @@ def test_error_in_a_users_player_reaches_the_page():
     assert "my slip" in ask(play(broken, "second", env_id="tic_tac_toe"), "view")
 
 
-def test_other_game_has_its_own_drawing_and_moves_and_ignores_a_click_on_an_old_view():
+def stones(view):
+    return "".join({None: ".", 0: "x", 1: "o"}[owner] for owner, _ in view["board"]["pieces"])
+
+
+def test_other_game_has_its_board_and_moves_and_ignores_a_click_on_an_old_view():
     board = play(leftmost, env_id="tic_tac_toe")
     start = ask(board, "view")
     assert len(start["moves"]) == 9 and not start["can_undo"]
-    view = ask(board, "move?action=4&step=0")
-    assert (view["text"], view["events"]) == ("o..\n.x.\n...", ["The agent plays o(0,0)."])
-    assert ask(board, "move?action=5&step=0")["text"] == view["text"]
-    assert "not a legal move" in ask(board, "move?action=4&step=2")
-    assert ask(board, "undo") == start
-    assert ask(board, "new?seat=1")["text"] == "x..\n...\n..."
+    view = ask(board, "move?action=4&version=0")
+    assert (stones(view), view["events"]) == ("o...x....", ["The agent plays o(0,0)."])
+    assert view["board"]["last"] == [0]
+    assert "not a legal move" in ask(board, "move?action=4&version=1")
+    assert ask(board, "undo?version=1") == start | {"version": 2}
+    ask(board, "move?action=8&version=2")
+    stale = ask(board, "move?action=5&version=1")  # of a game that is just as long
+    assert stones(stale) == "o.......x" and "elsewhere" in stale["notice"]
+    assert stones(ask(board, "new?seat=1")) == "x........"
+
+
+@pytest.mark.parametrize(
+    ("game", "has_board"),
+    [
+        ("othello", True),
+        ("hex(board_size=4)", True),
+        ("go(board_size=5)", True),
+        ("gomoku(size=6)", True),
+        ("breakthrough", False),
+        ("phantom_ttt", False),
+    ],
+)
+def test_openspiels_games_of_cells_get_a_board_with_the_movers_stone(game, has_board):
+    board = play(leftmost, env_id=game)
+    move = ask(board, "view")["moves"][-2]["action"]
+    view = ask(board, f"move?action={move}&version=0")
+    assert ("board" in view) == has_board
+    assert not has_board or (stones(view).count("o") >= 1 and "x" in stones(view))
+
+
+def test_the_agents_moves_are_told_when_the_person_may_know_them():
+    def story(game, seat, *moves):
+        view = ask(board := play(rightmost_action, seat, env_id=game, seed=0), "view")
+        for move in moves:
+            view = ask(board, f"move?action={move}&version={view['version']}")
+        assert "Current player" not in view.get("text", "")
+        return view["events"]
+
+    def rightmost_action(turn):
+        return turn.action_mask.shape[1] - 1 - turn.action_mask.flip(1).long().argmax(1)
+
+    [dealt, bet] = story("kuhn_poker", "second")
+    assert dealt.startswith("Chance plays Deal") and bet == "The agent plays Bet."
+    assert story("matrix_rps", "second") == []
+    assert story("matrix_rps", "second", 0) == ["The agent plays Scissors.", "You play Rock."]
+    assert story("phantom_ttt", "first", 0, 1) == ["You play x(0,0).", "You play x(0,1)."]
 
 
 def test_mixture_draws_a_member_for_each_new_game():
@@ -74,9 +118,9 @@ def test_mixture_draws_a_member_for_each_new_game():
 
     board, games = play(Lineup([leftmost, rightmost]), env_id="tic_tac_toe", seed=0), set()
     for _ in range(24):
-        ask(board, "new?seat=1")
-        games.add(ask(board, "move?action=4&step=1")["text"])
-    assert games == {"xx.\n.o.\n...", "...\n.o.\n.xx"}
+        version = ask(board, "new?seat=1")["version"]
+        games.add(stones(ask(board, f"move?action=4&version={version}")))
+    assert games == {"xx..o....", "....o..xx"}
 
 
 def test_card_game_shows_nothing_that_the_person_may_not_know():
@@ -116,6 +160,7 @@ def test_without_the_extra_play_refuses_and_a_review_is_a_table(monkeypatch):
     ("call", "cause"),
     [
         (lambda: play("random", "third"), "first or second"),
+        (lambda: play("perfect", env_id="kuhn_poker"), "would see what kuhn_poker hides"),
         (lambda: play(Agent("c4-4x5", "mlp-small"), env_id="c4"), "c4-4x5"),
         (lambda: review([4, 4]), "as text"),
         (lambda: review("44", judge="me"), "solver or search"),

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 from threading import Thread
 
@@ -7,10 +8,11 @@ import torch
 import uvicorn
 from playwright.sync_api import expect
 
-from c4ppo import Agent, load_player, make_env
+from c4ppo import Agent, load_player, make_env, match
 from c4ppo.apps.web import server
+from c4ppo.apps.web.opponents import Strength, at_strength
 from c4ppo.games.connect.game import CONNECT_FOUR
-from tests.helpers import DRAWN_GAME, episode, leftmost, rightmost
+from tests.helpers import DRAWN_GAME, WITHOUT_PAUSES, episode, leftmost, rightmost
 
 expect.set_options(timeout=60_000)
 
@@ -287,3 +289,62 @@ def test_forfeited_episode_names_its_winner_also_after_a_reload(page, visit):
 
 def test_slip_in_the_address_is_not_dropped(visit):
     visit("moves=44o3", "This is not a game.")
+
+
+def test_a_server_that_fails_or_hangs_leaves_a_way_forward(page, visit, site):
+    page.add_init_script(WITHOUT_PAUSES)
+    page.route("**/api/setup*", lambda route: route.fulfill(status=500, body="Internal"), times=1)
+    visit(status="The server has failed.")
+    page.get_by_text("Try again").click()
+    shows(page, "")
+    with page.expect_request("**/api/move*"):
+        page.route("**/api/move*", lambda route: None, times=1)
+        page.keyboard.press("4")
+    page.evaluate("giveUp()")
+    expect(page.get_by_role("alert")).to_contain_text("taking too long")
+    page.get_by_text("Try again").click()
+    shows(page, "47")
+    expect(page.get_by_text("Try again")).to_be_hidden()
+
+
+def test_in_a_review_enter_and_a_double_click_play_one_green_stone(page, visit):
+    for press in (lambda: page.keyboard.press("Enter"), page.locator(".advised").dblclick):
+        page.goto("data:,")
+        visit("moves=1212121", "You win!")
+        expect(page.locator("#graph .area")).to_have_count(7)
+        page.get_by_label("Column 6").focus()
+        for _ in range(2):
+            page.keyboard.press("ArrowLeft")
+        expect(page.locator(".advised")).to_have_attribute("aria-label", re.compile("Column 1"))
+        expect(page.locator("#review-keys")).to_be_visible()
+        expect(page.locator("#keys")).to_be_hidden()
+        press()
+        page.wait_for_timeout(1200)  # for which an early move would be kept
+        shows(page, "121211")
+
+
+def test_on_a_phone_a_new_game_shows_the_board_which_no_status_moves(page, visit):
+    page.set_viewport_size({"width": 320, "height": 480})
+    visit("moves=111111")
+    top = page.locator("#board").bounding_box()["y"]
+    page.keyboard.press("1")
+    expect(page.get_by_role("status")).to_contain_text("Column 1 is full")
+    assert page.locator("#board").bounding_box()["y"] == top
+    page.locator("#seat").scroll_into_view_if_needed()
+    page.click("#new")
+    expect(page.locator("#board")).to_be_in_viewport(ratio=1)
+
+
+def test_gentle_bars_are_the_chances_by_which_it_chose(page, visit):
+    visit()
+    page.select_option("#opponent", "1")
+    page.select_option("#strength", "gentle")
+    page.keyboard.press("4")
+    expect(page.locator("#caption")).to_have_text("The agent's policy for its last move")
+    assert min(int(bar[:-1]) for bar in page.locator("#policy div").all_inner_texts()) >= 7
+
+
+@pytest.mark.slow
+def test_a_casual_player_wins_about_half_against_gentle():
+    gentle = at_strength(load_player("pretrained"), Strength.GENTLE)
+    assert 0.4 < match("greedy", gentle, 1000, opening_moves=0).score < 0.6

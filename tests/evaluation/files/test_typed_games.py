@@ -78,7 +78,7 @@ def test_analyze_and_review_read_the_same_moves(c4ppo, text):
         ("43443\n45o14", "line 2, character 3: 'o14' is not a column"),
         ("44rt\n5321", "line 1, character 3: 'r' is not a column"),
         ("ddxc\nddec", "line 1, character 3: 'x' is not a column"),
-        ("Round 4\n4453", "line 1, character 1: .* Begin a remark with #"),
+        ("Round 4\n4453", "line 1, character 1: .* on a line of their own after a #"),
         ("then d\nd1", "line 1, character 1: 't'"),
         ("4453\nthe end", "line 2, character 1: 't'"),
         ("4444\n4444", "line 2, character 3: column 4 is full"),
@@ -135,3 +135,32 @@ def test_no_digit_outside_a_comment_is_ever_dropped(text):
         return
     if "#" not in text:
         assert str(game.position) == "".join(filter(str.isdigit, text))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1-4, 2-1, 3-6, 4-1, 5-5, 6-3, 7-7", "may count the groups"),
+        ("1 4; 2 1; 3 6", "may count the groups"),
+        ("1-4-4 2-5-3", "may count the groups"),
+        ("1 44 2 53", "may count the groups"),
+        ("4344345424 0-1", "character 12: '0-1' is a result"),
+        ("4453 1/2-1/2", "is a result"),
+        ("4344345424.", "character 11: '.' may be a full stop"),
+        ("4 4 5 3.", "may be a full stop"),
+    ],
+)
+def test_text_with_two_readings_or_with_more_than_moves_is_refused_for_that(text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_game(STANDARD, text, "the game")
+
+
+@pytest.mark.parametrize("text", ["1 4 2 4 3 4", "1-4-2-1-3-6", "14, 21, 36", "1-4, 3-1, 2-6"])
+def test_moves_that_only_happen_to_count_up_are_read(text):
+    assert len(read_game(STANDARD, text, "the game").position.moves) == 6
+
+
+@pytest.mark.parametrize("text", ["4344 # mistake 345424", "4344\n# mistake 345424"])
+def test_a_comment_is_said_to_be_left_out(text):
+    game = read_game(STANDARD, text, "the game")
+    assert game.remarks == ["The comment '# mistake 345424' is not read as moves."]

@@ -60,6 +60,14 @@ class Boards:
         children = self._states(children[goes_on], movers[goes_on])
         return Families(self._states(boards, seats), payoffs, children, starts)
 
+    def winning_moves(self, features: np.ndarray) -> np.ndarray:
+        """A mask of those that win all that there is to win."""
+        rules, boards, seats = self._rules(), features[:, :-1], features[:, -1]
+        rows, moves = (wins := rules.legal(boards, seats)).nonzero()
+        results = rules.step(boards[rows], seats[rows], moves).results
+        wins[rows, moves] = results * (1 - 2 * seats[rows]) >= self.game.payoff_scale
+        return wins
+
     def families_in_torch(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Here each move has a child, which is blank where none is needed."""
         found = self.families(features.cpu().numpy(), np.ones(len(features), bool))

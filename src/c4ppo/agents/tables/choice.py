@@ -1,7 +1,7 @@
 """Which `tables` network a game gets."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import TypeAdapter
@@ -11,7 +11,7 @@ from c4ppo.agents.tables.column_features import Bitboards, columns_of
 from c4ppo.agents.tables.columns import column_layout
 from c4ppo.agents.tables.grid import Grid, grid_layout, grid_of, usual_sizes
 from c4ppo.agents.tables.network import TablesNetwork
-from c4ppo.agents.tables.policy import Images, TablesWithPolicy
+from c4ppo.agents.tables.policy import Images, ImagesAndWins, TablesWithPolicy
 from c4ppo.agents.tables.sums import Tables
 from c4ppo.envs.samples import size_of
 from c4ppo.envs.symmetries import Symmetry, symmetries_of
@@ -20,6 +20,7 @@ from c4ppo.games.game import Game
 from c4ppo.games.grid import SYMMETRIES, cell_images
 from c4ppo.support.errors import InputError
 
+LookAhead = bool | Literal["wins"]
 _FEW_MOVES = 20
 
 
@@ -33,8 +34,11 @@ class _Findings:
     declared_symmetries: str | None
 
 
-def suits_looking_ahead(game: Game) -> bool:
-    return game.has_columns or (game.is_compiled and size_of(game).branching <= _FEW_MOVES)
+def usual_look_ahead(game: Game) -> LookAhead:
+    """Valuing each move's position pays where moves are few and the rules are quick."""
+    if not game.is_compiled:
+        return game.has_columns
+    return True if size_of(game).branching <= _FEW_MOVES else "wins"
 
 
 def tables(
@@ -43,12 +47,13 @@ def tables(
     head: int | None = None,
     layers: int = 1,
     temperature: float | None = None,
-    look_ahead: bool = True,
+    look_ahead: LookAhead = True,
     line: int | None = None,
     block: int | None = None,
     findings: dict[str, Any] | None = None,
 ) -> Tables:
-    if game.has_columns and look_ahead and line is None and block is None:
+    values_moves = look_ahead is True
+    if game.has_columns and values_moves and line is None and block is None:
         rules = columns_of(game)
         sizes = width or 64, head or 64, layers
         return TablesNetwork(Bitboards(rules), column_layout(rules), *sizes, temperature or 0.1)
@@ -56,33 +61,36 @@ def tables(
         TypeAdapter(_Findings).validate_python(findings) if findings else _find(game, look_ahead)
     )
     grid = found.grid
-    usual_line, usual_block = usual_sizes(grid, looks_ahead=look_ahead)
+    usual_line, usual_block = usual_sizes(grid, looks_ahead=values_moves)
     line, block = line or usual_line, usual_block if block is None else block
     shape = len(grid.layers), grid.rows, grid.columns
-    symmetries = SYMMETRIES[found.declared_symmetries if look_ahead else None]
+    symmetries = SYMMETRIES[found.declared_symmetries if values_moves else None]
     layout = grid_layout(
         grid, line, block, tuple(tuple(cell_images(n, *shape)) for n in symmetries)
     )
     network: Tables
-    if found.board:
+    if found.board and values_moves:
         features = Boards(found.board, grid, game)
         sizes = width or 16, head or 16, layers
         network = TablesNetwork(features, layout, *sizes, temperature or 0.05)
     else:
         width = width or max(16, 128 // max(2, len(found.symmetries)))
         images = Images(game, grid, found.symmetries)
+        if found.board:
+            images = ImagesAndWins(game, grid, found.symmetries, Boards(found.board, grid, game))
         network = TablesWithPolicy(images, layout, width, head or 2 * width, layers)
     network.options |= {"line": line, "block": block, "findings": asdict(found)}
     return network
 
 
-def _find(game: Game, look_ahead: bool) -> _Findings:
+def _find(game: Game, look_ahead: LookAhead) -> _Findings:
     if look_ahead and not game.board:
         raise InputError(
             "tables looks ahead only in a BoardGame, or along the lines of Connect Four: add "
             "look_ahead=False"
         )
     with torch.device("cpu"), torch.inference_mode(False):
-        if look_ahead:
-            return _Findings(grid_of(game), (), game.board, game.symmetries)
-        return _Findings(grid_of(game), tuple(symmetries_of(game)), None, None)
+        symmetries = () if look_ahead is True else tuple(symmetries_of(game))
+        return _Findings(
+            grid_of(game), symmetries, game.board if look_ahead else None, game.symmetries
+        )

@@ -26,10 +26,12 @@ class Tables(BuiltInNetwork):
         self.table = nn.Embedding(int(layout.rows.max()) + 1, width)
         nn.init.normal_(self.table.weight, std=0.02)
 
-    def _sums(self, boards: Tensor) -> Tensor:
+    def _codes(self, boards: Tensor) -> Tensor:
         states = boards.index_select(-1, self.cells.flatten()).unflatten(-1, self.cells.shape)
-        codes = self.first_codes + (states * self.digits).sum(-1)
-        rows = self.rows.flatten()[codes + boards[..., -1:] * self.rows.shape[1]]
+        return self.first_codes + (states * self.digits).sum(-1)
+
+    def _sums(self, boards: Tensor) -> Tensor:
+        rows = self.rows.flatten()[self._codes(boards) + boards[..., -1:] * self.rows.shape[1]]
         if torch.is_grad_enabled() or torch.compiler.is_compiling() or self.table._forward_hooks:
             return self.table(rows).sum(-2)
         # It takes far less memory, but has no second derivative, no export and no hooks.
