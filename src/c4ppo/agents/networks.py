@@ -20,8 +20,8 @@ from c4ppo.agents.lines.network import LinesNetwork
 from c4ppo.agents.patterns.cells import CellPatterns
 from c4ppo.agents.patterns.columns import ColumnPatterns
 from c4ppo.agents.tables.choice import tables, usual_look_ahead
+from c4ppo.agents.tables.grid import has_whole_numbers
 from c4ppo.envs.make import make_env
-from c4ppo.games.board.board import COUNTS
 from c4ppo.games.connect.game import board_size, require_board
 from c4ppo.games.game import Game
 from c4ppo.support.arguments import check_takes, split_arguments, with_arguments
@@ -32,7 +32,7 @@ NetworkName = Literal[
     "tables", "lines", "lines-large", "patterns", "mlp", "mlp-small", "counts", "resnet"
 ]
 WeightsInit = Literal["orthogonal", "xavier"]
-_MOST_CELLS, _MOST_COUNTS = 400, 32
+_FEWEST_CELLS, _MOST_CELLS, _MOST_COUNTS = 25, 400, 32
 _Size = Annotated[int, Field(strict=True, ge=1, le=4096)]
 _WIDTH: TypeAdapter[Any] = TypeAdapter(Annotated[_Size, Field(multiple_of=2)])
 _ARGUMENTS: dict[str, TypeAdapter[Any]] = {
@@ -192,14 +192,31 @@ def choose_network(game: Game, name: str | None) -> str:
 
 
 def _best_for(game: Game) -> str:
-    has_pieces = game.board is not None and game.board.values[0] != COUNTS
-    return "tables" if game.extras.sensible_moves or has_pieces else best_with_policy_head(game)
+    if game.extras.sensible_moves or game.board or _places_stones(game):
+        return "tables"
+    return best_with_policy_head(game)
+
+
+def _places_stones(game: Game) -> bool:
+    """Whether it is like the other games in which `tables` has beaten `patterns` at equal time."""
+    is_at_hand = bool(game.factory) or not game.own_rules
+    if (
+        game.has_columns
+        or game.is_pettingzoo
+        or not (is_at_hand and game.allows_openings and game.has_grid)
+    ):
+        return False
+    planes, rows, columns = game.grid_shape
+    fits = planes <= 9 and _FEWEST_CELLS <= rows * columns <= _MOST_CELLS
+    return fits and game.num_actions - rows * columns in (0, 1) and has_whole_numbers(game)
 
 
 def best_with_policy_head(game: Game) -> str:
     """It is `patterns` on boards like those on which that has beaten `mlp` at equal time."""
     if game.has_columns:
         return "lines"
+    if game.board:
+        return "tables(look_ahead=False)"
     is_at_hand = game.factory or not game.own_rules
     if is_at_hand and game.observation_size <= _MOST_COUNTS and _starts_with_counts(game):
         return "counts"

@@ -341,7 +341,7 @@ def test_gentle_bars_are_the_chances_by_which_it_chose(page, visit):
     page.select_option("#strength", "gentle")
     page.keyboard.press("4")
     expect(page.locator("#caption")).to_have_text("The agent's policy for its last move")
-    assert min(int(bar[:-1]) for bar in page.locator("#policy div").all_inner_texts()) >= 7
+    assert min(int(bar[:-1]) for bar in page.locator("#policy div").all_inner_texts()) >= 6
 
 
 @pytest.mark.slow

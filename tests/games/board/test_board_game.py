@@ -87,7 +87,8 @@ def test_what_numba_cannot_compile_runs_plainly_with_its_line_and_on_workers():
         game = game_of(Generators)
     [message] = [str(warning.message) for warning in caught]
     assert not game.is_compiled and "\n" not in message
-    assert "test_board_game.py, line 27 (if any(" in message and "write a loop" in message
+    line = Generators.result.__code__.co_firstlineno + 3
+    assert f"test_board_game.py, line {line} (if any(" in message and "write a loop" in message
     settings = {"env_id": Generators, "total_timesteps": 1000, "num_envs": 16, "n_eval_matches": 1}
     alone, shared = (Agent.load(train(Config(**settings, workers=count))) for count in (0, 1))
     assert alone.network_name == "tables(look_ahead=False)"
@@ -122,7 +123,7 @@ def test_a_wrong_index_that_only_a_rare_game_meets_is_a_message_with_its_line():
 
 def remembers(self, board, seat, move):
     self.count = getattr(self, "count", 0) + 1
-    board[move // 3, move % 3] = 1 if self.count % 2 else -1
+    board[move // 3, move % 3] = 1 if self.count % 5 > 2 else -1
     return 1 - seat
 
 
@@ -186,7 +187,7 @@ def test_every_kind_of_work_takes_a_board_game_and_its_files_ask_for_its_rules(c
         c4ppo("analyze", f"search:20:{run}", "a1 b1 a2 b2", "--env-id", game, "--json").json["best"]
         == 7
     )
-    assert c4ppo("league", run).status == c4ppo("report", run).status == 0
+    assert c4ppo("league", run, "--env-id", game).status == c4ppo("report", run).status == 0
     assert "--env-id" in c4ppo("match", run, "random").refusal
     assert "look_ahead=False" in c4ppo("export", run, "--format", "onnx", "--env-id", game).refusal
     obs = make_env(game).observe()

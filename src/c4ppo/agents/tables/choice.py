@@ -90,7 +90,6 @@ def _find(game: Game, look_ahead: LookAhead) -> _Findings:
             "look_ahead=False"
         )
     with torch.device("cpu"), torch.inference_mode(False):
+        grid = grid_of(game)
         symmetries = () if look_ahead is True else tuple(symmetries_of(game))
-        return _Findings(
-            grid_of(game), symmetries, game.board if look_ahead else None, game.symmetries
-        )
+        return _Findings(grid, symmetries, game.board if look_ahead else None, game.symmetries)

@@ -67,12 +67,17 @@ def _grid_of(game: Game, _factory: object) -> Grid:
     if not game.has_grid:
         raise InputError(f"the tables network reads a grid of cells: use mlp for {game.name}")
     planes = game.planes_in(played_positions(game, 400)[0])
-    if not planes.equal(planes.round()):
+    if not has_whole_numbers(game):
         raise InputError(f"the tables network reads whole numbers: use mlp for {game.name}")
     grid = Grid(*game.grid_shape[1:], tuple(map(_layer_of, _grouped(planes))))
     if grid.cells > _MOST_CELLS:
         raise InputError(f"the tables network reads up to {_MOST_CELLS:,} cells: use resnet or mlp")
     return grid
+
+
+def has_whole_numbers(game: Game) -> bool:
+    obs = played_positions(game)[0]
+    return obs.equal(obs.round())
 
 
 def _grouped(planes: Tensor) -> list[Tensor]:

@@ -17,7 +17,7 @@ from c4ppo.envs.turn import Turn
 from c4ppo.league.archive import Archive
 from c4ppo.support.files import printable, user_path
 
-GENTLE_SLIPS = 0.6
+GENTLE_SLIPS = 0.42
 """The share of its moves that are random. A player who only takes wins and blocks fours then wins
 about half of its games against `pretrained`."""
 
