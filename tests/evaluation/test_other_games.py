@@ -101,3 +101,13 @@ def test_a_number_is_a_pits_name_and_never_another_moves_number():
     assert str(analyze("random", "6", env_id="mancala")) == str(
         analyze("random", "#7", env_id="mancala")
     )
+
+
+@pytest.mark.slow
+def test_eval_of_a_slow_game_plays_fewer_games_and_says_so(monkeypatch):
+    monkeypatch.setattr("c4ppo.agents.players.baselines._SECONDS_FOR_A_LADDER", 0.02)
+    monkeypatch.setattr("c4ppo.agents.players.baselines._SECONDS_FOR_MCTS", 0)
+    found = evaluate("random", env_id="tic_tac_toe", ladder=True)
+    count = sum(found.ladder["greedy"][key] for key in ("wins", "draws", "losses"))
+    assert count < 20 and f"Left out: all but {count} games" in str(found)
+    assert evaluate("random", env_id="tic_tac_toe", ladder=True, games=30).left_out is None

@@ -171,6 +171,8 @@ def _within_the_solvers_reach(game: Game, _factory: object) -> ScoredPositions:
     cost = max(_MOVES_FOR_A_POSITION, _MOST_FROM_THE_END * size_of(game).length / 2)
     affordable = int(seconds * pace_of(game) / cost)
     games = _random_games(game, max(1, min(_MOST_RANDOM_GAMES, affordable)))
+    if not simulator_of(game).is_vectorized:  # each of its states may take several kilobytes
+        seconds /= 2
     found: dict[tuple[int, ...], tuple[int, ...]] = {}
     for _ in range(_MOST_FROM_THE_END):
         if not len(games := _one_move_earlier(games)):
