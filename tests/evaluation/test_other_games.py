@@ -10,6 +10,7 @@ from c4ppo import (
     Agent,
     analyze,
     as_openspiel_policy,
+    evaluate,
     exploitability,
     load_metrics,
     match,
