@@ -33,16 +33,18 @@ class AnyGame:
 
     def __call__(self, route: str, query: dict[str, str]) -> dict[str, Any]:
         with self._lock:
-            if route in ("move", "undo", "hint") and query.get("version") != str(self._version):
-                return self._view() | {"notice": "The game had gone on elsewhere. Here it is now."}
-            if route == "hint" and self._sitting.is_persons_turn:
-                hint = self._sitting.hint()
-                return self._view() | {"hint": hint, "policy": self._policy_now()}
-            if route in ("move", "undo", "new"):
+            is_stale = route in ("move", "undo", "hint") and query.get("version") != str(
+                self._version
+            )
+            if route in ("move", "undo", "new") and not is_stale:
                 self._change(route, query)
             while not (self._sitting.position.over or self._sitting.is_persons_turn):
                 self._policy = self._policy_now()
                 self._take_step(None)
+            if is_stale:
+                return self._view() | {"notice": "The game had gone on elsewhere. Here it is now."}
+            if route == "hint" and self._sitting.is_persons_turn:
+                return self._view() | {"hint": self._sitting.hint(), "policy": self._policy_now()}
             return self._view()
 
     def _change(self, route: str, query: dict[str, str]) -> None:
@@ -78,6 +80,7 @@ class AnyGame:
         sitting = self._sitting
         if not (sitting.game.allows_openings and (agent := agent_of(sitting.member))):
             return None
+        agent.check_plays(sitting.game)
         turn = sitting.turn()
         return agent.infer(turn.features(agent), turn.action_mask).log_probs[0].exp().tolist()
 

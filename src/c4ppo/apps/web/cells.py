@@ -27,7 +27,9 @@ def cells_of(position: Positions) -> dict[str, Any] | None:
     else:
         return None
     _, rows, columns = game.grid_shape
-    return {"rows": rows, "columns": columns, "hexagonal": is_hexagonal, "pieces": pieces}
+    # Another library's game may name its cells in any way.
+    looks = {"hexagonal": is_hexagonal, "has_labels": game.board is not None and columns <= 26}
+    return {"rows": rows, "columns": columns, "pieces": pieces} | looks
 
 
 def _looks(positions: Positions) -> torch.Tensor:

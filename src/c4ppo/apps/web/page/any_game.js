@@ -15,9 +15,9 @@ const move = (action) => act(`move?action=${action}&version=${version}`);
 
 function captionOf({ board, moves, policy, hint }) {
   const isShaded = Boolean(policy && board?.cell_moves);
-  if (hint === undefined) return isShaded ? "Blue: the agent's policy for its last move" : "";
+  if (hint === undefined) return isShaded ? "Shaded: the agent's policy for its last move" : "";
   const { name } = moves.find(({ action }) => action === hint);
-  return `Hint: play ${name}${isShaded ? ". Blue: the agent's policy in your place" : ""}`;
+  return `Hint: play ${name}${isShaded ? ". Shaded: the agent's policy in your place" : ""}`;
 }
 
 function showChoices({ board, moves, hint }) {
@@ -71,5 +71,8 @@ async function act(path) {
 $("undo").onclick = () => act(`undo?version=${version}`);
 $("hint").onclick = () => act(`hint?version=${version}`);
 $("retry").onclick = () => act("view");
-$("new").onclick = $("seat").onchange = () => act(`new?seat=${$("seat").value}`);
+$("new").onclick = $("seat").onchange = () => {
+  if (!document.body.classList.contains("in-notebook")) scrollTo(0, 0); // on a phone the buttons are below the board
+  act(`new?seat=${$("seat").value}`);
+};
 act("view");

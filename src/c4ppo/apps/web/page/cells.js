@@ -4,22 +4,26 @@ import { $, add } from "./dom.js";
 
 const STONES = ["black", "white"];
 
-function layOut({ rows, columns, hexagonal, pieces }) {
+function layOut({ rows, columns, hexagonal, has_labels: hasLabels, pieces }) {
   const width = columns + (hexagonal ? (rows - 1) / 2 : 0);
   document.body.style.setProperty("--rows", rows);
   document.body.style.setProperty("--columns", width);
   $("cells").classList.toggle("hexagonal", hexagonal);
+  $("cells").classList.toggle("labelled", hasLabels);
   pieces.forEach((_, cell) => {
     const [row, column] = [Math.floor(cell / columns), cell % columns];
-    add($("cells"), "button").style.gridArea = `${row + 1} / ${2 * column + 1 + (hexagonal ? row : 0)} / auto / span 2`;
+    const place = () => ({ style: `grid-area: ${row + 1} / ${2 * column + 1 + (hexagonal ? row : 0)} / auto / span 2` });
+    add($("cells"), "button", place());
+    if (hasLabels && row === 0) add($("cells"), "small", { ...place(), className: "above", textContent: String.fromCharCode(97 + column) });
+    if (hasLabels && column === 0) add($("cells"), "small", { ...place(), className: "beside", textContent: row + 1 });
   });
 }
 
 export function showCells({ board, moves, policy, hint }, onMove) {
   if (!$("cells").children.length) layOut(board);
   const names = new Map(moves.filter(({ action }) => action < board.cell_moves).map(({ action, name }) => [action, name]));
-  board.pieces.forEach(([owner, symbol], cell) => {
-    const button = $("cells").children[cell];
+  $("cells").querySelectorAll("button").forEach((button, cell) => {
+    const [owner, symbol] = board.pieces[cell];
     const share = cell < board.cell_moves ? (policy?.[cell] ?? 0) : 0;
     const place = names.get(cell) ?? `Row ${Math.floor(cell / board.columns) + 1}, column ${(cell % board.columns) + 1}`;
     button.className = `square${board.last.includes(cell) ? " last" : ""}${hint === cell && names.has(cell) ? " advised" : ""}`;
