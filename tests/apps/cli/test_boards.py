@@ -95,7 +95,6 @@ def test_kaggle_file_plays_its_own_board_and_no_other(c4ppo, run, monkeypatch):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("play random --web --env-id c4-8x8", "at most 64: c4-8x8 runs on OpenSpiel only"),
         ("review 44 --env-id c4-8x8", "c4-8x8 runs on OpenSpiel only"),
         ("train --env-id c4-8x8 --network lines", "c4-8x8 runs on OpenSpiel only"),
         ("play pretrained --env-id c4-7x8", "for c4, not for c4-7x8"),

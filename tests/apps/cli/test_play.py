@@ -4,7 +4,7 @@ import sys
 import pexpect
 import pytest
 
-from c4ppo import Agent, load_player, make_env
+from c4ppo import load_player
 from c4ppo.agents.weights_files import _PRETRAINED_FILE
 from c4ppo.evaluation.mistakes import assess
 from c4ppo.games.connect.game import CONNECT_FOUR
@@ -60,8 +60,3 @@ def test_ctrl_c_leaves_cleanly(c4ppo, monkeypatch):
     monkeypatch.setattr("builtins.input", interrupt)
     outcome = c4ppo("play", "random")
     assert (outcome.status, outcome.err) == (0, "") and "Bye" in outcome.out
-
-
-def test_the_page_refuses_an_agent_of_another_game(c4ppo):
-    Agent(make_env("tic_tac_toe")).save("other")
-    assert "tic_tac_toe" in c4ppo("play", "other", "--web").refusal
