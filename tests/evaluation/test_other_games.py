@@ -93,7 +93,7 @@ def test_any_game_is_played_in_the_terminal(c4ppo, monkeypatch, game, opponent, 
     monkeypatch.setattr("sys.stdin", io.StringIO(typed.replace(" ", "\n") + "\n"))
     outcome = c4ppo("play", opponent, "--env-id", game, "--seed", 1, "--json")
     assert outcome.json["result"] in results and "Your moves: " in outcome.err
-    assert ("The agent plays" in outcome.err) == (game != "kuhn_poker")
+    assert "The agent plays" in outcome.err and outcome.err.count("Deal") == (game == "kuhn_poker")
 
 
 def test_a_number_is_a_pits_name_and_never_another_moves_number():
@@ -108,7 +108,7 @@ def test_a_number_is_a_pits_name_and_never_another_moves_number():
 def test_eval_of_a_slow_game_plays_fewer_games_and_says_so(monkeypatch):
     monkeypatch.setattr("c4ppo.agents.players.baselines._SECONDS_FOR_A_LADDER", 0.02)
     monkeypatch.setattr("c4ppo.agents.players.baselines._SECONDS_FOR_MCTS", 0)
-    found = evaluate("random", env_id="tic_tac_toe", ladder=True)
+    found = evaluate("random", env_id="tic_tac_toe", ladder=True, games=None)
     count = sum(found.ladder["greedy"][key] for key in ("wins", "draws", "losses"))
     assert count < 20 and f"Left out: all but {count} games" in str(found)
     assert evaluate("random", env_id="tic_tac_toe", ladder=True, games=30).left_out is None

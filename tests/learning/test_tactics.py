@@ -57,6 +57,6 @@ def test_a_run_uses_it_only_where_a_quick_four_is_surely_best(settings, coef):
     assert Config(**settings).resolved().tactics_coef == coef
 
 
-def test_other_games_refuse_it():
-    with pytest.raises(InputError, match="tactics_coef is for the ordinary rules"):
-        Config(env_id="tic_tac_toe", tactics_coef=0.1)
+def test_a_game_with_secrets_refuses_it():
+    with pytest.raises(InputError, match="tactics_coef would see what kuhn_poker hides"):
+        Config(env_id="kuhn_poker", tactics_coef=0.1)

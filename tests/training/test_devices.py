@@ -119,18 +119,17 @@ def graphs(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("network", "count"), [("lines", 7), ("tables", 6)])
-def test_a_step_and_a_minibatch_are_a_few_graphs_that_do_what_the_plain_code_does(
-    graphs, network, count
-):
+@pytest.mark.parametrize("network", ["lines", "tables"])
+def test_a_step_and_a_minibatch_are_a_few_graphs_that_do_what_the_plain_code_does(graphs, network):
     settings = {"self_play_share": 1, "final_ent_coef": 0, "train_share": 1, "overlap": False}
     settings["network"] = network
     compiled, plain = (load_metrics(train(tiny(**settings, compile=c))) for c in (True, False))
     assert [row["losses/loss"] for row in compiled[:2]] == pytest.approx(
         [row["losses/loss"] for row in plain[:2]], rel=1e-3
     )
-    # Restarts, any features, the step, the bootstrap's network, the loss, the clipping and Muon.
-    assert len(graphs) == count
+    # Restarts, the step, the bootstrap's network, the loss, the clipping and Muon. On a CPU the
+    # features come straight from the bitboards.
+    assert len(graphs) == 6
 
 
 @pytest.mark.slow

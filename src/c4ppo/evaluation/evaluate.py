@@ -87,7 +87,7 @@ def evaluate(
     positions: str | PathLike[str] | Iterable[str] | None = None,
     *,
     ladder: bool = False,
-    games: int | None = None,
+    games: int | None = _LADDER_GAMES,
     env_id: "GameLike | None" = None,
     seed: int = 0,
 ) -> Evaluation:
@@ -97,7 +97,7 @@ def evaluate(
         player: An agent, which plays its top move, a name, or a function.
         positions: A file of positions, or a list such as `["4453"]`. By default, the game's own.
         ladder: Also play each of the reference players.
-        games: How many games against each of those. By default 100, or fewer in a slow game.
+        games: How many games against each of those. `None` is 100, or fewer in a slow game.
         env_id: The game. By default the network's, or else `c4`.
         seed: Fixes the ladder's games.
     """

@@ -14,7 +14,7 @@ class LossSettings(PpoSettings):
     novelty_coef: NonNegative = 0.0
     """The weight of a bonus for differing from archived policies."""
     tactics_coef: NonNegative = 0.0
-    """The weight of a loss for passing up a four, or allowing one. A run has its own default."""
+    """The weight of a loss for passing up a win in one, or allowing one. A run has a default."""
     teacher_coef: Annotated[NonNegative, _WITH_TEACHER] = 1.0
     """The weight of the loss towards the teacher's policy and value."""
     teacher_share: Annotated[Maybe[TrainShare], _WITH_TEACHER] = None

@@ -25,7 +25,7 @@ _FEWEST_UPDATES, _USUAL_FEWEST_BOARDS, _FEWEST_BOARDS = 300, 256, 16
 _LONGEST_UPDATE = 1.0
 """In seconds. A run stops only between two updates, on time or at Ctrl-C."""
 _FEWEST_ROWS_IN_A_MINIBATCH, _MOST_SHARE_FOR_MUON, _RATE_OF_ADAM = 512, 0.3, 1e-3
-_MOST_SHARE_FOR_STEPS = 0.05
+_MOST_SHARE_FOR_STEPS, _SECONDS_FOR_A_WEIGHT = 0.05, 2e-9
 _RATING_SHARE, SHORTEST_BUDGETED_RUN = 0.07, 30
 _FEWEST_REVIEWS, _MATCHES_OF_THE_FOUNDERS, _FEWEST_PAIRS = 4, 6, 2
 _PACED = {"num_envs", "num_minibatches", "optimizer", "n_eval_matches", "league_interval"}
@@ -40,6 +40,8 @@ class Costs(NamedTuple):
     """To choose one move. Learning from it takes three times that."""
     muon: float
     """Of one of its steps."""
+    step: float = _SECONDS_FOR_A_STEP
+    """Of a gradient step apart from that, however few rows it has."""
 
     @property
     def of_training(self) -> float:
@@ -54,16 +56,16 @@ def costs_of(config: "Config", network: Any) -> Costs:
         rules = timed_move(game)
     if is_code(network):
         return Costs(rules, _SECONDS_FOR_AN_UNKNOWN_NETWORK / 4, 0)
-    of_network, of_muon = _costs_of_network(game, network)
+    of_network, *of_steps = _costs_of_network(game, network)
     if looks_ahead(game, network):  # an update looks ahead in only a few of its rows
         of_network = size_of(game).branching * (rules + _SECONDS_FOR_A_CHILD) / 3
     elif sees_wins(game, network):
         of_network += size_of(game).branching * _SECONDS_FOR_A_CHILD / 4
-    return Costs(rules, of_network, of_muon)
+    return Costs(rules, of_network, *of_steps)
 
 
 @lru_cache(maxsize=8)
-def _costs_of_network(game: Game, name: str) -> tuple[float, float]:
+def _costs_of_network(game: Game, name: str) -> tuple[float, float, float]:
     with torch.device("meta"):
         layers = list(built_in_network(game, name).named_modules())
     cells = game.observation_size // min(game.board_shape)
@@ -71,7 +73,10 @@ def _costs_of_network(game: Game, name: str) -> tuple[float, float]:
     products = sum(w.numel() * (cells if w.ndim > 2 else 1) for w in matrices.values())
     hidden = [sorted(w.flatten(1).shape) for n, w in matrices.items() if not n.endswith("head")]
     newton_schulz = sum(40 * short**3 + 4 * short**2 * long for short, long in hidden)
-    return 2 * products / _OPERATIONS_A_SECOND, newton_schulz / _OPERATIONS_A_SECOND
+    step = _SECONDS_FOR_A_STEP + _SECONDS_FOR_A_WEIGHT * sum(
+        w.numel() for w in layers[0][1].parameters()
+    )
+    return 2 * products / _OPERATIONS_A_SECOND, newton_schulz / _OPERATIONS_A_SECOND, step
 
 
 def moves_of(config: "Config", costs: Costs) -> int:
@@ -103,7 +108,7 @@ def _boards(config: "Config", costs: Costs, fixed: set[str]) -> dict[str, Any]:
 
 def _minibatches(config: "Config", costs: Costs, fixed: set[str]) -> dict[str, Any]:
     """Below some size, a step takes as long however few rows it has."""
-    affordable = _MOST_SHARE_FOR_STEPS * config.batch_size * costs.of_training / _SECONDS_FOR_A_STEP
+    affordable = _MOST_SHARE_FOR_STEPS * config.batch_size * costs.of_training / costs.step
     most = max(2, config.batch_size // _FEWEST_ROWS_IN_A_MINIBATCH, int(affordable))
     return {"num_minibatches": min(config.num_minibatches, most)}
 

@@ -233,7 +233,7 @@ def test_own_network_on_a_wide_board_from_a_static_host_has_its_name_as_text(
 
     page.evaluate("() => { let draws = 0; Math.random = () => (draws++ + 0.5) / 25; }")
     gentle = torch.tensor(replies(page, agent.game, games[:1] * 25, "gentle"))
-    shares = (policy[0].log() / 4).softmax(0)
+    shares = policy[0].lerp(torch.tensor([1 / 9] * 9 + [0]), html_page.GENTLE_SLIPS)
     assert (gentle.bincount(minlength=10) - 25 * shares).abs().max() <= 1.01 and gentle.max() < 9
 
 

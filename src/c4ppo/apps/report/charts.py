@@ -229,7 +229,7 @@ def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
         for scale in scales:
             game = name_among(scale[0], [run.game for run in every]) if len(scales) > 1 else None
             name = key.split("/")[-1] if key in _CURVES else f"metric-{key}"
-            name = _file_name(f"{name}-{game}" if game else name, charts)
+            name = _file_name(f"{name}-{game.rstrip(')')}" if game else name, charts)
             on_scale = {
                 label: [run for run in runs if _scale_of(run, key) == scale]
                 for label, runs in groups.items()
@@ -243,7 +243,7 @@ def make_charts(groups: Groups, metrics: Sequence[str] = ()) -> list[Chart]:
 
 def _file_name(words: str, charts: Sequence[Chart]) -> str:
     """Short, safe, and unlike the charts' own, even on a disk that ignores letter case."""
-    stem, taken = re.sub(r"\W+", "-", words)[:90].strip("-"), {c.name.lower() for c in charts}
+    stem, taken = re.sub(r"\W+", "-", words)[:87], {c.name.lower() for c in charts}
     names = chain([stem], (f"{stem}-{number}" for number in count(2)))
     return next(name for name in names if name.lower() not in taken)
 
