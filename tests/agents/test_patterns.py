@@ -68,7 +68,12 @@ def test_head_for_cells_does_no_harm_where_moves_are_not_cells(optimizer):
 
 @pytest.mark.parametrize(
     ("env_id", "network"),
-    [("c4", "tables"), ("c4-9x9", "patterns"), ("othello", "patterns"), ("nim", "mlp")],
+    [
+        ("c4", "tables"),
+        ("c4-9x9", "patterns"),
+        ("othello", "tables(look_ahead=False)"),
+        ("nim", "mlp"),
+    ],
 )
 def test_it_is_the_default_on_planes_that_tables_cannot_read(env_id, network):
     assert Agent(env_id).network_name == network

@@ -155,7 +155,7 @@ class Env:
             self.seeds = seeds.where(fresh, self.seeds)
             self._luck[fresh.cpu().numpy()] = luck_from(self.seeds[fresh])
         padding = self.moves.shape[1] - openings.moves.shape[1]
-        if openings.positions is None:
+        if openings.positions is None or not self.positions.simulator.is_vectorized:
             self._replay(openings.moves, fresh)
             # Only those rows, since a game may allow tens of thousands of moves.
             self.moves[fresh] = F.pad(openings.moves[fresh], (0, padding), value=NO_MOVE).long()
