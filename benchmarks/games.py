@@ -3,8 +3,8 @@
 Usage: python benchmarks/games.py [GAME ...] [--seconds 30] [--tasks TASK ...] [--against SRC]
 
 Each task is a process of its own, and its seconds include Python's imports. The task `phases` says
-where a run's time goes. With `--against`, another version trains too, in turns, and the two
-results play a match. Other flags go to `c4ppo train`, as in `--network=patterns`.
+where a run's time goes. With `--against`, another version trains too, in turns, and in the task
+`score` the two results play a match. Other flags go to `c4ppo train`, as in `--network=patterns`.
 """
 
 import argparse
@@ -41,7 +41,7 @@ import json, sys, costs
 shares = costs.phases(3, env_id=sys.argv[1], total_timesteps=1e6)
 print(json.dumps(", ".join(f"{name} {share:.0%}" for name, share in shares.items())))
 """
-TASKS = ["train", "match", "eval", "analyze", "search", "loop", "phases"]
+TASKS = ["train", "score", "match", "eval", "analyze", "search", "loop", "phases"]
 
 
 class Timed(NamedTuple):
@@ -88,6 +88,7 @@ def measure(game: str, args: argparse.Namespace, flags: list[str], folder: Path)
     if args.against:
         other = c4ppo("train", game, *flags, "--run-dir", folder / "other", source=args.against)
         print(f"| {name} | the other's train | {training(other)} |", flush=True)
+    if args.against and "score" in args.tasks:
         score = c4ppo("match", game, run, folder / "other", "--games", 200).result["score"]
         print(f"| {name} | score against the other | {score:.0%} |", flush=True)
     tasks = {

@@ -60,7 +60,7 @@ def test_every_way_of_leaving_the_loop_saves_a_run_that_goes_on_exactly(overlap)
 
 def test_fine_tuning_finds_the_network_and_lowers_the_rate_unless_one_is_given():
     row = load_metrics(train(tiny(initial_weights="pretrained", total_timesteps=1)))[0]
-    assert (row["network"], row["learning_rate"]) == ("lines-large", 5e-4)
+    assert (row["network"], row["learning_rate"]) == ("tables(head=96, width=96)", 5e-4)
     assert Config(initial_weights="pretrained", learning_rate=1e-2).resolved().learning_rate == 1e-2
 
 

@@ -30,7 +30,7 @@ from c4ppo.agents.own_networks import (
 from c4ppo.agents.planes import BYTE_PLANES, planes_as_bytes
 from c4ppo.agents.proof import Proof, weights_checksum
 from c4ppo.agents.tables.board_features import Boards
-from c4ppo.agents.tables.policy import ImagesAndWins
+from c4ppo.agents.tables.images import ImagesAndWins
 from c4ppo.agents.weights_files import WEIGHTS_FILE, read_weights
 from c4ppo.collect import distribution
 from c4ppo.collect.protocols import LOOKAHEAD_VALUE, Function, Prediction

@@ -18,6 +18,7 @@ _GAMES, _MOST_STEPS = 16, 100
 _OF_OPENSPIEL = {
     **dict.fromkeys(["tic_tac_toe", "mnk", "gomoku", "go", "othello"], "square"),
     "hex": "half-turn",
+    "connect_four": "mirror",
 }
 _HEX_PLANES = 0, 2, 1, 3, 4, 5, 7, 6, 8
 """OpenSpiel marks which edge a stone is joined to, and half a turn swaps the edges."""

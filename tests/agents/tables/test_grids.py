@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from c4ppo import Agent, Config, make_env, match, rollout, train, update_model
+from c4ppo import Agent, Config, export_agent, make_env, match, rollout, train, update_model
 from c4ppo.agents.tables.grid import grid_of
 from c4ppo.envs.make import game_of
 from c4ppo.envs.samples import played_positions
@@ -170,3 +170,14 @@ def test_a_policy_head_learns_a_game_of_openspiels():
     settings = {"network": "tables", "num_envs": 128, "n_eval_matches": 2, "threads": 1}
     run = train(Config(env_id="hex(board_size=4)", total_timesteps=40_000, **settings))
     assert match(run, "random", 200, opening_moves=0).score > 0.93
+
+
+@SLOW
+@pytest.mark.parametrize("game", ["hex(board_size=5)", "go(board_size=5)"])
+def test_a_policy_head_is_exported_to_onnx(game):
+    import onnxruntime
+
+    agent, (obs, legal) = scrambled(game, None), played_positions(game_of(game), 5)
+    session = onnxruntime.InferenceSession(export_agent(agent, "agent.onnx"))
+    logits, _ = session.run(None, {"obs": obs.numpy(), "action_mask": legal.numpy()})
+    assert np.allclose(np.exp(logits), agent.infer(agent.features(obs), legal)[0].exp(), atol=1e-3)

@@ -21,9 +21,9 @@ def play(c4ppo, monkeypatch):
 
 
 def test_pretrained_agent_is_small_and_strong():
-    assert _PRETRAINED_FILE.stat().st_size <= 2_000_000
+    assert _PRETRAINED_FILE.stat().st_size <= 5_000_000
     judged = assess(load_player("pretrained"), CONNECT_FOUR.extras.scored_positions())
-    assert judged.mistake_rate < 0.04 and max(judged.missed_wins, judged.allowed_wins) <= 0.005
+    assert judged.mistake_rate < 0.03 and max(judged.missed_wins, judged.allowed_wins) <= 0.005
 
 
 @pytest.mark.slow

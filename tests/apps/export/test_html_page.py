@@ -164,7 +164,7 @@ def test_page_plays_the_agents_moves_in_200_positions_stored_ones_included(
 ):
     player = load_player("pretrained")
     stored = player.agent.proof.observations(128)
-    games = [*map(game_leading_to, stored[:: len(stored) // 40][:40]), *random_games(200)]
+    games = [*map(game_leading_to, stored[:: len(stored) // 40][:40]), *random_games(260)]
     choices, policy, _ = consult(player, CONNECT_FOUR, pad_moves(STANDARD, games))
     assert (choices.argmax(1) != policy.argmax(1))[:40].sum() >= 20  # the network alone differs
     best, second = policy.log().topk(2).values.T

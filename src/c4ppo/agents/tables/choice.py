@@ -10,8 +10,9 @@ from c4ppo.agents.tables.board_features import Boards
 from c4ppo.agents.tables.column_features import Bitboards, columns_of
 from c4ppo.agents.tables.columns import column_layout
 from c4ppo.agents.tables.grid import Grid, grid_layout, grid_of, usual_sizes
+from c4ppo.agents.tables.images import Images, ImagesAndWins
 from c4ppo.agents.tables.network import TablesNetwork
-from c4ppo.agents.tables.policy import Images, ImagesAndWins, TablesWithPolicy
+from c4ppo.agents.tables.policy import TablesWithPolicy
 from c4ppo.agents.tables.sums import Tables
 from c4ppo.envs.samples import size_of
 from c4ppo.envs.symmetries import Symmetry, symmetries_of

@@ -47,7 +47,8 @@ class Grid:
 
     def worths(self) -> Tensor:
         """What each plane adds to a cell's state in each layer, (layers, planes)."""
-        return torch.block_diag(*(torch.arange(1.0, layer.planes + 1) for layer in self.layers))
+        rows = (torch.arange(1, layer.planes + 1) for layer in self.layers)
+        return torch.block_diag(*rows).float()
 
     def boards(self, planes: Tensor, seats: Tensor) -> Tensor:
         """From (..., planes, cells) and the seats, (...), to rows of `board_bytes`."""

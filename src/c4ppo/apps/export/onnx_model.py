@@ -10,7 +10,7 @@ import torch
 
 from c4ppo.agents.agent import Agent
 from c4ppo.agents.tables.board_features import Boards
-from c4ppo.agents.tables.policy import ImagesAndWins
+from c4ppo.agents.tables.images import ImagesAndWins
 from c4ppo.apps.export.check import check_export
 from c4ppo.apps.export.tracing import refusing_failures, trace
 from c4ppo.envs.make import game_of
