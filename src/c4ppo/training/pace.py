@@ -50,9 +50,10 @@ class Costs(NamedTuple):
 
 def costs_of(config: "Config", network: Any) -> Costs:
     game = config.game
-    rules = 1 / simulator_of(game, backend=config.backend).moves_a_second
+    simulator = simulator_of(game, backend=config.backend)
+    rules, may_be_slow = 1 / simulator.moves_a_second, game.own_rules and simulator.holds_the_lock
     # A timed run does not repeat anyway, so a game that is far slower than most may say so.
-    if config.max_seconds and game.own_rules and timed_move(game) > 4 * rules:
+    if config.max_seconds and may_be_slow and timed_move(game) > 4 * rules:
         rules = timed_move(game)
     if is_code(network):
         return Costs(rules, _SECONDS_FOR_AN_UNKNOWN_NETWORK / 4, 0)

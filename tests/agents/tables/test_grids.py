@@ -16,7 +16,7 @@ from c4ppo.games.positions import Positions
 from c4ppo.learning.objectives.tactics import Tactics
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import load_code
-from tests.games.board.games import Gomoku, Kalah, TicTacToe, Ultimate
+from tests.games.board.games import Breakthrough, Gomoku, Kalah, TicTacToe, Ultimate
 from tests.helpers import ROOT
 
 SLOW = pytest.mark.slow
@@ -112,6 +112,17 @@ def test_the_default_network_of_a_board_game_takes_every_win_in_one(game, kind):
         chances += int(wins.any(1).sum())
         env.step(random_legal_moves(env.legal(), env.generator))
     assert chances > 20
+
+
+@SLOW
+def test_the_seats_share_their_tables_in_othello_alone():
+    agent = scrambled(f"{ROOT}/examples/othello.py:Othello", None)
+    obs, legal = played_positions(agent.game, 16)
+    swapped = torch.cat([obs[:, 64:128], obs[:, :64], obs[:, -2:].flip(1)], 1)
+    torch.testing.assert_close(
+        agent.predict(swapped, legal)[:2], agent.predict(obs, legal)[:2], atol=1e-3, rtol=0
+    )
+    assert not any(game_of(game).board.seats_play_alike for game in (TicTacToe, Breakthrough))
 
 
 def test_a_mirror_swaps_left_and_right():

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from c4ppo.agents.tables.board_features import Boards
 from c4ppo.agents.tables.column_features import Bitboards, columns_of
 from c4ppo.agents.tables.columns import column_layout
-from c4ppo.agents.tables.grid import Grid, grid_layout, grid_of, usual_sizes
+from c4ppo.agents.tables.grid import Grid, Layer, grid_layout, grid_of, usual_sizes
 from c4ppo.agents.tables.images import Images, ImagesAndWins
 from c4ppo.agents.tables.network import TablesNetwork
 from c4ppo.agents.tables.policy import TablesWithPolicy
@@ -66,9 +66,9 @@ def tables(
     line, block = line or usual_line, usual_block if block is None else block
     shape = len(grid.layers), grid.rows, grid.columns
     symmetries = SYMMETRIES[found.declared_symmetries if values_moves else None]
-    layout = grid_layout(
-        grid, line, block, tuple(tuple(cell_images(n, *shape)) for n in symmetries)
-    )
+    cells = tuple(tuple(cell_images(number, *shape)) for number in symmetries)
+    is_shared = values_moves and found.board is not None and found.board.seats_play_alike
+    layout = grid_layout(grid, line, block, cells, is_shared and grid.layers == (Layer(2, 0, 3),))
     network: Tables
     if found.board and values_moves:
         features = Boards(found.board, grid, game)

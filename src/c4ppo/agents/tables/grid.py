@@ -111,7 +111,9 @@ def usual_sizes(grid: Grid, *, looks_ahead: bool) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=8)
-def grid_layout(grid: Grid, line: int, block: int, symmetries: tuple[Shape, ...]) -> Layout:
+def grid_layout(
+    grid: Grid, line: int, block: int, symmetries: tuple[Shape, ...], seats_play_alike: bool
+) -> Layout:
     """`symmetries` has where each moves the cells of all layers."""
     size = grid.rows * grid.columns
     shapes = list(dict.fromkeys([*_lines(grid, line), *_blocks(grid, BLOCKS[block])]))
@@ -120,7 +122,7 @@ def grid_layout(grid: Grid, line: int, block: int, symmetries: tuple[Shape, ...]
     states = np.repeat([layer.states for layer in grid.layers], size)
     if sum(float(states[shape[0]]) ** len(shape) for shape in shapes) > _MOST_CODES:
         raise InputError("these tables would be too large: lower line or block")
-    return layout_of(shapes, states, symmetries)
+    return layout_of(shapes, states, symmetries, None, (0, 2, 1) if seats_play_alike else None)
 
 
 def _lines(grid: Grid, longest: int) -> list[Shape]:

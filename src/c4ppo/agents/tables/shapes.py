@@ -36,6 +36,7 @@ def layout_of(
     states: int | np.ndarray,
     symmetries: Sequence[Sequence[int]],
     can_occur: Callable[[Shape, np.ndarray], np.ndarray] | None = None,
+    other_colours: Sequence[int] | None = None,
 ) -> Layout:
     """The codes that can't occur all share one row.
 
@@ -44,16 +45,20 @@ def layout_of(
         states: How many each cell can be in. Those of one shape must agree.
         symmetries: Where each of them moves each cell. One is the identity.
         can_occur: From a shape and its cells' states, (codes, cells), to a mask of the codes.
+        other_colours: If the seats play alike, what each state becomes when the two swap sides.
+            They then share their rows.
     """
     bases = np.broadcast_to(states, len(symmetries[0]))[[shape[0] for shape in shapes]].tolist()
     first_codes = np.cumsum([0, *(base ** len(s) for base, s in zip(bases, shapes, strict=True))])
     by_cells = {frozenset(shape): number for number, shape in enumerate(shapes)}
     cells, digits = np.zeros((2, len(shapes), max(map(len, shapes))), np.int64)
-    least_images = []
+    least_images, swapped = [], []
     for number, (base, shape) in enumerate(zip(bases, shapes, strict=True)):
         cells[number, : len(shape)] = shape
         digits[number, : len(shape)] = own_digits = base ** np.arange(len(shape))
         patterns = np.arange(base ** len(shape))[:, None] // own_digits % base
+        if other_colours:
+            swapped.append(first_codes[number] + np.take(other_colours, patterns) @ own_digits)
         images = []
         for symmetry in symmetries:
             moved = [symmetry[cell] for cell in shape]
@@ -68,6 +73,6 @@ def layout_of(
     members = members[np.argsort(cells[*members.T], kind="stable")]
     through = np.stack([members[:, 0], digits[*members.T]], 1)
     through_starts = np.searchsorted(cells[*members.T], np.arange(len(symmetries[0]) + 1))
-    by_seat = np.stack([rows, rows + rows.max() + 1])
+    by_seat = np.stack([rows, rows[np.concatenate(swapped)] if swapped else rows + rows.max() + 1])
     arrays = cells, digits, first_codes[:-1], by_seat, through, through_starts
     return Layout._make(np.ascontiguousarray(array, np.int32) for array in arrays)

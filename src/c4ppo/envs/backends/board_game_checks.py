@@ -3,6 +3,7 @@
 import random
 import warnings
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from math import prod
 from numbers import Real
 from typing import Annotated, Any, Literal, NamedTuple
@@ -60,7 +61,8 @@ def describe(factory: Callable[[], BoardGame]) -> Game:
     if not obstacle:
         boards += _random_boards(rules, declared.max_moves)
     planes = np.concatenate(boards).reshape(-1, prod(shape[:-2]), prod(shape[-2:])).swapaxes(0, 1)
-    board = Board(shape, tuple(_values_in(plane, declared.cell_values) for plane in planes))
+    values = tuple(_values_in(plane, declared.cell_values) for plane in planes)
+    board = Board(shape, values, _seats_play_alike(rules, trial, values))
     return Game(
         name,
         None,
@@ -161,6 +163,23 @@ def _repeats(rules: Rules, trial: _Trial) -> bool:
     again = zip(rules.step(boards, seats, moves), trial.after, strict=True)
     are_equal = all(np.allclose(new[::-1], old, equal_nan=True) for new, old in again)
     return are_equal and np.array_equal(rules.legal(boards, seats), masks)
+
+
+def _seats_play_alike(rules: Rules, trial: _Trial, values: tuple[tuple[int, ...], ...]) -> bool:
+    """Without captures, the seat tells who is due to get the last cell, which sharing hides."""
+    has_captures = ((trial.boards != 0) & (trial.boards != trial.after.boards)).any()
+    if not has_captures or [*map(len, values)] != [2]:
+        return False
+
+    def swapped(boards: np.ndarray) -> np.ndarray:
+        return np.where(boards == 0, 0, sum(values[0]) - boards).astype(np.int8)
+
+    boards, seats, results = trial.after
+    after = Stepped(swapped(boards), 1 - seats, -results)
+    image = _Trial(swapped(trial.boards), 1 - trial.seats, trial.masks, trial.moves, after)
+    with suppress(Exception):  # the rules were not written for such boards
+        return _repeats(rules, image)
+    return False
 
 
 def _why_not_compiled(factory: Callable[[], BoardGame], trial: _Trial) -> str | None:

@@ -21,6 +21,8 @@ class Board:
     shape: tuple[int, ...]
     values: tuple[tuple[int, ...], ...]
     """Those of each plane, without 0; or `COUNTS`."""
+    seats_play_alike: bool = False
+    """Whether the players capture, and the trial games stay the same if they swap their stones."""
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
