@@ -32,7 +32,7 @@ NetworkName = Literal[
     "tables", "lines", "lines-large", "patterns", "mlp", "mlp-small", "counts", "resnet"
 ]
 WeightsInit = Literal["orthogonal", "xavier"]
-_FEWEST_CELLS, _MOST_CELLS, _MOST_COUNTS = 25, 400, 32
+_CELLS_FOR_TABLES, _MOST_CELLS, _MOST_COUNTS = range(25, 226), 400, 32
 _Size = Annotated[int, Field(strict=True, ge=1, le=4096)]
 _WIDTH: TypeAdapter[Any] = TypeAdapter(Annotated[_Size, Field(multiple_of=2)])
 _ARGUMENTS: dict[str, TypeAdapter[Any]] = {
@@ -207,7 +207,7 @@ def _places_stones(game: Game) -> bool:
     ):
         return False
     planes, rows, columns = game.grid_shape
-    fits = planes <= 9 and _FEWEST_CELLS <= rows * columns <= _MOST_CELLS
+    fits = planes <= 9 and rows * columns in _CELLS_FOR_TABLES
     return fits and game.num_actions - rows * columns in (0, 1) and has_whole_numbers(game)
 
 

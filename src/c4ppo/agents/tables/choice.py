@@ -22,7 +22,7 @@ from c4ppo.games.grid import SYMMETRIES, cell_images
 from c4ppo.support.errors import InputError
 
 LookAhead = bool | Literal["wins"]
-_FEW_MOVES = 20
+_FEW_MOVES, _MANY_ROWS = 20, 100_000
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,9 @@ def tables(
         sizes = width or 16, head or 16, layers
         network = TablesNetwork(features, layout, *sizes, temperature or 0.05)
     else:
-        width = width or max(16, 128 // max(2, len(found.symmetries)))
+        # Each image costs a pass, and each weight costs Adam the same in every step.
+        is_large = layout.rows.size > _MANY_ROWS
+        width = width or (16 if is_large else max(16, 128 // max(2, len(found.symmetries))))
         images = Images(game, grid, found.symmetries)
         if found.board:
             images = ImagesAndWins(game, grid, found.symmetries, Boards(found.board, grid, game))

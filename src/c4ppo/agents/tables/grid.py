@@ -22,6 +22,7 @@ from c4ppo.games.game import Game
 from c4ppo.support.errors import InputError
 
 _MOST_STATES, _MOST_CELLS, _MOST_CODES = 32, 4096, 20_000_000
+_USUAL_CODES = 250_000
 _DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
 BLOCKS = {0: [], 4: [(2, 2)], 6: [(2, 3), (3, 2)]}
 """Their heights and widths, by their cells."""
@@ -107,6 +108,8 @@ def usual_sizes(grid: Grid, *, looks_ahead: bool) -> tuple[int, int]:
         line = side
     else:
         line = max(2, int(np.log(256 if looks_ahead or side > 8 else 81) / np.log(states) + 1e-9))
+        while line > 2 and len(_DIRECTIONS) * grid.rows * grid.columns * states**line > _USUAL_CODES:
+            line -= 1
     return line, 6 if looks_ahead and states <= 3 else 4 if states <= 6 else 0
 
 
