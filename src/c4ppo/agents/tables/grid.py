@@ -108,7 +108,9 @@ def usual_sizes(grid: Grid, *, looks_ahead: bool) -> tuple[int, int]:
         line = side
     else:
         line = max(2, int(np.log(256 if looks_ahead or side > 8 else 81) / np.log(states) + 1e-9))
-        while line > 2 and len(_DIRECTIONS) * grid.rows * grid.columns * states**line > _USUAL_CODES:
+        while (
+            line > 2 and len(_DIRECTIONS) * grid.rows * grid.columns * states**line > _USUAL_CODES
+        ):
             line -= 1
     return line, 6 if looks_ahead and states <= 3 else 4 if states <= 6 else 0
 
