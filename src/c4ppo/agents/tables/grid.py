@@ -121,7 +121,7 @@ def grid_layout(
 ) -> Layout:
     """`symmetries` has where each moves the cells of all layers."""
     size = grid.rows * grid.columns
-    shapes = list(dict.fromkeys([*_lines(grid, line), *_blocks(grid, BLOCKS[block])]))
+    shapes = [*_lines(grid, line), *_blocks(grid, BLOCKS[block])]
     shapes = list({frozenset(shape): shape for shape in shapes}.values())
     shapes += [(cell,) for cell in sorted(set(range(grid.cells)).difference(*shapes))]
     states = np.repeat([layer.states for layer in grid.layers], size)

@@ -27,9 +27,9 @@ from c4ppo.apps.report.charts import (
     Walks,
 )
 from c4ppo.apps.report.fonts import fonts_for
+from c4ppo.apps.report.mixtures import heaviest_first
 from c4ppo.apps.report.proofs import COMPLETE, LOST, walks_in
 from c4ppo.apps.report.ticks import WholeLabels
-from c4ppo.league.league import snapshot_name
 from c4ppo.support.files import FIGURE_MARK
 from c4ppo.training.metrics import Metrics
 
@@ -132,8 +132,7 @@ def _draw(chart: Chart) -> Figure:
 
 def _draw_members(axes: Axes, members: Sequence[tuple[int, float]]) -> None:
     """From the heaviest down. The lightest of a large mixture share a bar."""
-    bars = [(snapshot_name(step), weight) for step, weight in members if weight > 0]
-    bars.sort(key=lambda bar: -bar[1])
+    bars = heaviest_first(members)
     if len(rest := bars[_MOST_NAMED_MEMBERS - 1 :]) > 1:
         bars[-len(rest) :] = [(f"{len(rest)} others", sum(weight for _, weight in rest))]
     axes.barh([name for name, _ in bars], [weight for _, weight in bars], color=colour(0))

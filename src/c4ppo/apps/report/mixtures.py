@@ -58,13 +58,16 @@ def members(meta_game: MetaGame) -> list[tuple[int, float]]:
     return [(s, w) for s, w in zip(steps, meta_game.weights, strict=True) if s is not None]
 
 
+def heaviest_first(members: Sequence[tuple[int, float]]) -> list[tuple[str, float]]:
+    """The names and the weights of those with any weight."""
+    named = [(snapshot_name(step), weight) for step, weight in members if weight > 0]
+    return sorted(named, key=lambda member: -member[1])
+
+
 def listed(members: Sequence[tuple[int, float]]) -> list[str]:
-    """Those with any weight, by name, from the heaviest down."""
-    heaviest_first = sorted(members, key=lambda member: -member[1])
     return [
-        f"{snapshot_name(step)}: {f'{weight:.1%}' if weight >= 0.0005 else 'under 0.1%'}"
-        for step, weight in heaviest_first
-        if weight > 0
+        f"{name}: {f'{weight:.1%}' if weight >= 0.0005 else 'under 0.1%'}"
+        for name, weight in heaviest_first(members)
     ]
 
 

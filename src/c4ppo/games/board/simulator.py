@@ -47,9 +47,8 @@ class BoardSimulator(Simulator):
         self._check(after.boards, after.results)
         payoffs[rows] = np.nan_to_num(after.results) * (1 - 2 * seats[rows])
         boards[rows], seats[rows], over[rows] = after.boards, after.seats, ~np.isnan(after.results)
-        return self._tensors(boards, seats, over), *self._tensors(
-            payoffs, over & (moves != NO_MOVE)
-        )  # type: ignore[return-value]
+        paid, ended = self._tensors(payoffs, over & (moves != NO_MOVE))
+        return self._tensors(boards, seats, over), paid, ended
 
     step_some = step
 
