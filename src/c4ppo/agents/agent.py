@@ -29,8 +29,7 @@ from c4ppo.agents.own_networks import (
 )
 from c4ppo.agents.planes import BYTE_PLANES, planes_as_bytes
 from c4ppo.agents.proof import Proof, weights_checksum
-from c4ppo.agents.tables.board_features import Boards
-from c4ppo.agents.tables.images import ImagesAndWins
+from c4ppo.agents.tables.images import NeedsRules
 from c4ppo.agents.weights_files import WEIGHTS_FILE, read_weights
 from c4ppo.collect import distribution
 from c4ppo.collect.protocols import LOOKAHEAD_VALUE, Function, Prediction
@@ -336,7 +335,7 @@ class Agent(nn.Module):
         """Refuse another board. A network that looks ahead in a `BoardGame` takes these rules."""
         if not self.game.shares_board(game):
             raise InputError(f"these weights are for {self.game.name}, not for {game.name}")
-        if isinstance(features := self.features, Boards | ImagesAndWins):
+        if isinstance(features := self.features, NeedsRules):
             features.play_by(game)
 
     @property

@@ -19,11 +19,12 @@ from c4ppo.agents.built_in import BuiltInNetwork, output_layer
 from c4ppo.agents.lines.network import LinesNetwork
 from c4ppo.agents.patterns.cells import CellPatterns
 from c4ppo.agents.patterns.columns import ColumnPatterns
-from c4ppo.agents.tables.choice import tables, usual_look_ahead
+from c4ppo.agents.tables.choice import LookAhead, tables, usual_look_ahead
 from c4ppo.agents.tables.grid import has_whole_numbers
 from c4ppo.envs.make import make_env
 from c4ppo.games.connect.game import board_size, require_board
 from c4ppo.games.game import Game
+from c4ppo.games.grid import moves_are_cells
 from c4ppo.support.arguments import check_takes, split_arguments, with_arguments
 from c4ppo.support.errors import InputError
 from c4ppo.support.own_code import is_code, load_code, without_arguments
@@ -208,7 +209,7 @@ def _places_stones(game: Game) -> bool:
         return False
     planes, rows, columns = game.grid_shape
     fits = planes <= 9 and rows * columns in _CELLS_FOR_TABLES
-    return fits and game.num_actions - rows * columns in (0, 1) and has_whole_numbers(game)
+    return fits and moves_are_cells(game.num_actions, rows * columns) and has_whole_numbers(game)
 
 
 def best_with_policy_head(game: Game) -> str:
@@ -237,14 +238,18 @@ def _cells(game: Game) -> int:
 
 def looks_ahead(game: Game, network: Any) -> bool:
     """Whether the network of this name scores each move by the position that it leads to."""
-    if is_code(network) or not network.startswith("tables"):
-        return False
-    return split_arguments(choose_network(game, network))[1].get("look_ahead", True) is True
+    return _look_ahead_of(game, network) is True
 
 
 def sees_wins(game: Game, network: Any) -> bool:
     """Whether it takes a win at once without having learned to."""
-    return looks_ahead(game, network) or (not is_code(network) and "'wins'" in network)
+    return bool(_look_ahead_of(game, network))
+
+
+def _look_ahead_of(game: Game, network: Any) -> LookAhead:
+    if is_code(network) or not network.startswith("tables"):
+        return False
+    return split_arguments(choose_network(game, network))[1].get("look_ahead", True)
 
 
 def settings_for(network: Any) -> dict[str, Any]:

@@ -54,9 +54,14 @@ def move_images(symmetry: int, num_actions: int, rows: int, columns: int) -> lis
     return found
 
 
+def moves_are_cells(num_actions: int, cells: int) -> bool:
+    """Whether there is a move for each cell, and at most one more, which is a pass."""
+    return num_actions - cells in (0, 1)
+
+
 def name_of_move(move: int, num_actions: int, rows: int, columns: int) -> str:
     """Where each cell is a move, its column's letter and its row's number. Else a number from 1."""
-    if num_actions - rows * columns not in (0, 1) or columns > len(ascii_lowercase):
+    if not moves_are_cells(num_actions, rows * columns) or columns > len(ascii_lowercase):
         return str(move + 1)
     row, column = divmod(move, columns)
     return f"{ascii_lowercase[column]}{row + 1}" if row < rows else "pass"

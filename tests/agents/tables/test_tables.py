@@ -8,7 +8,7 @@ from c4ppo import Agent, Config, make_env, match, rollout, train, update_model
 from c4ppo.agents.players.search import own_evaluator
 from c4ppo.agents.tables.judge import TIE_BREAK
 from c4ppo.collect.protocols import LOOKAHEAD_VALUE
-from c4ppo.games.connect.batches import from_observations
+from c4ppo.games.connect.batches import from_observations, winning_moves
 from c4ppo.support.deferred import is_deferred
 from c4ppo.support.kernels import without_numba
 from c4ppo.support.threads import row_parts
@@ -106,6 +106,20 @@ def test_the_searchs_evaluator_is_torchs(game, as_plain_python):
         found = own_evaluator(agent)(boards)
     np.testing.assert_allclose(found[0], logits.detach(), atol=1e-4, rtol=1e-5)
     np.testing.assert_allclose(found[1], more[LOOKAHEAD_VALUE], atol=1e-4)
+
+
+@pytest.mark.parametrize("game", ["c4", "c3-3x3"])
+def test_skipping_won_boards_changes_no_top_move(game):
+    agent, _ = agent_and_data(game)
+    obs = rollout(make_env(game, 64, seed=0), agent, num_steps=30).obs
+    board, evaluator = from_observations(agent.game.rules, obs), own_evaluator(agent)
+    boards, can_win = torch.stack(board, 1).numpy(), winning_moves(agent.game.rules, board).any(1)
+    logits, values = evaluator(boards)
+    quick, quick_values = evaluator.skipping_won_boards(boards)
+    assert 10 < can_win.sum() < len(boards) - 10
+    assert ((quick == quick.max(1)[:, None]) == (logits == logits.max(1)[:, None])).all()
+    assert (quick_values == np.where(can_win, 1, values)).all()
+    assert (evaluator.skipping_won_boards(boards[can_win])[1] == 1).all()  # none is left to value
 
 
 def test_a_position_gets_the_same_bits_in_any_batch():

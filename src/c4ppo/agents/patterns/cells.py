@@ -16,6 +16,7 @@ from c4ppo.agents.patterns.table import (
 )
 from c4ppo.agents.planes import Planes
 from c4ppo.games.game import Game
+from c4ppo.games.grid import moves_are_cells
 
 _LONGEST_RUN = 4
 
@@ -62,7 +63,7 @@ class CellPatterns(BuiltInNetwork):
         self.trunk = Trunk(cells * cell_width // 2 + game.observation_size, width)
         self.board_head = output_layer(nn.Linear(width, game.num_actions + 1))
         self.cell_head = output_layer(nn.Linear(cell_width // 2, 1))
-        self.moves_are_cells = game.num_actions - cells in (0, 1)  # the one more is a pass
+        self.moves_are_cells = moves_are_cells(game.num_actions, cells)
         self.seal()
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,6 +19,7 @@ from c4ppo.agents.players.search import SearchPlayer, own_evaluator
 from c4ppo.agents.players.simple import NetworkPlayer
 from c4ppo.agents.proof import Proof
 from c4ppo.agents.stored import what_else_decides
+from c4ppo.agents.tables.columns import TablesEvaluator
 from c4ppo.collect import distribution
 from c4ppo.envs.illegal_moves import is_legal
 from c4ppo.envs.make import make_env
@@ -60,6 +61,8 @@ class NetworkOnWalk:
         self._agent = agent
         # It gives a position the same bits in any batch.
         self._evaluator = own_evaluator(agent) if can_compile() else None
+        if isinstance(self._evaluator, TablesEvaluator):
+            self._evaluator = self._evaluator.skipping_won_boards
 
     def answers(self, positions: Positions) -> Answers:
         agent, legal = self._agent, positions.legal()

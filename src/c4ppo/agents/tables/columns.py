@@ -100,3 +100,15 @@ class TablesEvaluator:
         boards, everyone = np.ascontiguousarray(boards), np.ones(len(boards), bool)
         logits, _, values = self._judge(column_families(self._rules, boards, everyone))
         return logits, values
+
+    def skipping_won_boards(self, boards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same top moves, without valuing the others where one wins at once.
+
+        That holds for nearly half of the positions of a walk.
+        """
+        boards, everyone = np.ascontiguousarray(boards), np.ones(len(boards), bool)
+        wins = column_families(self._rules, boards, everyone).payoffs == 1
+        logits, values = wins.astype(np.float32), np.ones(len(boards), np.float32)
+        is_open = ~wins.any(1)
+        logits[is_open], values[is_open] = self(boards[is_open])
+        return logits, values

@@ -51,3 +51,7 @@ class ImagesAndWins(Images):
 
     def play_by(self, game: Game) -> None:
         self.boards.play_by(game)
+
+
+NeedsRules = Boards | ImagesAndWins
+"""The features that look ahead by the rules of a `BoardGame`, which no file holds."""

@@ -10,6 +10,7 @@ from c4ppo.agents.tables.grid import Grid
 from c4ppo.agents.tables.lookups import Scratch, new_scratch, spread_family, sum_family
 from c4ppo.agents.tables.shapes import Layout
 from c4ppo.games.game import Game
+from c4ppo.games.grid import moves_are_cells
 from c4ppo.support.kernels import kernel
 from c4ppo.support.threads import row_parts, side_by_side
 from c4ppo.support.vectors import aligned_empty
@@ -27,7 +28,7 @@ class Local(NamedTuple):
 
 def local_of(layout: Layout, game: Game, grid: Grid) -> Local:
     size, counts = grid.rows * grid.columns, np.diff([*layout.first_codes, layout.rows.shape[1]])
-    is_used = (layout.digits > 0) & (game.num_actions - size in (0, 1))
+    is_used = (layout.digits > 0) & moves_are_cells(game.num_actions, size)
     places = np.stack(np.divmod(layout.cells % size, grid.columns), 2)
     offsets = ((places - places[:, :1]) * (layout.digits > 0)[..., None]).reshape(len(places), -1)
     forms = np.column_stack([layout.cells[:, 0] // size, offsets])

@@ -9,8 +9,7 @@ from typing import Any
 import torch
 
 from c4ppo.agents.agent import Agent
-from c4ppo.agents.tables.board_features import Boards
-from c4ppo.agents.tables.images import ImagesAndWins
+from c4ppo.agents.tables.images import NeedsRules
 from c4ppo.apps.export.check import check_export
 from c4ppo.apps.export.tracing import refusing_failures, trace
 from c4ppo.envs.make import game_of
@@ -48,12 +47,12 @@ def _shifts() -> dict[Any, Any]:
 
 
 def onnx_model(agent: Agent) -> bytes:
-    if isinstance(agent.features, Boards | ImagesAndWins):
+    """The model's bytes. Off the standard board, the legal moves are a second input."""
+    if isinstance(agent.features, NeedsRules):
         raise InputError(
             f"{agent.title} looks ahead by your rules, which an ONNX model can't hold: for an "
             'export, train with --network "tables(look_ahead=False)"'
         )
-    """The model's bytes. Off the standard board, the legal moves are a second input."""
     _require_onnx()
     logging.getLogger("c4ppo").info("Converting the network, which can take a minute...")
     takes_mask = not agent.game.shares_board(game_of("c4"))

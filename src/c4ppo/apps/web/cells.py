@@ -10,6 +10,7 @@ from c4ppo.games.board.looks import Piece
 from c4ppo.games.board.simulator import BoardSimulator
 from c4ppo.games.chance import random_legal_moves
 from c4ppo.games.game import Game
+from c4ppo.games.grid import moves_are_cells
 from c4ppo.games.positions import Positions
 
 _TRIAL_GAMES, _MOST_STEPS = 32, 150
@@ -44,7 +45,7 @@ def _owners_of_looks(game: Game, _factory: object) -> dict[int, int] | None:
     if not (game.allows_openings and game.has_grid):
         return None
     _, rows, columns = game.grid_shape
-    if game.num_actions - rows * columns not in (0, 1):
+    if not moves_are_cells(game.num_actions, rows * columns):
         return None
     env, empty, placed = make_env(game, _TRIAL_GAMES, seed=0), set[int](), set[tuple[int, int]]()
     for _ in range(_MOST_STEPS):

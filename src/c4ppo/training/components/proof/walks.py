@@ -26,7 +26,9 @@ from c4ppo.training.components.proof.settings import ProofSettings
 
 _POSITIONS_FOR_A_MOVE, _NODES_FOR_A_POSITION = 4, 20
 """What a walk and the solver get through in the time of one. Counts, unlike a clock, repeat."""
-_FEW_LOSSES, _GAMES_OF_A_WALK = 20, 2048
+_FEW_LOSSES = 20
+_FEWEST_GAMES_OF_A_WALK, _POSITIONS_FOR_A_GAME = 2048, 2500
+"""For how many of a walk's lost games, and of its drawn ones, are searched for blunders."""
 _BLUNDERS_KEPT, _HELD_FROM_A_TURN = 16_384, 4096
 
 
@@ -99,14 +101,14 @@ def walk_seats(
     """One walk from each seat that need not lose. Its lost games are not searched for blunders."""
     game, seats, lost, held = agent.game, {}, {}, []
     choose = chooser_of(NetworkPlayer(agent.frozen()), game, torch.get_num_threads(), progress)
-    before_draws = None
+    before_draws, games = None, max(_FEWEST_GAMES_OF_A_WALK, budget // _POSITIONS_FOR_A_GAME)
     for seat in seats_that_need_not_lose(game):
         walk = new_walk(game, seat).run(choose, budget)
         seats[SEATS[seat]] = dict(result_of(walk, by_position=True))
-        lost[SEATS[seat]] = walk.lost_games(_GAMES_OF_A_WALK)
+        lost[SEATS[seat]] = walk.lost_games(games)
         if settings.correct_draws and first_seats_outcome(game):  # so only this seat is walked
             seats[SEATS[seat]]["drawn_positions"] = walk.drawn_positions
-            before_draws = walk.games_before_draws(_GAMES_OF_A_WALK)
+            before_draws = walk.games_before_draws(games)
         held.append(walk.sample(_HELD_FROM_A_TURN if settings.hold_coef else 0))
     kept = Targets.joined(*held)
     no_blunders = Targets(*(column[:0] for column in kept))
