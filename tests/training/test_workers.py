@@ -69,7 +69,7 @@ def test_what_workers_cannot_hold_is_refused_if_they_were_asked_for():
 @pytest.mark.parametrize(
     ("seconds_a_move", "settings", "count"),
     [
-        (2e-4, {"threads": 4}, 3),
+        (2e-4, {"threads": 4}, 4),
         (2e-4, {"threads": 1}, 0),
         (2e-4, {"threads": 4, "total_timesteps": 1000}, 0),
         (2e-6, {"threads": 4}, 0),

@@ -14,7 +14,7 @@ from c4ppo.games.positions import Positions, without_padding
 from c4ppo.games.simulator import Simulator
 from c4ppo.support.storage import StateDict
 
-_POOL_PER_BOARD, _STEPS_FOR_AN_OPENING = 8, 8
+_POOL_PER_BOARD, _STEPS_FOR_AN_OPENING, _MOST_STEPS_FOR_AN_OPENING = 8, 8, 100
 
 
 class Openings(NamedTuple):
@@ -70,15 +70,23 @@ class OpeningSupply:
         self._dealt, self._steps_left = self._pool.new_zeros(()), 0
         self._starts, self._share = self._pool[:0], 0.0
         self._ready: Openings | None = None
-        # Where each move is dear, a long game should not pay for openings that it never uses.
-        self._is_dear = is_dear = not (scratch.is_vectorized and scratch.is_traceable)
-        self._steps_for_one = max(_STEPS_FOR_AN_OPENING, is_dear * min(scratch.max_moves // 2, 100))
+        self._has_slow_rules = not (scratch.is_vectorized and scratch.is_traceable)
         self.make: Callable[[Tensor, int, torch.Generator], Tensor] = partial(
             random_openings, scratch
         )
         """From lengths, the longest and a generator to the moves of new openings."""
         self.refine: Callable[..., Tensor] | None = None
         """If set, it is called in that one's place, with it as the first argument."""
+
+    @property
+    def _are_dear(self) -> bool:
+        return self._has_slow_rules or self.refine is not None
+
+    @property
+    def _steps_for_one(self) -> int:
+        """Where openings are dear, a long game should not pay for any that it never uses."""
+        half_a_game = min(self._simulator.max_moves // 2, _MOST_STEPS_FOR_AN_OPENING)
+        return max(_STEPS_FOR_AN_OPENING, half_a_game if self._are_dear else 0)
 
     def offer(self, starts: Tensor, share: float) -> None:
         """Until the next offer, deal these unfinished games in place of a share of the openings."""
@@ -118,8 +126,8 @@ class OpeningSupply:
     def _renew_if_due(self) -> None:
         longest, device = self._pool.shape[1], self._pool.device
         if longest and self._steps_left <= 0:
-            # Refined openings cost more, and one large pool would hold up a single rollout.
-            per_board = 1 if self.refine or self._is_dear else _POOL_PER_BOARD
+            # One large pool of dear ones would hold up a single rollout.
+            per_board = 1 if self._are_dear else _POOL_PER_BOARD
             size, self._steps_left = per_board * self._boards, per_board * self._steps_for_one
             lengths = torch.randint(longest + 1, (size,), generator=self._generator, device=device)
             make = partial(self.refine, self.make) if self.refine else self.make

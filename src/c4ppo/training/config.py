@@ -145,7 +145,7 @@ class RunSettings(Settings):
     threads: Annotated[Maybe[Annotated[Count, Field(le=1024)]], ADJUSTABLE] = None
     """By default torch's choice. Use 1 where other programs keep the cores busy."""
     workers: Annotated[Maybe[Annotated[Whole, Field(le=256)]], ADJUSTABLE] = None
-    """More processes that share a slow game's boards. By default, one for each further core."""
+    """Processes that share a slow game's boards. By default, one for each core."""
     overlap: Annotated[Maybe[bool], ADJUSTABLE, AUTOMATIC] = None
     """Play the next rollout during the update. The default on 2+ CPU threads without target_kl."""
     cuda: Annotated[bool, ADJUSTABLE] = False

@@ -13,7 +13,7 @@ from c4ppo.support.ranks import local_processes
 from c4ppo.training.config import Config
 from c4ppo.training.pace import costs_of, moves_of
 
-_FEWEST_BOARDS_IN_A_SHARE, _MOST_WORKERS = 8, 15
+_FEWEST_BOARDS_IN_A_SHARE, _MOST_WORKERS = 8, 16
 _SECONDS_WORTH_A_START = 10
 
 
@@ -61,7 +61,7 @@ def _obstacle(config: Config, env: Env) -> str | None:
 
 
 def _helpful_workers(config: Config, env: Env) -> int:
-    """One for each further core, where the rules take longer than the network does.
+    """One for each core, where the rules take longer than the network does.
 
     This may go by the clock, since the workers change no result.
     """
@@ -74,4 +74,5 @@ def _helpful_workers(config: Config, env: Env) -> int:
     is_worth_it = moves_of(config, costs) * costs.rules > _SECONDS_WORTH_A_START
     if not is_worth_it or costs.rules < 4 * costs.network:
         return 0
-    return max(0, min(cores - 1, _MOST_WORKERS, env.num_envs // _FEWEST_BOARDS_IN_A_SHARE - 1))
+    count = min(cores, _MOST_WORKERS, env.num_envs // _FEWEST_BOARDS_IN_A_SHARE)
+    return count if count > 1 else 0

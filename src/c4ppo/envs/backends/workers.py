@@ -1,8 +1,8 @@
 """A slow game's boards, shared among processes, since its Python holds the interpreter's lock.
 
-Board `n` lives in share `n % shares`. This process keeps the first share, and each worker has
-another. A call goes to all the shares at once, and their answers are put back in order, so the
-number of workers changes no result.
+Board `n` lives in worker `n % workers`. This process keeps none, since stepping them would hold up
+the update that runs meanwhile. A call goes to all the workers at once, and their answers are put
+back in order, so their number changes no result.
 """
 
 import os
@@ -134,7 +134,7 @@ class SharedGame(Simulator):
     """So that whoever looks ahead replays the games on boards of their own."""
 
     def __init__(self, local: Simulator, workers: Sequence[Worker]) -> None:
-        self._own, self._workers, self.shows_chance = Share(local), workers, local.shows_chance
+        self._workers, self.shows_chance = workers, local.shows_chance
         self.play_through = self._play_through if local.play_through else None
         super().__init__(local.game, local.device)
 
@@ -176,15 +176,14 @@ class SharedGame(Simulator):
             worker.close()
 
     def _everywhere(self, method: str, state: State, *columns: Tensor) -> list[Tensor]:
-        rows, shares = np.divmod(state[0], len(self._workers) + 1)
-        own, *others = (np.flatnonzero(shares == n) for n in range(len(self._workers) + 1))
+        rows, shares = np.divmod(state[0], len(self._workers))
+        places = [np.flatnonzero(shares == n) for n in range(len(self._workers))]
         arrays = rows, *(column.cpu().numpy() for column in columns)
-        asked = [pair for pair in zip(self._workers, others, strict=True) if len(pair[1])]
+        asked = [pair for pair in zip(self._workers, places, strict=True) if len(pair[1])]
         for worker, part in asked:
             worker.ask((method, *(array[part] for array in arrays)))
-        answers = [self._own.answer(method, *(a[own] for a in arrays))] if len(own) else []
-        answers += [worker.answer() for worker, _ in asked]
-        order = torch.from_numpy(np.concatenate([own, *others]).argsort())
+        answers = [worker.answer() for worker, _ in asked]
+        order = torch.from_numpy(np.concatenate(places).argsort())
         return [_joined(parts)[order].to(self.device) for parts in zip(*answers, strict=True)]
 
 
