@@ -36,7 +36,8 @@ _TABLES_WITH_POLICY = {"self_play_share": 1.0}
 _MOVES_OF_A_RUN, _MOVES_A_SECOND_LOOKING_AHEAD = 36_000_000, 300_000
 _SECONDS_OF_A_RUN = 200
 """Of one core, by the rough costs."""
-_BOARDS_BY_MOVES = [(12_000_000, 4096), (2_000_000, 2048), (500_000, 1024), (0, 512)]
+_BOARDS_BY_MOVES = [(150_000_000, 4096), (25_000_000, 2048), (2_000_000, 1024), (0, 512)]
+"""Fewer boards learn more from each move, and more boards make more moves a second."""
 _NEEDS_OPPONENTS = {
     *("opponents", "opponents_share", "matchmaking", "active_opponents", "admission"),
     *("central_critic", "novelty_coef"),
@@ -93,7 +94,7 @@ def chosen_for_network(config: "Config", network: Any) -> dict[str, Any]:
     if config.max_seconds:
         moves = config.max_seconds * _MOVES_A_SECOND_LOOKING_AHEAD
     boards = next(boards for least, boards in _BOARDS_BY_MOVES if moves >= least)
-    chosen |= {"num_envs": boards}
+    chosen |= {"num_envs": boards, "num_minibatches": 4, "league_interval": 256}
     if config.game.extras.undecided_openings:
         chosen |= {"undecided_openings": True, "opening_moves": cells * 2 // 3}
     return {name: value for name, value in chosen.items() if name not in given}
