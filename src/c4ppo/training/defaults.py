@@ -36,7 +36,7 @@ _TABLES_WITH_POLICY = {"self_play_share": 1.0}
 _MOVES_OF_A_RUN, _MOVES_A_SECOND_LOOKING_AHEAD = 36_000_000, 300_000
 _SECONDS_OF_A_RUN = 200
 """Of one core, by the rough costs."""
-_BOARDS_BY_MOVES = [(150_000_000, 4096), (25_000_000, 2048), (2_000_000, 1024), (0, 512)]
+_BOARDS_BY_MOVES = [(150_000_000, 4096), (12_000_000, 2048), (2_000_000, 1024), (0, 512)]
 """Fewer boards learn more from each move, and more boards make more moves a second."""
 _NEEDS_OPPONENTS = {
     *("opponents", "opponents_share", "matchmaking", "active_opponents", "admission"),

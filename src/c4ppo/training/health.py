@@ -17,7 +17,8 @@ class Health:
     """How many in a row. While there are any, no checkpoint replaces the last good one."""
 
     def check(self, agent: Agent, stats: UpdateStats, moves: int, *, last: bool) -> None:
-        finite, cause = all(weight.isfinite().all() for weight in agent.parameters()), None
+        # A sum is finite only if all its terms are, and it is far quicker than a test of each.
+        finite, cause = all(weight.sum().isfinite() for weight in agent.parameters()), None
         if not finite:
             cause = "the weights are not finite"
         elif stats.skipped_steps > stats.steps:
