@@ -187,7 +187,7 @@ def choose_network(game: Game, name: str | None) -> str:
         require_board(game, f"the {name} network, unlike mlp,")
     if name in ("resnet", "patterns") and len(game.board_shape) != 3:
         raise InputError(f"the {name} network reads planes: use mlp for {game.name}")
-    if name == "patterns" and _cells(game) > _MOST_CELLS:
+    if name == "patterns" and prod(game.grid_shape[1:]) > _MOST_CELLS:
         raise InputError(f"the patterns network reads up to {_MOST_CELLS} cells: use resnet or mlp")
     return spelled
 
@@ -223,17 +223,13 @@ def best_with_policy_head(game: Game) -> str:
         return "counts"
     if not (game.allows_openings and game.has_planes):
         return "mlp"
-    has_few_planes = game.board_shape[game.planes_axis] <= 9
-    return "patterns" if has_few_planes and 4 <= _cells(game) <= 128 else "mlp"
+    planes, rows, columns = game.grid_shape
+    return "patterns" if planes <= 9 and 4 <= rows * columns <= 128 else "mlp"
 
 
 def _starts_with_counts(game: Game) -> bool:
     obs = make_env(game, 1, seed=0).observe()
     return bool(obs.max() > 1 and obs.min() >= 0) and obs.equal(obs.round())
-
-
-def _cells(game: Game) -> int:
-    return prod(game.board_shape) // game.board_shape[game.planes_axis]
 
 
 def looks_ahead(game: Game, network: Any) -> bool:

@@ -32,14 +32,10 @@ class RunPatterns:
     game: Game
 
     def __post_init__(self) -> None:
-        sides = list(self.game.board_shape)
-        self.planes = sides.pop(self.game.planes_axis)
+        self.planes, rows, columns = self.game.grid_shape
         fitting = (n for n in range(_LONGEST_RUN, 2, -1) if (self.planes + 1) ** n <= MOST_PATTERNS)
-        length = min(next(fitting, 2), max(sides))
-        self.runs, self.count = (
-            straight_runs(sides[0], sides[1], length),
-            (self.planes + 1) ** length,
-        )
+        length = min(next(fitting, 2), max(rows, columns))
+        self.runs, self.count = straight_runs(rows, columns, length), (self.planes + 1) ** length
         self._places = place_values(self.runs, self.planes + 1)
 
     def __call__(self, obs: Tensor) -> Tensor:
