@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from c4ppo import Agent, load_player, make_env, match
 from c4ppo.apps.web import server
-from c4ppo.apps.web.opponents import Strength, at_strength
+from c4ppo.apps.web.opponents import GENTLE_SLIPS, Strength, at_strength
 from c4ppo.games.connect.game import CONNECT_FOUR
 from tests.helpers import DRAWN_GAME, WITHOUT_PAUSES, episode, leftmost, rightmost
 
@@ -20,9 +20,9 @@ expect.set_options(timeout=60_000)
 class Site:
     """A server that can be stopped, and started again on the same port."""
 
-    def __init__(self):
+    def __init__(self, players=None):
         self.port = 0
-        self.start()
+        self.start(players)
 
     def start(self, players=None):
         weak = load_player(Agent(make_env(), "mlp"))
@@ -335,13 +335,16 @@ def test_on_a_phone_a_new_game_shows_the_board_which_no_status_moves(page, visit
     expect(page.locator("#board")).to_be_in_viewport(ratio=1)
 
 
-def test_gentle_bars_are_the_chances_by_which_it_chose(page, visit):
-    visit()
-    page.select_option("#opponent", "1")
+def test_gentle_bars_are_the_chances_by_which_it_chose(page, request):
+    sure = Site({"pretrained": load_player("pretrained")})  # its own policy has bars of 0%
+    request.addfinalizer(sure.stop)
+    page.goto(f"http://127.0.0.1:{sure.port}/")
+    shows(page, "")
     page.select_option("#strength", "gentle")
-    page.keyboard.press("4")
+    page.keyboard.press("1")
     expect(page.locator("#caption")).to_have_text("The agent's policy for its last move")
-    assert min(int(bar[:-1]) for bar in page.locator("#policy div").all_inner_texts()) >= 6
+    bars = [int(bar[:-1]) for bar in page.locator("#policy div").all_inner_texts()]
+    assert min(bars) == round(100 * GENTLE_SLIPS / 7)
 
 
 @pytest.mark.slow
