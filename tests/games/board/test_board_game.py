@@ -197,3 +197,9 @@ def test_every_kind_of_work_takes_a_board_game_and_its_files_ask_for_its_rules(c
     with warnings.catch_warnings(action="error"):
         train(Config(env_id=game, run_dir=run, resume=True, total_timesteps=62_000))
     assert load_metrics(run)[-1]["global_step"] >= 62_000
+
+
+def test_a_run_suggests_the_board_to_click(c4ppo):
+    game = f"{Path(__file__).with_name('games.py')}:TicTacToe"
+    short = "--total-timesteps", 1, "--num-envs", 16, "--n-eval-matches", 2, "--run-dir", "run"
+    assert "play run --web --env-id" in c4ppo("train", "--env-id", game, *short).out

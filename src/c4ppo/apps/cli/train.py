@@ -12,6 +12,7 @@ from c4ppo.apps.report.mixtures import better_player, comparison
 from c4ppo.apps.report.scales import MIXTURE_EXPLOITABILITY, rating_misleads
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.apps.web.answers import can_draw
+from c4ppo.apps.web.cells import has_cells
 from c4ppo.envs.samples import size_of
 from c4ppo.evaluation.exploitability import describe, exploitability
 from c4ppo.games.game import SEATS, write_moves
@@ -134,7 +135,7 @@ def _next_commands(config: Config, *, is_exact: bool) -> list[list[str]]:
     elif game.has_hidden_information or game.has_chance:
         commands += [["play"]]
     else:
-        commands += [["play"], ["eval"], ["analyze"]]
+        commands += [["play", "--web"] if has_cells(game) else ["play"], ["eval"], ["analyze"]]
     return [*commands, ["match", "random"]]
 
 
