@@ -348,7 +348,7 @@ def test_pretrained_is_proven_and_its_first_twenty_plies_hold_no_loss():
     agent = Agent.load("pretrained")
     claimed, walked = agent.proof.seats["first"], exploitability(agent, seat="first", plies=20)
     assert claimed["complete"] and claimed["worst_result"] == 1
-    assert 0 < walked.stored_moves <= 7000 and not walked.first.lost_positions
+    assert 0 < walked.stored_moves <= 2255 and not walked.first.lost_positions
     # No game is lost so soon even without stored moves, so the solver judges the early ones.
     obs = agent.proof.observations(128)
     is_early = obs[:, :84].sum(1) < 20
