@@ -10,7 +10,7 @@ from c4ppo.envs.make import game_of
 from c4ppo.evaluation.mistakes import assess
 from c4ppo.games.game import Game
 
-KNOWN_MISTAKE_RATES = {"random": 0.348, "minimax:4": 0.228, "pretrained": 0.022}
+KNOWN_MISTAKE_RATES = {"random": 0.348, "minimax:4": 0.228, "pretrained": 0.024}
 """On the shipped positions. A test measures them, so that a report need not."""
 
 
