@@ -235,6 +235,19 @@ def test_undecided_openings_leave_nobody_a_win_at_once(undecided):
     assert env.length.float().mean() > 8 and wins.any() != undecided
 
 
+@shows("empty_board_share")
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_a_share_of_the_games_start_from_the_empty_board(share):
+    env = state_of(env_id="c4", num_envs=2000, opening_moves=28, empty_board_share=share).env
+    by_chance = (1 - share) / 29
+    assert (env.length == 0).float().mean() == pytest.approx(share + by_chance, abs=0.04)
+
+
+def test_only_a_long_run_spends_games_on_the_empty_board_by_default():
+    shares = [Config(**given).resolved().empty_board_share for given in ({}, {"max_seconds": 60})]
+    assert shares == [0.25, 0]
+
+
 @shows("opening_candidates")
 def test_the_most_even_of_the_candidates_opens_the_game():
     def mean_distance_from_even(candidates):

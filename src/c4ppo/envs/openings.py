@@ -77,6 +77,8 @@ class OpeningSupply:
         """From lengths, the longest and a generator to the moves of new openings."""
         self.refine: Callable[..., Tensor] | None = None
         """If set, it is called in that one's place, with it as the first argument."""
+        self.empty_share = 0.0
+        """Of new openings, the share that have no move at all."""
 
     @property
     def _are_dear(self) -> bool:
@@ -130,6 +132,9 @@ class OpeningSupply:
             per_board = 1 if self._are_dear else _POOL_PER_BOARD
             size, self._steps_left = per_board * self._boards, per_board * self._steps_for_one
             lengths = torch.randint(longest + 1, (size,), generator=self._generator, device=device)
+            if self.empty_share:
+                draws = torch.rand(size, generator=self._generator, device=device)
+                lengths = lengths.masked_fill(draws < self.empty_share, 0)
             make = partial(self.refine, self.make) if self.refine else self.make
             self._pool = make(lengths, longest, self._generator)
             self._dealt, self._ready = self._dealt * 0, None

@@ -131,8 +131,10 @@ def _new_games(config: Config, ranks: Ranks, updates: int, stored: Game | None =
             opening_moves=config.opening_moves or 0,
             illegal_moves=config.illegal_moves,
         )
+    env.openings.empty_share = config.empty_board_share
     if config.undecided_openings and (undecided := env.game.extras.undecided_openings):
         env.openings.make = undecided
+    if config.undecided_openings or config.empty_board_share:
         env.openings.discard()
         env.reset()
     return env

@@ -43,6 +43,7 @@ from c4ppo.support.settings import (
     Positive,
     Settings,
     Several,
+    Share,
     UsedIf,
     Whole,
     none_by_name,
@@ -103,6 +104,8 @@ class GameSettings(Settings):
     """Each opening is the most even of so many, by the learner's value."""
     undecided_openings: Annotated[bool, _IN_CONNECT_FOUR] = False
     """Draw only openings in which neither player is about to make four."""
+    empty_board_share: Share = 0.0
+    """The share of games that start with no random move. In a long run of c4 it is 0.25."""
     illegal_moves: IllegalMoves = "mask"
     """Hide them from the learner, play a random move in their place, or lose the game."""
     dominant_sequence: Annotated[str, BeforeValidator(written_sequence), _WITH_SEQUENCE] = "237"

@@ -38,6 +38,8 @@ _SECONDS_OF_A_RUN = 200
 """Of one core, by the rough costs."""
 _BOARDS_BY_MOVES = [(150_000_000, 4096), (12_000_000, 2048), (2_000_000, 1024), (0, 512)]
 """Fewer boards learn more from each move, and more boards make more moves a second."""
+_MOVES_TO_LEARN_THE_OPENING = 30_000_000
+"""A shorter run makes a tenth more mistakes if it spends games on the empty board."""
 _NEEDS_OPPONENTS = {
     *("opponents", "opponents_share", "matchmaking", "active_opponents", "admission"),
     *("central_critic", "novelty_coef"),
@@ -97,6 +99,8 @@ def chosen_for_network(config: "Config", network: Any) -> dict[str, Any]:
     chosen |= {"num_envs": boards, "num_minibatches": 4, "league_interval": 256}
     if config.game.extras.undecided_openings:
         chosen |= {"undecided_openings": True, "opening_moves": cells * 2 // 3}
+        if moves >= _MOVES_TO_LEARN_THE_OPENING:
+            chosen["empty_board_share"] = 0.25
     return {name: value for name, value in chosen.items() if name not in given}
 
 
