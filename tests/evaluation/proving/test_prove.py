@@ -349,10 +349,9 @@ def test_pretrained_is_proven_and_its_first_twenty_plies_hold_no_loss():
     claimed, walked = agent.proof.seats["first"], exploitability(agent, seat="first", plies=20)
     assert claimed["complete"] and claimed["worst_result"] == 1
     assert 0 < walked.stored_moves <= 2255 and not walked.first.lost_positions
-    # No game is lost so soon even without stored moves, so the solver judges the early ones.
+    # No game is lost so soon even without stored moves, so the solver judges the earliest.
     obs = agent.proof.observations(128)
-    is_early = obs[:, :84].sum(1) < 20
-    boards = torch.stack(from_observations(STANDARD, obs[is_early]), 1).tolist()
-    assert len(boards) > 10
-    for board, move in zip(boards, agent.proof.moves[is_early].tolist(), strict=True):
+    earliest = obs[:, :84].sum(1).topk(100, largest=False).indices
+    boards = torch.stack(from_observations(STANDARD, obs[earliest]), 1).tolist()
+    for board, move in zip(boards, agent.proof.moves[earliest].tolist(), strict=True):
         assert exact.solve(STANDARD, saving_moves._moves_to(STANDARD, Board(*board)))[move] > 0
