@@ -12,7 +12,8 @@ from c4ppo.apps.report.mixtures import better_player, comparison
 from c4ppo.apps.report.scales import MIXTURE_EXPLOITABILITY, rating_misleads
 from c4ppo.apps.report.write_report import write_report
 from c4ppo.apps.web.answers import can_draw
-from c4ppo.apps.web.cells import has_cells
+from c4ppo.apps.web.cells import cells_of
+from c4ppo.envs import notation
 from c4ppo.envs.samples import size_of
 from c4ppo.evaluation.exploitability import describe, exploitability
 from c4ppo.games.game import SEATS, write_moves
@@ -135,7 +136,8 @@ def _next_commands(config: Config, *, is_exact: bool) -> list[list[str]]:
     elif game.has_hidden_information or game.has_chance:
         commands += [["play"]]
     else:
-        commands += [["play", "--web"] if has_cells(game) else ["play"], ["eval"], ["analyze"]]
+        has_cells = cells_of(notation.position_after(game)) is not None
+        commands += [["play", "--web"] if has_cells else ["play"], ["eval"], ["analyze"]]
     return [*commands, ["match", "random"]]
 
 

@@ -16,10 +16,6 @@ from c4ppo.games.positions import Positions
 _TRIAL_GAMES, _MOST_STEPS = 32, 150
 
 
-def has_cells(game: Game) -> bool:
-    return game.board is not None or bool(_owners_of_looks(game, game.factory))
-
-
 def cells_of(position: Positions) -> dict[str, Any] | None:
     """`None` if the game has no such board."""
     simulator, game = position.simulator, position.simulator.game
