@@ -23,7 +23,8 @@ def example(monkeypatch):
 
     def run(name, argument):
         monkeypatch.setattr(sys, "argv", [name, str(argument)])
-        return runpy.run_path(ROOT / "examples" / name, run_name="__main__")
+        # A Path would become `__file__`, on which the lazy imports of torch fail.
+        return runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
 
     return run
 
@@ -68,7 +69,7 @@ def test_a_sweep_varies_the_q_rules_alpha_and_plots_its_measure(c4ppo):
 
 
 def test_the_q_heads_targets_are_the_values_of_the_moves():
-    targets = runpy.run_path(ROOT / "examples" / "q_head.py")["values_of_all_moves"]
+    targets = runpy.run_path(str(ROOT / "examples" / "q_head.py"))["values_of_all_moves"]
     agent, turn = Agent.load("pretrained"), turn_at("121212")
     after = turn_at(*(f"121212{column}" for column in range(2, 8)))
     expected = [1, *(-agent.get_value(after.obs)).tolist()]

@@ -41,7 +41,7 @@ def test_readmes_notebook_loop_beats_random_play():
 
 
 def test_reference_is_up_to_date(capsys):
-    runpy.run_path(ROOT / "scripts" / "make_reference.py", run_name="__main__")
+    runpy.run_path(str(ROOT / "scripts" / "make_reference.py"), run_name="__main__")
     assert capsys.readouterr().out == (ROOT / "docs" / "reference.md").read_text("utf-8")
 
 

@@ -129,7 +129,7 @@ def test_replays_of_one_pair_do_not_narrow_a_ratings_error():
 
 @pytest.fixture(scope="module")
 def race():
-    return runpy.run_path(FIXTURES / "v3" / "own_game.py")["Race"]
+    return runpy.run_path(str(FIXTURES / "v3" / "own_game.py"))["Race"]
 
 
 class NoCentreStart(BaseWrapper):

@@ -308,7 +308,7 @@ def test_game_with_hidden_cards_and_payoffs():
 
 
 def test_own_game_with_a_multidiscrete_action():
-    nim = runpy.run_path(ROOT / "examples" / "nim.py")
+    nim = runpy.run_path(str(ROOT / "examples" / "nim.py"))
     env = make_env(nim["Nim"], 2)
     agent = Agent(env, nim["TwoHeads"])
     heaps, stones = torch.unravel_index(rollout(env, agent).actions, env.game.action_parts)
@@ -342,7 +342,7 @@ def test_network_on_planes_with_more_outputs_a_teacher_and_named_losses():
 
 @pytest.mark.slow
 def test_batched_game_from_training_to_a_proof():
-    rules = runpy.run_path(ROOT / "examples" / "tic_tac_toe.py")["TicTacToe"]
+    rules = runpy.run_path(str(ROOT / "examples" / "tic_tac_toe.py"))["TicTacToe"]
     assert issubclass(rules, BatchedGame) and make_env(rules(), 2).observe().shape == (2, 20)
     folder = train(Config(**TINY, env_id=rules, network="mlp-small"), progress=False)
     proven = prove(player=folder, seat="first", env_id=rules, unfinished="work")

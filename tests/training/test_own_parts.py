@@ -267,6 +267,6 @@ def test_function_that_was_added_to_the_archive_rests_until_it_is_added_again():
 
 def test_earlier_weights_that_go_into_a_class_of_another_name_get_a_warning():
     released = FIXTURES / "v2"
-    renamed = type("Renamed", (runpy.run_path(released / "parts.py")["Net"],), {})
+    renamed = type("Renamed", (runpy.run_path(str(released / "parts.py"))["Net"],), {})
     with pytest.warns(UserWarning, match="saved from Net are loaded into Renamed"):
         Agent.load(released / "own-run", renamed)

@@ -74,7 +74,7 @@ def test_kaggle_file_plays_the_agents_moves_and_searches_with_numpy_alone(c4ppo,
 
 @pytest.mark.slow
 def test_kaggle_file_compiles_the_search_and_plays_meanwhile_if_the_bank_is_empty():
-    names = runpy.run_path(export_agent(Agent("c4-7x8"), "submission.py", seconds=0.05))
+    names = runpy.run_path(str(export_agent(Agent("c4-7x8"), "submission.py", seconds=0.05)))
     three_in_the_last_column = {"board": [0] * 32 + [2, 0, 0, 0, 0, 0, 0, 1] * 3, "mark": 1}
     for bank, is_compiled in [(0, False), (600, True)]:
         observation = three_in_the_last_column | {"remainingOverageTime": bank}
